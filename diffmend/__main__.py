@@ -1,0 +1,5 @@
+import sys
+
+from diffmend.cli import main
+
+sys.exit(main())

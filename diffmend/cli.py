@@ -1,0 +1,103 @@
+"""The command line."""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn, Sequence
+
+from diffmend import __version__, output
+from diffmend.errors import Conflict, UserError, unknown
+from diffmend.options import Options
+
+COMMANDS = {
+    "apply": "apply every fix that fits, and say what to run next (the default)",
+    "list": "show targets, pins and patches, with the error that each patch cures",
+    "status": "show each patch's state: pending, applied, not-needed, absent or conflict",
+    "diff": "show what apply would change, as a diff for git apply",
+    "revert": "take the fixes out, and keep your own edits",
+    "verify": "run each proof on a stock and a patched copy",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}; see --help")
+
+
+def _path(text: str) -> Path:
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")  # an unset shell variable must not mean "here"
+    return Path(os.path.expanduser(text))
+
+
+def _parser() -> argparse.ArgumentParser:
+    commands = "\n".join(f"  {name:8}{text}" for name, text in COMMANDS.items())
+    parser = _Parser(
+        prog="apply.py" if sys.argv[0].endswith("apply.py") else "diffmend",
+        usage="%(prog)s [COMMAND] --target NAME [options]",
+        description=f"Mends upstream diffusion training scripts.\n\ncommands:\n{commands}",
+        epilog="exit status: 0 done, 1 a conflict or a failed proof, 2 a wrong call or bad input",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,  # an abbreviation would break with the next new option
+    )
+    add = parser.add_argument
+    add("command", nargs="?", default="apply", help=argparse.SUPPRESS)
+    add("--target", metavar="NAME", help="the upstream project; `list` shows them")
+    where = parser.add_mutually_exclusive_group().add_argument
+    where("--checkout", type=_path, metavar="DIR", help="default upstream/NAME; made at the pin if it is missing")
+    where("--file", type=_path, metavar="PATH", help="patch one copied or renamed script")
+    add("--as", dest="upstream_path", metavar="UPSTREAM_PATH", help="the upstream file that --file is a copy of")
+    which = parser.add_mutually_exclusive_group().add_argument
+    which("--pin", metavar="LABEL", help="another pin of the target")
+    which("--ref", help="any commit, tag or branch")
+    add("--source", metavar="URL", help="fetch from this URL or path; the pin is still checked")
+    for flag, name, text in (
+        ("--only", "only", "just these patches, topics or globs, and what they require"),
+        ("--skip", "skip", "leave these out"),
+        ("--with", "extra", "add these optional patches"),
+    ):
+        add(flag, dest=name, nargs="+", action="extend", default=[], metavar="NAME", help=text)
+    add("--strict", action="store_true", help="write nothing unless every patch fits")
+    add("--python", metavar="PATH", help="the interpreter for verify; default: this one")
+    add("--patches", type=_path, action="append", default=[], metavar="DIR", help="also read DIR/TARGET/TOPIC/*.patch")
+    add("--pins", type=_path, action="append", default=[], metavar="FILE", help="also read these pins")
+    add("--json", action="store_true", help="print the result as JSON")
+    add("--version", action="version", version=f"diffmend {__version__}")
+    return parser
+
+
+def _parse(arguments: Sequence[str] | None) -> Options:
+    options = _parser().parse_args(arguments, Options())
+    if options.command not in COMMANDS:
+        raise UserError(unknown("command", options.command, COMMANDS))
+    if options.upstream_path and not options.file:
+        raise UserError("--as names the original of a --file; give that too")
+    if options.file and (options.pin or options.ref or options.source):
+        raise UserError("--file is patched as it stands; leave out --pin, --ref and --source")
+    return options
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    # A syntax tree is a great many objects and no garbage. Collecting less often saves a tenth of the time.
+    gc.set_threshold(100_000)
+    try:
+        options = _parse(arguments)
+        status: int = import_module(f"diffmend.commands.{options.command}").run(options)
+        return status
+    except (UserError, Conflict) as error:
+        output.note(f"error: {error}")
+    except BrokenPipeError:
+        # Python would report the closed pipe once more when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        output.note(f"error: {error}; mend that and run the command again")
+    except KeyboardInterrupt:
+        output.note("Interrupted; the next command picks up from here.")
+        return 130
+    return 2

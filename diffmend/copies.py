@@ -1,0 +1,100 @@
+"""Recognises copies of upstream's scripts under other names, by the patches that fit them."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Iterator
+
+from diffmend.catalog import Target
+from diffmend.errors import Conflict, UserError, unknown
+from diffmend.fit import CONFLICT, PENDING, fit
+from diffmend.patch import FilePatch
+from diffmend.pattern import Shape
+from diffmend.record import read_record
+from diffmend.source import Source, decode
+from diffmend.tree import Tree
+
+_MOST_ENTRIES = 1000  # of one folder, which may hold a data set
+
+
+def identify(file: Path, upstream_path: str | None, target: Target) -> Tree:
+    """The tree for `--file`."""
+    if not file.is_file():
+        raise UserError(
+            f"--file {file} is {'a folder; use --checkout' if file.is_dir() else 'not there; check the path'}"
+        )
+    file = Path(os.path.realpath(file)) if file.is_symlink() else file
+    tree = Tree(file.parent)
+    entry = read_record(tree).get(file.name)
+    if upstream_path:
+        upstream_path = Path(upstream_path).as_posix()
+        found = [path for path in target.paths if f"/{path}".endswith(f"/{upstream_path}")]
+        if not found:
+            raise UserError(unknown(f"file of {target.name}", upstream_path, target.paths))
+    elif entry and entry.target == target.name:
+        found = [entry.upstream_path]
+    else:
+        found = [path for path in target.paths if path.rpartition("/")[2] == file.name] or _best(
+            tree, file.name, target
+        )
+    if len(found) != 1:
+        choices = ", ".join((found or target.paths)[:8])
+        raise UserError(
+            f"cannot tell which file of {target.name} {file} is a copy of; name it with --as, such as: {choices}"
+        )
+    tree.only = (file.name, found[0])
+    return tree
+
+
+def unpatched_copies(tree: Tree, target: Target, parts: dict[str, list[FilePatch]]) -> Iterator[tuple[str, str]]:
+    """Pairs of a script and the upstream path whose `parts` it lacks. Looks beside the originals and two levels deep."""
+    known = set(target.paths)
+    for name in _scripts(tree, parts):
+        with suppress(Conflict):
+            source = _read(tree, name) if name not in known else None
+            for path, own in parts.items() if source else ():
+                if source and any(_may_fit(part, source) and fit(part, source).state == PENDING for part in own):
+                    yield name, path
+                    break
+
+
+def _best(tree: Tree, name: str, target: Target) -> list[str]:
+    source = _read(tree, name)
+    source.tree  # noqa: B018 (a file that does not parse should say so)
+    scores = dict.fromkeys(target.paths, 0)
+    for patch in target.patches.values():
+        for path, part in patch.files.items():
+            if part.hunks and path.endswith(".py"):
+                scores[path] += fit(part, source).state != CONFLICT
+    return [path for path, score in scores.items() if score == max(scores.values()) > 0]
+
+
+def _read(tree: Tree, name: str) -> Source:
+    return Source(name, decode(name, tree.read(name) or b"")[0])
+
+
+def _may_fit(part: FilePatch, source: Source) -> bool:
+    """Parsing every script would take longer than patching."""
+    return bool(part.hunks) and all(
+        any(isinstance(shape, Shape) and shape.before.may_be_in(source.text) for shape in variants)
+        for variants in part.hunks
+    )
+
+
+def _scripts(tree: Tree, parts: dict[str, list[FilePatch]]) -> list[str]:
+    def entries(folder: str) -> list[os.DirEntry[str]]:
+        with suppress(OSError), os.scandir(tree.root / folder) as found:
+            return [entry for entry in islice(found, _MOST_ENTRIES) if not entry.name.startswith(".")]
+        return []
+
+    folders = {"", *(path.rpartition("/")[0] for path in parts)}
+    folders.update(entry.name for entry in entries("") if entry.is_dir(follow_symlinks=False))
+    return sorted(
+        f"{folder}/{entry.name}".lstrip("/")
+        for folder in folders
+        for entry in entries(folder)
+        if entry.name.endswith(".py")
+    )

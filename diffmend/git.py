@@ -1,0 +1,64 @@
+"""The only module that runs git."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from diffmend import output
+from diffmend.errors import UserError
+
+# Set inside a git hook or alias, these would turn every command on the user's own repository.
+_INHERITED = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_NAMESPACE",
+    "GIT_SHALLOW_FILE",
+)
+_PROGRESS = re.compile(r"(remote: )?[A-Z][a-z]+ (objects|deltas|files): |remote: Total ")
+
+
+class GitError(UserError):
+    pass
+
+
+def git(folder: Path, *arguments: str) -> str:
+    """Runs git in a folder, shows its progress, and returns its short output."""
+    environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+    environment.update(GIT_TERMINAL_PROMPT="0", LC_ALL="C")
+    command = ["git", "-C", str(folder), "-c", f"core.hooksPath={os.devnull}", "-c", "gc.auto=0", *arguments]
+    try:
+        process = subprocess.Popen(
+            command,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+        )
+    except FileNotFoundError:
+        raise UserError(
+            "git is not on the PATH; install it, or download the code yourself and pass --checkout DIR"
+        ) from None
+    with process:
+        assert process.stdout
+        assert process.stderr
+        messages = []
+        for line in map(str.strip, process.stderr):
+            if _PROGRESS.match(line):
+                output.progress(line)
+            elif line:
+                messages.append(line)
+        output.progress("")
+        result = process.stdout.read().strip()
+    if process.returncode:
+        errors = [line for line in messages if line.startswith(("fatal:", "error:"))]
+        raise GitError(next(iter(errors or messages), f"git {arguments[0]} failed with status {process.returncode}"))
+    return result

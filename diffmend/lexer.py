@@ -1,0 +1,49 @@
+"""Just enough lexing to tell code from strings and comments, and to count brackets.
+
+`tokenize` is slower, stops at a pattern's `$`, and splits f-strings from Python 3.12 on.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Iterator, NamedTuple
+
+_TOKEN = re.compile(
+    r"(?P<comment>#[^\r\n]*)"
+    r"|(?P<string>[rRbBuUfF]{0,2}(?:'''(?:\\.|[^\\])*?'''|\"\"\"(?:\\.|[^\\])*?\"\"\""
+    r"|'(?:\\\r\n|\\.|[^\\'\n])*'|\"(?:\\\r\n|\\.|[^\\\"\n])*\"))"
+    r"|(?P<word>\$?\w+)|(?P<open>[(\[{])|(?P<close>[)\]}])|(?P<newline>\r\n|\r|\n)"
+    r"|(?P<mark>\.\.\.|[-+*/%&|^@<>=!:]=|[^\s\\])",
+    re.DOTALL,
+)
+
+
+class Token(NamedTuple):
+    kind: str
+    text: str
+    start: int
+    end: int
+    depth: int  # of the brackets around it; a bracket does not count itself
+
+
+def tokens(text: str, start: int = 0) -> Iterator[Token]:
+    depth = 0
+    for found in _TOKEN.finditer(text, start):
+        kind = str(found.lastgroup)
+        depth -= kind == "close"
+        yield Token(kind, found[0], found.start(), found.end(), depth)
+        depth += kind == "open"
+
+
+def code_tokens(text: str, start: int = 0) -> Iterator[Token]:
+    return (token for token in tokens(text, start) if token.kind not in ("comment", "newline"))
+
+
+def lines_in_strings(text: str) -> set[int]:
+    """The lines, from 0, that continue a string. Their indentation is part of its value."""
+    inside: set[int] = set()
+    for token in tokens(text):
+        if token.kind == "string" and "\n" in token.text:
+            first = text.count("\n", 0, token.start) + 1
+            inside.update(range(first, first + token.text.count("\n")))
+    return inside

@@ -1,0 +1,173 @@
+"""The patch file: a message, then hunks. docs/patches.md describes the format."""
+
+from __future__ import annotations
+
+import ast
+import hashlib
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from diffmend.errors import FormatError, unknown
+from diffmend.pattern import HunkLine, Shape
+from diffmend.plugin_source import Need, needs_of
+from diffmend.textfile import Line, read_lines, read_message
+from diffmend.tree import path_fault
+
+_HEADERS = ("Subject", "Cures", "Report", "Upstream-Status", "Proof", "Requires", "Optional", "Scripts")
+_KINDS = ("or", "imports", "new", "fixed-if", "conflict-if")
+_HEAD = re.compile(r"@@\s+(?:(?P<kind>[\w-]+)\s+)?(?P<path>[^\s:]+)(?::\s*(?P<scope>[\w.]+))?\s+@@\s*(?P<note>.*)")
+EACH_SCRIPT = "*"
+
+
+class Anchor(NamedTuple):
+    """One variant of a hunk for a file that is not Python: exact lines."""
+
+    lines: list[HunkLine]
+
+
+class Guard(NamedTuple):
+    shape: Shape | Anchor
+    note: str
+
+
+class FilePatch:
+    """What a patch does to one file."""
+
+    def __init__(self) -> None:
+        self.hunks: list[list[Shape | Anchor]] = []  # each with its variants
+        self.needs: list[Need] = []
+        self.fixed_if: list[Guard] = []
+        self.conflict_if: list[Guard] = []
+        self.new_text: str | None = None
+
+    @property
+    def edits(self) -> bool:
+        return bool(self.hunks or self.needs) or self.new_text is not None
+
+
+class Patch(NamedTuple):
+    name: str
+    topic: str
+    path: Path
+    subject: str
+    description: str
+    cures: tuple[str, ...]
+    reports: tuple[str, ...]
+    upstream_status: str
+    proofs: tuple[str, ...]
+    requires: tuple[Line, ...]
+    optional: bool
+    per_script: bool  # whether each file goes in on its own
+    files: dict[str, FilePatch]
+    digest: str  # of what it writes, to tell an upgrade
+
+
+def read_patch(path: Path) -> Patch:
+    lines = read_lines(path)
+    heads = [index for index, line in enumerate(lines) if line.text.startswith("@@")]
+    message = read_message(path, lines[: heads[0]] if heads else lines, _HEADERS)
+    if not message.text("Subject"):
+        raise FormatError(path, 1, "the patch needs a 'Subject:' line")
+    for line in message.headers.get("Optional", []):
+        if line.text.lower() not in ("yes", "no"):
+            raise FormatError(path, line.number, f"'Optional:' is yes or no, not '{line.text}'")
+    scripts = [_checked(path, word) for word in message.words("Scripts")]
+    files: dict[str, FilePatch] = {}
+    for start, end in zip(heads, [*heads[1:], len(lines)]):
+        _read_hunk(path, lines[start], _hunk_lines(path, lines[start + 1 : end]), scripts, files)
+    if not any(part.edits for part in files.values()):
+        raise FormatError(path, len(lines), "the patch changes nothing; a hunk starts with '@@ FILE @@'")
+    written = [line.text for line in lines[heads[0] :] if line.text]
+    written += [need.code for part in files.values() for need in part.needs]
+    return Patch(
+        name=path.stem,
+        topic=path.parent.name,
+        path=path,
+        subject=message.text("Subject"),
+        description=message.prose,
+        cures=message.values("Cures"),
+        reports=message.values("Report"),
+        upstream_status=message.text("Upstream-Status"),
+        proofs=message.values("Proof"),
+        requires=tuple(message.words("Requires")),
+        optional=message.text("Optional").lower() == "yes",
+        per_script=bool(scripts),
+        files=files,
+        digest=hashlib.sha256("\n".join(written).encode()).hexdigest(),
+    )
+
+
+def _checked(path: Path, name: Line) -> str:
+    fault = path_fault(name.text)
+    if fault:
+        raise FormatError(path, name.number, fault)
+    return name.text
+
+
+def _hunk_lines(path: Path, lines: list[Line]) -> list[HunkLine]:
+    found = []
+    for number, text in lines:
+        if text and text[:2].ljust(2) not in ("  ", "- ", "+ "):
+            raise FormatError(path, number, "a hunk's line starts with '- ', '+ ' or two spaces")
+        if text:
+            found.append(HunkLine(number, text[0], text[2:]))
+    return found
+
+
+def _read_hunk(path: Path, head: Line, lines: list[HunkLine], scripts: list[str], files: dict[str, FilePatch]) -> None:
+    parsed = _HEAD.fullmatch(head.text)
+    if not parsed:
+        raise FormatError(path, head.number, "a hunk starts with '@@ [KIND] FILE[: FUNCTION] @@'")
+    kind, name = parsed["kind"] or "", parsed["path"]
+    if kind and kind not in _KINDS:
+        raise FormatError(path, head.number, unknown("kind of hunk", kind, _KINDS), parsed.start("kind") + 1)
+    if not lines:
+        raise FormatError(path, head.number, "the hunk is empty")
+    if (name == EACH_SCRIPT and not scripts) or (scripts and name not in (EACH_SCRIPT, *scripts)):
+        raise FormatError(path, head.number, f"'Scripts:' does not list what '{name}' means", parsed.start("path") + 1)
+    names = scripts if name == EACH_SCRIPT else [_checked(path, Line(head.number, name))]
+    parts = [files.setdefault(each, FilePatch()) for each in names]
+    signs = {line.sign for line in lines}
+    if kind in ("imports", "new") and signs != {"+"}:
+        raise FormatError(path, head.number, f"every line of '{kind}' starts with '+'")
+    if kind.endswith("-if") and signs != {" "}:
+        raise FormatError(path, head.number, f"'{kind}' only matches; it has no '+' or '-' lines")
+    if not kind and signs == {" "}:
+        raise FormatError(path, head.number, "the hunk has no '+' or '-' line")
+    if any(part.new_text is not None or (kind == "new" and part.edits) for part in parts):
+        raise FormatError(path, head.number, f"{name} is new in this patch, so it can have no other hunk")
+    if kind == "or" and not all(part.hunks for part in parts):
+        raise FormatError(path, head.number, f"'or' gives a variant of a hunk for {name}, but there is none above it")
+    is_python = all(each.endswith(".py") for each in names)
+    if not is_python and (kind == "imports" or parsed["scope"] or (kind != "new" and signs == {"+"})):
+        raise FormatError(path, head.number, f"{name} is not Python, so a hunk finds its place by exact lines alone")
+    if kind == "new":
+        for part in parts:
+            part.new_text = "".join(line.text + "\n" for line in lines)
+    elif kind == "imports":
+        needs = [need for line in lines for need in _read_import(path, line)]
+        for part in parts:
+            part.needs = list(dict.fromkeys(part.needs + needs))
+    else:
+        shape = Shape(path, parsed["scope"] or "", lines) if is_python else Anchor(lines)
+        for part in parts:
+            if kind == "or":
+                part.hunks[-1].append(shape)
+            elif kind:
+                (part.fixed_if if kind == "fixed-if" else part.conflict_if).append(Guard(shape, parsed["note"]))
+            else:
+                part.hunks.append([shape])
+
+
+def _read_import(path: Path, line: HunkLine) -> list[Need]:
+    try:
+        (statement,) = ast.parse(line.text).body
+    except (SyntaxError, ValueError):
+        statement = ast.Pass()
+    if not isinstance(statement, (ast.Import, ast.ImportFrom)) or statement.names[0].name == "*":
+        raise FormatError(path, line.number, "each line of 'imports' is one import statement, without '*'", 3)
+    try:
+        return needs_of(statement)
+    except LookupError as error:
+        raise FormatError(path, line.number, str(error), 3) from None

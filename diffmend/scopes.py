@@ -1,0 +1,130 @@
+"""A file's functions, classes and top level, each with its statements and its names."""
+
+from __future__ import annotations
+
+import ast
+import re
+from functools import cached_property
+from typing import Collection, Iterable, Iterator, NamedTuple
+
+from diffmend.source import Source
+from diffmend.syntax import DEFINITIONS, FUNCTIONS, blocks, own_nodes, parameters
+
+_INDEX_FROM = 50  # scopes in one scope; below that, looking at each is quicker than indexing them
+_OPENS_A_SCOPE = re.compile(r"def\s|class\s")
+_PRIVATE = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.Lambda)
+
+
+class Place(NamedTuple):
+    node: ast.stmt
+    block: list[ast.stmt]
+    position: int
+    head: str  # the statement's lines, without the blocks under it
+
+
+def places(source: Source, block: list[ast.stmt]) -> list[Place]:
+    """The block's statements at any depth, in order, without the insides of the functions and classes among them."""
+    found = []
+    for position, node in enumerate(block):
+        inner = list(blocks(node)) if hasattr(node, "body") or hasattr(node, "cases") else []
+        last = inner[0][0].lineno if inner else node.end_lineno or node.lineno
+        found.append(Place(node, block, position, source.lines(node.lineno, last)))
+        if not isinstance(node, DEFINITIONS):
+            for child in inner:
+                found += places(source, child)
+    return found
+
+
+def assigned(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    """The names that these statements bind in the scope where they stand."""
+    for node in nodes:
+        if isinstance(node, DEFINITIONS):
+            yield node.name
+        elif isinstance(node, ast.alias):
+            yield node.asname or node.name.partition(".")[0]
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            yield node.id
+        elif not isinstance(node, _PRIVATE):
+            if isinstance(node, ast.ExceptHandler) and node.name:
+                yield node.name
+            yield from assigned(ast.iter_child_nodes(node))
+
+
+class Scope:
+    def __init__(self, source: Source, node: ast.Module | ast.stmt, parent: Scope | None) -> None:
+        self.source = source
+        self.node = node
+        self.parent = parent
+        self.name: str = f"{parent.name}.{getattr(node, 'name', '')}" if parent else ""
+        self.body = next(blocks(node), [])
+        self.line: int = getattr(node, "lineno", 1)
+        self.last_line: int = getattr(node, "end_lineno", len(source.starts) - 1)
+        self.text = source.lines(self.line, self.last_line)
+
+    @cached_property
+    def places(self) -> list[Place]:
+        return places(self.source, self.body)
+
+    @cached_property
+    def inner(self) -> list[Scope]:
+        if self.parent and len(_OPENS_A_SCOPE.findall(self.text)) == 1:
+            return []
+        return [Scope(self.source, place.node, self) for place in self.places if isinstance(place.node, DEFINITIONS)]
+
+    @cached_property
+    def bound(self) -> set[str]:
+        arguments = parameters(self.node.args) if isinstance(self.node, FUNCTIONS) else []
+        return {*assigned(self.body), *(argument.arg for argument in arguments)}
+
+    def sees(self, name: str) -> bool:
+        """Whether code in this scope can read the name."""
+        outer = self.parent
+        while outer and isinstance(outer.node, ast.ClassDef):
+            outer = outer.parent
+        if outer and outer.sees(name):
+            return True
+        return name in self.bound or "*" in self.bound
+
+    def uses(self, name: str) -> bool:
+        if name not in self.text:
+            return False
+        nodes = (node for place in self.places if name in place.head for node in own_nodes(place.node))
+        return name in self.bound or any(isinstance(node, ast.Name) and node.id == name for node in nodes)
+
+    def innermost(self, line: int) -> Scope:
+        return next((scope.innermost(line) for scope in self.inner if scope.line <= line <= scope.last_line), self)
+
+    def walk(self, words: Collection[str] = ()) -> Iterator[Scope]:
+        """This scope and those inside it. Of those, the ones whose text lacks one of the words are left out."""
+        if self.parent and not all(word in self.text for word in words):
+            return
+        yield self
+        inner = self.inner
+        if words and len(inner) > _INDEX_FROM:
+            inner = min((self._inner_by_word.get(word, []) for word in words), key=len)
+        for scope in inner:
+            yield from scope.walk(words)
+
+    @cached_property
+    def _inner_by_word(self) -> dict[str, list[Scope]]:
+        index: dict[str, list[Scope]] = {}
+        for scope in self.inner:
+            for word in set(re.findall(r"\w+", scope.text)):
+                index.setdefault(word, []).append(scope)
+        return index
+
+
+def top_level(source: Source) -> Scope:
+    if Scope not in source.memo:
+        source.memo[Scope] = Scope(source, source.tree, None)
+    scope: Scope = source.memo[Scope]
+    return scope
+
+
+def named(source: Source, name: str) -> list[Scope]:
+    """The scopes whose dotted name ends in `name`."""
+    if named not in source.memo:
+        source.memo[named] = {}
+        for scope in top_level(source).walk():
+            source.memo[named].setdefault(scope.name.rpartition(".")[2], []).append(scope)
+    return [scope for scope in source.memo[named].get(name.rpartition(".")[2], []) if scope.name.endswith(f".{name}")]

@@ -1,0 +1,1 @@
+"""The torch code that patches pull in and that trainers can call. It knows nothing of the patch engine."""

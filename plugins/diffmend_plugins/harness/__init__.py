@@ -1,0 +1,1 @@
+"""Runs upstream code, unchanged, in processes of its own."""

@@ -1,0 +1,30 @@
+"""Lets scripts that name CUDA outright run on a CPU. It changes torch for good, so call it in a forked job only."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import torch
+
+
+def send_cuda_to_cpu() -> None:
+    def on_cpu(value: Any) -> Any:
+        is_cuda = isinstance(value, (str, torch.device)) and str(value).startswith("cuda")
+        return torch.device("cpu") if is_cuda else value
+
+    def redirected(function: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda *args, **kwargs: function(*map(on_cpu, args), **{k: on_cpu(v) for k, v in kwargs.items()})
+
+    def start_group(backend: str | None = None, **kwargs: Any) -> None:
+        real_start("gloo", **kwargs)
+
+    real_start = torch.distributed.init_process_group
+    replacements: list[tuple[Any, str, Any]] = [
+        (torch.Tensor, "to", redirected(torch.Tensor.to)),
+        (torch, "tensor", redirected(torch.tensor)),
+        (torch.cuda, "set_device", lambda device: None),
+        (torch.cuda.amp, "autocast", lambda **kwargs: torch.autocast("cpu", **kwargs)),
+        (torch.distributed, "init_process_group", start_group),
+    ]
+    for owner, name, replacement in replacements:
+        setattr(owner, name, replacement)

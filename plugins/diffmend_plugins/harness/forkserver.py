@@ -1,0 +1,187 @@
+"""A process that imports the heavy libraries once and forks for each job: seconds a job, where a cold start takes 16.
+
+Every job starts from the same clean state, so it may import its own copy of upstream and change what it likes.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Callable, NamedTuple, NoReturn, Sequence
+
+# CPU only, one thread (a forked thread pool hangs, and sums then have one order), and nothing leaves the machine.
+_ENVIRONMENT = {
+    "CUDA_VISIBLE_DEVICES": "",
+    "ACCELERATE_USE_CPU": "true",
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "TOKENIZERS_PARALLELISM": "false",
+    "HF_HUB_OFFLINE": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "WANDB_MODE": "disabled",
+    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+}
+
+
+class Failure(Exception):
+    """A job raised, exited with an error, died or ran out of time."""
+
+    def __init__(self, kind: str, message: str, frames: Sequence[tuple[str, str, int]] = (), log: str = "") -> None:
+        super().__init__(kind, message, frames, log)
+        self.kind = kind
+        self.message = message
+        self.frames = frames  # file, function and line, outermost first
+        self.log = log
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.message}\n--- the job's last output ---\n{self.log[-3000:]}"
+
+
+class _Job(NamedTuple):
+    call: bytes
+    folder: str
+    ranks: int
+    limit: float
+
+
+class ForkServer:
+    def __init__(self, preload: Sequence[str] = (), path: Sequence[Path] = ()) -> None:
+        """`path` goes in front of this process's own import path."""
+        environment = {**os.environ, **_ENVIRONMENT, "PYTHONPATH": os.pathsep.join(map(str, (*path, *sys.path)))}
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", __name__, *preload],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=environment,
+            text=True,
+        )
+
+    def run(
+        self, function: Callable[..., Any], *args: Any, folder: Path, ranks: int = 0, limit: float = 300
+    ) -> list[Any]:
+        """Calls a top-level function in `folder`, which it can import from, and returns each process's result.
+
+        With `ranks`, that many processes get the variables that torchrun sets. Raises Failure for the first that fails.
+        """
+        assert self._process.stdin
+        assert self._process.stdout
+        with tempfile.TemporaryDirectory(prefix="diffmend-job-") as scratch:
+            job = (pickle.dumps((function, args)), str(folder), ranks, limit)
+            Path(scratch, "job").write_bytes(pickle.dumps(job))
+            with suppress(BrokenPipeError):
+                print(scratch, file=self._process.stdin, flush=True)
+            if not self._process.stdout.readline():
+                raise RuntimeError("the fork server died; its error is printed above")
+            if Path(scratch, "failure").exists():
+                rank, kind, message, frames = pickle.loads(Path(scratch, "failure").read_bytes())
+                log = Path(scratch, f"log{rank}")
+                raise Failure(kind, message, frames, log.read_text(errors="replace") if log.exists() else "")
+            return [pickle.loads(Path(scratch, f"result{rank}").read_bytes()) for rank in range(max(ranks, 1))]
+
+    def close(self) -> None:
+        self._process.terminate()
+        with suppress(BrokenPipeError):
+            self._process.communicate()
+
+
+def _serve(preload: Sequence[str]) -> None:
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # a library that prints must not be taken for a reply
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    missing = ""
+    try:
+        for name in preload:
+            importlib.import_module(name)
+    except ImportError as error:
+        missing = f"{error}; install ci/requirements.txt for {sys.executable}"
+    for line in sys.stdin:
+        scratch = Path(line.rstrip("\n"))
+        if missing:
+            (scratch / "failure").write_bytes(pickle.dumps((0, "ImportError", missing, [])))
+        else:
+            _run_job(scratch, _Job(*pickle.loads((scratch / "job").read_bytes())))
+        print("done", file=replies, flush=True)
+
+
+def _run_job(scratch: Path, job: _Job) -> None:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    running: dict[int, int] = {}
+    for rank in range(max(job.ranks, 1)):
+        process = os.fork()
+        if process == 0:
+            _child(scratch, job, rank, port)
+        running[process] = rank
+    groups, deadline = list(running), time.monotonic() + job.limit
+    try:
+        while running and not (scratch / "failure").exists():
+            process, status = os.waitpid(-1, os.WNOHANG)
+            if process and status:
+                _fail(scratch, running[process], "Crash", f"the process ended with wait status {status}")
+            if process:
+                del running[process]
+            elif time.monotonic() > deadline:
+                _fail(scratch, min(running.values()), "Timeout", f"stopped after {job.limit:g} s")
+            else:
+                time.sleep(0.01)
+    finally:
+        for group in groups:  # a rank that waits for a failed one, and data loader workers
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, signal.SIGKILL)
+        for process in running:
+            os.kill(process, signal.SIGKILL)
+            os.waitpid(process, 0)
+
+
+def _fail(scratch: Path, rank: int, kind: str, message: str, frames: Sequence[tuple[str, str, int]] = ()) -> None:
+    draft = scratch / f"failure-{os.getpid()}"
+    draft.write_bytes(pickle.dumps((rank, kind, message, list(frames))))
+    with suppress(FileExistsError):  # the first failure is the cause
+        os.link(draft, scratch / "failure")
+
+
+def _child(scratch: Path, job: _Job, rank: int, port: int) -> NoReturn:
+    status = 1
+    try:
+        os.setsid()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        log = os.open(scratch / f"log{rank}", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        if job.ranks:
+            size = str(job.ranks)
+            os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=size, LOCAL_WORLD_SIZE=size)
+            os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
+        function, args = pickle.loads(job.call)
+        os.chdir(job.folder)
+        sys.path.insert(0, job.folder)
+        (scratch / f"result{rank}").write_bytes(pickle.dumps(function(*args)))
+        status = 0
+    except BaseException as error:
+        traceback.print_exc()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        frames = [
+            (os.path.abspath(each.filename), each.name, each.lineno or 0)
+            for each in traceback.extract_tb(error.__traceback__)
+        ]
+        _fail(scratch, rank, type(error).__name__, str(error), frames)
+    finally:
+        os._exit(status)
+
+
+if __name__ == "__main__":
+    with suppress(KeyboardInterrupt):
+        _serve(sys.argv[1:])

@@ -1,0 +1,115 @@
+"""Training Pyramid-Flow from precomputed text features.
+
+The patches of `text-features` copy these functions into upstream's files, so they must run on Python 3.8 and torch 2.1.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+from typing import Any, Iterable, Iterator, Mapping
+
+import torch
+
+
+def prepare_text_batch(samples: Mapping[str, Any], device: torch.device | str) -> dict[str, Any]:
+    """Give a batch from any loader the `text` entry that the pipeline reads, with its tensors on the device."""
+    samples = dict(samples)
+    if "text" not in samples:
+        samples["text"] = {
+            "prompt_embeds": samples["prompt_embed"],
+            "prompt_attention_mask": samples["prompt_attention_mask"],
+            "pooled_prompt_embeds": samples["pooled_prompt_embed"],
+        }
+    # The extractors save each sample as a batch of one, so `default_collate` leaves an axis too many.
+    if samples["video"].ndim == 6:
+        samples["video"] = samples["video"].squeeze(1)
+    if isinstance(samples["text"], dict):
+        ndims = {"prompt_embeds": 3, "prompt_attention_mask": 2, "pooled_prompt_embeds": 2}
+        text = samples["text"] = dict(samples["text"])
+        for key, value in text.items():
+            if torch.is_tensor(value):
+                text[key] = (value.squeeze(1) if value.ndim > ndims.get(key, value.ndim) else value).to(device)
+    return samples
+
+
+def prepare_text_dropout(text: Mapping[str, Any], null: Mapping[str, torch.Tensor] | None) -> dict[str, Any]:
+    """Check that the null embedding fits a row, and copy the batch: a loader may hand out its tensors again."""
+    if null is None:
+        raise RuntimeError(
+            "Dropping a caption needs the text features of the empty string. Make null_text_fea.pt with "
+            "`tools/extract_text_features.py --null_only` and set `null_text_embeds = torch.load(path)` "
+            "on this object, or set `cfg_rate = 0`."
+        )
+    text = dict(text)
+    null_keys = ("prompt_embed", "prompt_attention_mask", "pooled_prompt_embed")
+    for key, null_key in zip(("prompt_embeds", "prompt_attention_mask", "pooled_prompt_embeds"), null_keys):
+        row, found = tuple(text[key].shape[1:]), tuple(null[null_key].shape)
+        if found not in (row, (1, *row)):
+            raise ValueError(
+                f"null_text_embeds['{null_key}'] has shape {found}, but a row of the batch has {row}. "
+                "Make it for this model with `tools/extract_text_features.py --null_only`."
+            )
+        text[key] = text[key].clone()
+    return text
+
+
+def first_text_fea_path(anno_file: str) -> str:
+    """The first feature file that the annotation file names. null_text_fea.pt lies beside it."""
+    with open(anno_file, encoding="utf-8-sig") as lines:
+        for row in map(json.loads, filter(str.strip, lines)):
+            if row.get("text_fea"):
+                return str(row["text_fea"])
+    raise ValueError(f"No row of {anno_file} has a `text_fea` path. Add them, or train with --load_text_encoder.")
+
+
+def with_empty_caption(batches: Iterable[dict[str, list[str]]], args: Any) -> Iterator[dict[str, list[str]]]:
+    """Put the empty caption first, so that it is encoded and saved like any other. Dropped captions train on it."""
+    if args.rank == 0:
+        folder = os.path.dirname(first_text_fea_path(args.anno_file))
+        os.makedirs(folder or ".", exist_ok=True)
+        path = os.path.join(folder, "null_text_fea.pt")
+        yield {"text": [""], "output": [path]}
+        print(f"Saved the null embedding to {path}")
+    if not args.null_only:
+        yield from batches
+
+
+def load_null_text_embeds(args: Any, dit_config: Any) -> dict[str, torch.Tensor]:
+    """Load the text features of the empty caption, or stop with the command that makes them."""
+    path, anno_file, length = args.null_text_fea, getattr(args, "anno_file", ""), None
+    try:
+        if anno_file:
+            first = first_text_fea_path(anno_file)
+            path = path or os.path.join(os.path.dirname(first), "null_text_fea.pt")
+            length = torch.load(first, map_location="cpu", weights_only=True)["prompt_attention_mask"].shape[-1]
+    except Exception as error:
+        if not path:  # else only the first feature file is bad, which the dataset deals with
+            raise SystemExit(f"Cannot find the text features: {error}") from None
+    try:
+        null: dict[str, torch.Tensor] = torch.load(path, map_location="cpu", weights_only=True)
+        if null.get("format_version", 1) != 1:
+            raise ValueError(f"it has format version {null['format_version']}, and this script reads version 1")
+        length = length or null["prompt_attention_mask"].shape[-1]
+        for key, shape in (
+            ("prompt_embed", (length, dit_config.joint_attention_dim)),
+            ("prompt_attention_mask", (length,)),
+            ("pooled_prompt_embed", (dit_config.pooled_projection_dim,)),
+        ):
+            if tuple(null[key].shape) not in (shape, (1, *shape)):
+                raise ValueError(f"{key} has shape {tuple(null[key].shape)}, but this run needs {shape}")
+            if not null[key].isfinite().all():
+                raise ValueError(f"{key} is not finite")
+            if not null[key].any():
+                print(f"WARNING: {key} in {path} is all zeros, which is not the encoding of the empty caption")
+    except Exception as error:
+        command = ["torchrun", "--nproc_per_node", "1", "tools/extract_text_features.py", "--null_only"]
+        for name in ("model_name", "model_path", "model_dtype", "anno_file"):
+            command += [f"--{name}", str(getattr(args, name, "") or name.upper())]
+        raise SystemExit(
+            f"Cannot use '{path}' as the null embedding for dropped captions ({type(error).__name__}: {error}).\n"
+            "Name another with --null_text_fea, turn dropout off with --cfg_rate 0, "
+            f"or make null_text_fea.pt beside the first row's features:\n  {shlex.join(command)}"
+        ) from None
+    return null

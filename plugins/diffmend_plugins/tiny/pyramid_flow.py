@@ -1,0 +1,38 @@
+"""Tiny Pyramid-Flow checkpoints. The model classes are upstream's, so a checkout must be on the import path."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from pathlib import Path
+
+import torch
+
+from diffmend_plugins.tiny.text import save_clip, save_t5
+
+MODEL_NAMES = ("pyramid_flux", "pyramid_mmdit")
+TEXT_WIDTH, POOLED_WIDTH = 32, 16
+
+
+def save_checkpoint(folder: Path, model_name: str) -> None:
+    """Writes what `--model_path` expects, without the VAE."""
+    torch.manual_seed(0)
+    # Upstream fixes the rotary axes, and with them the size of a head.
+    sizes = {"attention_head_dim": 64, "num_attention_heads": 1, "use_flash_attn": False}
+    sizes.update(joint_attention_dim=TEXT_WIDTH, pooled_projection_dim=POOLED_WIDTH)
+    if model_name == "pyramid_flux":
+        save_clip(folder, width=POOLED_WIDTH)
+        save_t5(folder, "_2", width=TEXT_WIDTH)
+        dit = import_module("pyramid_dit.flux_modules").PyramidFluxTransformer(
+            num_layers=1, num_single_layers=1, **sizes
+        )
+    else:
+        save_clip(folder, width=POOLED_WIDTH // 2, projected=True)
+        save_clip(folder, "_2", width=POOLED_WIDTH // 2, projected=True)
+        save_t5(folder, "_3", width=TEXT_WIDTH)
+        model = import_module("pyramid_dit.mmdit_modules").PyramidDiffusionMMDiT
+        dit = model(num_layers=2, caption_projection_dim=64, pos_embed_type="sincos", **sizes)
+    # Upstream starts its gates at zero, where the text has no effect on any gradient.
+    for parameter in dit.parameters():
+        if not parameter.any():
+            torch.nn.init.normal_(parameter, std=0.05)
+    dit.save_pretrained(folder / "diffusion_transformer_384p")

@@ -1,0 +1,57 @@
+"""Tiny CLIP and T5 text encoders, with tokenizers that spell out every character."""
+
+from __future__ import annotations
+
+import json
+import string
+from pathlib import Path
+
+from tokenizers import Tokenizer, models, pre_tokenizers, processors
+from transformers import (
+    CLIPTextConfig,
+    CLIPTextModel,
+    CLIPTextModelWithProjection,
+    CLIPTokenizer,
+    T5Config,
+    T5EncoderModel,
+    T5TokenizerFast,
+)
+
+_CHARACTERS = string.ascii_letters + string.digits + string.punctuation
+
+
+def save_clip(folder: Path, suffix: str = "", *, width: int = 16, projected: bool = False) -> None:
+    """Writes `tokenizer<suffix>` and `text_encoder<suffix>`."""
+    words = [*_CHARACTERS, *(character + "</w>" for character in _CHARACTERS), "<|startoftext|>", "<|endoftext|>"]
+    tokenizer = folder / f"tokenizer{suffix}"
+    tokenizer.mkdir(parents=True)
+    (tokenizer / "vocab.json").write_text(json.dumps({word: index for index, word in enumerate(words)}))
+    (tokenizer / "merges.txt").write_text("#version: 0.2\n")
+    CLIPTokenizer.from_pretrained(tokenizer, model_max_length=77).save_pretrained(tokenizer)
+    config = CLIPTextConfig(
+        vocab_size=len(words),
+        hidden_size=width,
+        intermediate_size=2 * width,
+        projection_dim=width,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        bos_token_id=len(words) - 2,
+        eos_token_id=len(words) - 1,
+        pad_token_id=len(words) - 1,
+    )
+    model = CLIPTextModelWithProjection if projected else CLIPTextModel
+    model(config).save_pretrained(folder / f"text_encoder{suffix}")
+
+
+def save_t5(folder: Path, suffix: str = "", *, width: int = 32) -> None:
+    """Writes `tokenizer<suffix>` and `text_encoder<suffix>`."""
+    words = ["<pad>", "</s>", "<unk>", "\u2581", *_CHARACTERS]
+    core = Tokenizer(models.Unigram([(word, -1.0) for word in words], unk_id=2))
+    core.pre_tokenizer = pre_tokenizers.Metaspace()
+    core.post_processor = processors.TemplateProcessing(single="$A </s>", special_tokens=[("</s>", 1)])
+    tokenizer = folder / f"tokenizer{suffix}"
+    tokenizer.mkdir(parents=True)
+    core.save(str(tokenizer / "tokenizer.json"))
+    T5TokenizerFast.from_pretrained(tokenizer, extra_ids=0, model_max_length=512).save_pretrained(tokenizer)
+    config = T5Config(vocab_size=len(words), d_model=width, d_kv=8, d_ff=2 * width, num_layers=1, num_heads=2)
+    T5EncoderModel(config).save_pretrained(folder / f"text_encoder{suffix}")

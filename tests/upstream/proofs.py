@@ -1,0 +1,170 @@
+"""The pytest plugin behind every proof.
+
+A proof takes the fixture `tree` and asserts the right behaviour. It runs twice. On the patched tree it must pass. On
+the stock tree it must fail just as its `fails_on_stock` mark says, unless no patch that names it is needed there.
+`verify` runs the same tests on a tree of its own, and gets each result through a pipe.
+"""
+
+import inspect
+import json
+import os
+import re
+from functools import lru_cache
+from pathlib import Path
+
+import pytest
+
+from diffmend import cache
+from diffmend.catalog import Catalog
+from diffmend.fit import PENDING
+from diffmend.proving import ORDER_VARIABLE, proofs_of
+from diffmend_plugins.harness.forkserver import Failure
+from tests.upstream import sources
+
+ORDER = json.loads(os.environ.pop(ORDER_VARIABLE, "null"))
+
+
+@lru_cache(maxsize=None)
+def load_target(name):
+    return Catalog([Path(path) for path in ORDER["patches"]] if ORDER else []).target(name)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--upstream", action="store_true", help="fetch every pin, and fail if one cannot be had")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "target(name): the target whose trees the test runs on")
+    config.addinivalue_line(
+        "markers",
+        "fails_on_stock(error, match, at=None, behind=()): the exception's name, a regular expression for its "
+        "message, the innermost upstream function, and the patches that must be in for the fault to show",
+    )
+
+
+def pytest_generate_tests(metafunc):
+    if "pin" in metafunc.fixturenames:
+        pins = [] if ORDER else load_target(metafunc.definition.get_closest_marker("target").args[0]).pins
+        if len(pins) > 1:
+            metafunc.parametrize("pin", [pin.label for pin in pins], indirect=True, scope="session")
+    if "side" in metafunc.fixturenames:
+        metafunc.parametrize("side", ["stock", "patched"])
+
+
+@pytest.fixture(scope="session")
+def pin(request):
+    """The label of the pin, or None for a target's only pin and for the tree that `verify` brings."""
+    return getattr(request, "param", None)
+
+
+@pytest.fixture(scope="session")
+def trees_of(tmp_path_factory, pytestconfig):
+    @lru_cache(maxsize=None)
+    def make(name, label=None):
+        scratch = tmp_path_factory.mktemp("trees")
+        if ORDER:
+            return sources.Trees(load_target(ORDER["target"]), Path(ORDER["stock"]), ORDER["names"], scratch)
+        target = load_target(name)
+        if target.bundled:
+            cache.copy_out(target.bundled, scratch / "stock")
+        else:
+            sources.check_out(target.pin(label), scratch / "stock", pytestconfig)
+        trees = sources.Trees(target, scratch / "stock", [], scratch)
+        assert [unit.detail for unit in trees.plan.conflicts] == []
+        return trees
+
+    return make
+
+
+@pytest.fixture
+def trees(request, trees_of, pin):
+    return trees_of(request.node.get_closest_marker("target").args[0], pin)
+
+
+@pytest.fixture
+def tree(request, trees, side):
+    """The folder of the stock or the patched tree."""
+    if side == "patched":
+        return trees.patched
+    mark = _expected_failure(request.node, trees)
+    return trees.with_just(mark.kwargs.get("behind", ()) if mark else ())
+
+
+def _name(item):
+    return f"{os.path.realpath(item.path)}::{item.originalname}"
+
+
+def _expected_failure(item, trees):
+    mark = item.get_closest_marker("fails_on_stock")
+    naming = [unit for unit in trees.plan.units if _name(item) in proofs_of(unit.patch)]
+    assert naming or not mark, "no patch names this proof in a 'Proof:' line"
+    return mark if any(unit.state == PENDING for unit in naming) else None
+
+
+def _describe(error, tree):
+    """The exception's name, its message, and the innermost function of the tree that it came through."""
+    if not isinstance(error, Failure):
+        return type(error).__name__, str(error), None
+    inside = [function for file, function, _ in error.frames if Path(tree).resolve() in Path(file).resolve().parents]
+    return error.kind, error.message, inside[-1] if inside else None
+
+
+def _one_line(kind, message, function):
+    return f"{kind}: {message.strip().splitlines()[0][:200] if message.strip() else ''}" + (
+        f" (in {function})" if function else ""
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call(pyfuncitem):
+    if "tree" not in pyfuncitem.fixturenames:
+        return (yield)
+    values = pyfuncitem.funcargs
+    mark = _expected_failure(pyfuncitem, values["trees"]) if values["side"] == "stock" else None
+
+    def observed(text):
+        pyfuncitem.user_properties.append(("observed", text))
+
+    try:
+        result = yield
+    except Exception as error:
+        kind, message, function = _describe(error, values["tree"])
+        observed(_one_line(kind, message, function))
+        if not mark:
+            raise
+        at = mark.kwargs.get("at")
+        if kind != mark.args[0] or not re.search(mark.args[1], message) or at not in (None, function):
+            observed(f"not the reported failure: {_one_line(kind, message, function)}")
+            raise
+        return True
+    if mark:
+        observed(f"it passes on the stock tree, where it should raise {mark.args[0]}")
+        pytest.fail(pyfuncitem.user_properties[-1][1], pytrace=False)
+    observed((inspect.getdoc(pyfuncitem.function) or "passes").splitlines()[0])
+    return result
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if (
+        ORDER
+        and "side" in item.fixturenames
+        and (report.when == "call" or (report.when == "setup" and not report.passed))
+    ):
+        side = item.callspec.params["side"]
+        case = "-".join(part for part in item.callspec.id.split("-") if part != side)
+        text = dict(item.user_properties).get("observed") or _one_line(*_describe(call.excinfo.value, ORDER["stock"]))
+        fields = [item.session.testscollected, _name(item), case, side, report.outcome, text]
+        os.write(ORDER["results"], (json.dumps(fields) + "\n").encode())
+    return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    missed = {}
+    for report in terminalreporter.stats.get("skipped", []):
+        if sources.SKIPPED in report.longrepr[2]:
+            missed.setdefault(report.longrepr[2], set()).add(report.nodeid.partition("[")[0])
+    for reason, names in missed.items():
+        terminalreporter.section("upstream tests that did not run", yellow=True)
+        terminalreporter.line(f"{reason}; `ci/test --upstream` fetches it\n  " + "\n  ".join(sorted(names)))

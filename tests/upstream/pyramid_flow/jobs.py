@@ -1,0 +1,107 @@
+"""What runs in a forked process, where upstream's modules are those of one tree."""
+
+import os
+from argparse import Namespace
+from importlib import import_module
+
+import torch
+from accelerate import Accelerator
+
+from diffmend_plugins.harness.cpu import send_cuda_to_cpu
+from diffmend_plugins.harness.scripts import run_script
+from diffmend_plugins.tiny.pyramid_flow import save_checkpoint
+
+__all__ = ["save_checkpoint"]
+FEATURES = ("prompt_embed", "prompt_attention_mask", "pooled_prompt_embed")
+TEXT = ("prompt_embeds", "prompt_attention_mask", "pooled_prompt_embeds")
+
+
+def pipeline_class():
+    return import_module("pyramid_dit").PyramidDiTForVideoGeneration
+
+
+def script(path, arguments):
+    send_cuda_to_cpu()
+    run_script(path, arguments)
+
+
+def train(path, arguments):
+    picked = []
+    real = pipeline_class().get_text_embeddings
+
+    def watched(self, text, rows, device):
+        # Ranks that each believe they are alone would make a proof on two ranks pass emptily.
+        assert import_module("trainer_misc").get_world_size() == int(os.environ["WORLD_SIZE"])
+        picked.append(rows.tolist())
+        return real(self, text, rows, device)
+
+    pipeline_class().get_text_embeddings = watched
+    script(path, arguments)
+    return picked
+
+
+def encode(model, model_name, caption):
+    pipeline = import_module(pipeline_class().__module__)
+    encoder = pipeline.build_text_encoder(model_name, str(model), torch.bfloat16).to(torch.bfloat16)
+    with torch.autocast("cpu", torch.bfloat16):
+        return dict(zip(FEATURES, encoder([caption], "cpu")))
+
+
+def bare_dropout(text, picked, null):
+    """As in the report: an instance whose __init__ never ran. Returns the result, and the batch as it is afterwards."""
+    pipeline = object.__new__(pipeline_class())
+    pipeline.load_text_encoder = False
+    if null is not None:
+        pipeline.null_text_embeds = null
+    return dict(zip(TEXT, pipeline.get_text_embeddings(text, torch.tensor(picked), "cpu"))), text
+
+
+class _Reached(Exception):
+    pass
+
+
+def _stop(*args, **kwargs):
+    raise _Reached(args, kwargs)
+
+
+def _runner(model, model_name):
+    options = {"model_name": model_name, "model_variant": "diffusion_transformer_384p", "use_mixed_training": True}
+    options.update(load_text_encoder=False, load_vae=False, sample_ratios=[1, 2, 1])
+    return pipeline_class()(str(model), max_temporal_length=2, video_sync_group=1, **options)
+
+
+def _one_step(runner, accelerator, batch):
+    """Runs upstream's training loop until something calls `_stop`, and returns the arguments of that call."""
+    optimizer = torch.optim.SGD(runner.dit.parameters(), lr=0)
+    args = Namespace(gradient_accumulation_steps=1, batch_size=4)
+    train_one_epoch = import_module("trainer_misc").train_one_epoch_with_fsdp
+    try:
+        train_one_epoch(runner, None, accelerator, "bf16", iter([batch]), optimizer, None, "cpu", 0, args=args)
+    except _Reached as reached:
+        return reached.args
+    raise AssertionError("the step ended without the call")
+
+
+def model_input(model, model_name, batch, seed, rate, null=None):
+    """The text that reaches the transformer in one real training step."""
+    runner = _runner(model, model_name)
+    runner.cfg_rate, runner.null_text_embeds = rate, null
+    runner.dit.forward = _stop
+    accelerator = Accelerator(cpu=True)
+    torch.manual_seed(seed)
+    _, given = _one_step(runner, accelerator, batch)
+    return dict(zip(TEXT, (given["encoder_hidden_states"], given["encoder_attention_mask"], given["pooled_projections"])))
+
+
+def runner_input(batch):
+    """What the training loop hands to the runner, on an accelerator that is not the CPU."""
+
+    class Elsewhere(Accelerator):
+        device = torch.device("meta")
+
+    class Runner:
+        dit = torch.nn.Linear(1, 1)
+        __call__ = _stop
+
+    (_, video, text, *rest), keywords = _one_step(Runner(), Elsewhere(cpu=True), batch)
+    return video, text, rest[0] if rest else keywords["identifier"]

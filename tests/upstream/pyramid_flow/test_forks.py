@@ -1,0 +1,158 @@
+"""The patches on code that is not the pin's: public forks, and copies that were reformatted or mended by hand."""
+
+import ast
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from diffmend.pins import Pin
+from tests.engine.project import contents, diffmend, git
+from tests.upstream import sources
+from tests.upstream.pyramid_flow import jobs
+from tests.upstream.pyramid_flow.samples import features, text_of
+from tests.upstream.pyramid_flow.workspace import ENTRY, EXTRACTOR, differing
+
+pytestmark = pytest.mark.target("pyramid-flow")
+PIPELINE, TRAINER = "pyramid_dit/pyramid_dit_for_video_gen_pipeline.py", "trainer_misc/fsdp_trainer.py"
+FILES = (ENTRY, EXTRACTOR, PIPELINE, TRAINER)
+FORKS = {
+    "sakshamsingh1": ("cd5ba708d1445032c04cdb8bb5bb891f7fc36ba8", "199fc62b708c714d8cc5886b7e0c834d1a397c12"),
+    "DogyunPark": ("5d3c2bd77b3e28de6812826e2ed9f10efcd769c0", "161ea84c4a21339de1b2c746b51c4d58af7d8b52"),
+}
+
+
+def run(folder, *arguments):
+    return diffmend(*arguments, "--target", "pyramid-flow", "--checkout", folder)
+
+
+@pytest.fixture
+def copy(trees, tmp_path):
+    """The pin without its git folder, inside another repository."""
+    git(tmp_path, "init")
+    return shutil.copytree(trees.stock, tmp_path / "copy", ignore=shutil.ignore_patterns(".git", "assets", "__pycache__"))
+
+
+@pytest.fixture
+def fork(request, tmp_path):
+    pin = Pin("pyramid-flow", request.param, f"https://github.com/{request.param}/Pyramid-Flow", *FORKS[request.param])
+    return sources.check_out(pin, tmp_path / "fork", request.config)
+
+
+@pytest.mark.parametrize(
+    ("fork", "renamed"),
+    [("sakshamsingh1", "train/train_pyramid_flow_orig.py"), ("DogyunPark", "train/train_pyramid_flow_ours_stage2.py")],
+    indirect=["fork"],
+)
+def test_a_public_fork_is_patched_and_drops_rows_to_the_null(fork, renamed, server):
+    ran = run(fork)
+    assert ran.status == 0, ran.err
+    assert f"--file {fork / renamed} --as {ENTRY}" in ran.err
+    assert diffmend("--target", "pyramid-flow", "--file", fork / renamed).status == 0
+    assert "--null_text_fea" in (fork / renamed).read_text()
+
+    *rows, null = (features(seed) for seed in range(5))
+    ((result, _),) = server.run(jobs.bare_dropout, text_of(rows), [False, True, False, False], null, folder=fork)
+    assert differing(result, text_of([rows[0], null, *rows[2:]])) == []
+
+    assert run(fork, "revert").status == diffmend("revert", "--target", "pyramid-flow", "--file", fork / renamed).status == 0
+    assert git(fork, "diff") == ""
+
+
+def formatted(*command):
+    def change(text):
+        return subprocess.run([sys.executable, "-m", *command, "-"], input=text, text=True, check=True, capture_output=True).stdout
+
+    return change
+
+
+def renamed_locals(text):
+    tree = ast.parse(text)
+    names = {"samples", "text", "rand_idx", "idx", "runner", "args", "parser", "sample", "data_loader", "self", "accelerator"}
+    for node in ast.walk(tree):
+        field = "id" if isinstance(node, ast.Name) else "arg" if isinstance(node, ast.arg) else None
+        if field and getattr(node, field) in names:
+            setattr(node, field, f"my_{getattr(node, field)}")
+    return ast.unparse(tree)
+
+
+RESPELLINGS = {
+    "black": formatted("black", "--quiet", "--line-length=60"),
+    "tabs": formatted("ruff", "format", "--isolated", "--config", "format.indent-style='tab'"),
+    "two-spaces": formatted("ruff", "format", "--isolated", "--config", "indent-width=2"),
+    "single-quotes": formatted("ruff", "format", "--isolated", "--config", "format.quote-style='single'"),
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "bom": lambda text: "\ufeff" + text,
+    "renamed-locals": renamed_locals,
+}
+
+
+@pytest.mark.parametrize("name", RESPELLINGS)
+def test_a_respelt_copy_gets_the_same_program(trees, copy, name):
+    respell = RESPELLINGS[name]
+    for path in FILES:
+        (copy / path).write_bytes(respell((copy / path).read_text()).encode())
+        (copy / path).chmod(0o750)
+    before = contents(copy)
+
+    assert run(copy).status == 0
+
+    def program(data):
+        tree = ast.parse(data)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                node.value = " ".join(node.value.split())  # formatters indent docstrings anew
+        return re.sub(r"\bmy_", "", ast.unparse(tree))
+
+    after = contents(copy, record=False)
+    for path in FILES:
+        assert program(after[path][0]) == program((trees.patched / path).read_bytes())
+        assert after[path][1] == before[path][1]
+        kept = set(after[path][0].splitlines(keepends=True))
+        assert sum(line not in kept for line in before[path][0].splitlines(keepends=True)) <= 1
+    if name == "renamed-locals":
+        names = ["ruff", "check", "--isolated", "--select=F821", *FILES]
+        assert subprocess.run([sys.executable, "-m", *names], cwd=copy, env={"RUFF_NO_CACHE": "true"}).returncode == 0
+    assert run(copy, "revert").status == 0
+    assert contents(copy) == before
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "patch"),
+    [
+        (TRAINER, "samples['text']", "make_text(samples)", "assemble-text"),
+        (TRAINER, "samples['text']", "samples['text'] if 'text' in samples else mine(samples)", "assemble-text"),
+        (TRAINER, "next(data_loader)", "next(data_loader)\n                samples['text'] = mine(samples)", "assemble-text"),
+        (TRAINER, "samples['text']", "samples.get('text') or {'prompt_embeds': samples['prompt_embed']}", "assemble-text"),
+        (PIPELINE, "self.cfg_rate = 0.1", "self.cfg_rate = 0.1\n        self.null_text_embeds = mine()", "null-rows"),
+        (PIPELINE, "self.null_text_embeds['prompt_embed'].to(device)", "0", "null-rows"),
+        (PIPELINE, "self.null_text_embeds['prompt_attention_mask'].to(device)", "1", "null-rows"),
+        (PIPELINE, "len(text['prompt_embeds'])", "4 * hasattr(self, 'null_text_embeds')", "null-rows"),
+        (PIPELINE, "<= self.cfg_rate", "<= 0.2", "zero-rate"),
+        (ENTRY, "weight_dtype = torch.float32", "runner.null_text_embeds = mine(); weight_dtype = None", "load-null"),
+        (ENTRY, "weight_dtype = torch.float32", "runner.cfg_rate = 0; weight_dtype = None", "load-null"),
+        (ENTRY, "'--corrupt_ratio'", "'--cfg_rate'", "load-null"),
+        (EXTRACTOR, "task_queue = []", "torch.save(model([''], device), 'null.pt')", "extract-null"),
+    ],
+)
+def test_a_fault_mended_in_another_way_is_not_patched_on_top(copy, path, old, new, patch):
+    text = (copy / path).read_text()
+    assert old in text
+    (copy / path).write_text(text.replace(old, new, 1))
+    before = contents(copy)
+
+    run(copy).refused(1, f"conflict: {patch}: {path}:")
+
+    after = contents(copy, record=False)
+    untouched = [TRAINER] if patch == "assemble-text" else [ENTRY, EXTRACTOR]
+    assert [after[name] for name in untouched] == [before[name] for name in untouched]
+    assert (b"prepare_text_dropout" in after[PIPELINE][0]) == (patch == "assemble-text")
+
+
+def test_a_forks_own_rate_stands(copy, trees, workspace_for):
+    (copy / PIPELINE).write_text((copy / PIPELINE).read_text().replace("cfg_rate = 0.1", "cfg_rate = 1.0"))
+    assert run(copy).status == 0
+    _, (picked,) = workspace_for(trees.patched, "pyramid_flux").train("--iters_per_epoch", 2, tree=copy)
+    assert picked == [[True] * 4] * 2

@@ -1,0 +1,58 @@
+"""Which upstream commits the tests may use, and the stock and patched trees made from them."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from diffmend import cache, snapshot
+from diffmend.errors import UserError
+from diffmend.files import Files
+from diffmend.git import git
+from diffmend.plan import Plan
+from diffmend.selection import Selection
+from diffmend.tree import Tree
+
+SKIPPED = "upstream is not at hand"
+
+
+def check_out(pin, folder, config):
+    """Without --upstream, a pin that would need the network skips the test."""
+    is_local = git(Path(__file__).parent, "ls-remote", "--get-url", pin.url).startswith(("file://", os.sep))
+    if not (cache.is_cached(pin) or is_local or config.getoption("--upstream")):
+        pytest.skip(f"{SKIPPED}: {pin.url} at {pin.commit[:12]}")
+    try:
+        cache.check_out(cache.fetch_pin(pin), pin.url, folder)
+    except UserError as error:
+        pytest.fail(str(error), pytrace=False)
+    return folder
+
+
+class Trees:
+    """One stock tree, and copies of it with patches."""
+
+    def __init__(self, target, stock, names, scratch):
+        self.target = target
+        self.stock = stock
+        self.scratch = scratch
+        self.plan = Plan(target, Files(Tree(stock), target.name), Selection(only=names))
+        self._made = {}
+
+    @property
+    def patched(self):
+        return self._derive("patched", lambda: self.plan)
+
+    def with_just(self, names):
+        """Ignores `Requires:`, to show a fault that hides behind a crash. Users cannot make such a tree."""
+        if not names:
+            return self.stock
+        patches = {name: self.target.patches[name]._replace(requires=(), optional=False) for name in names}
+        target = self.target._replace(patches=patches)
+        return self._derive(tuple(names), lambda: Plan(target, Files(Tree(self.stock), target.name), Selection()))
+
+    def _derive(self, key, make_plan):
+        if key not in self._made:
+            folder = self.scratch / f"tree{len(self._made)}"
+            snapshot.derive(self.stock, make_plan().writes, folder)
+            self._made[key] = folder
+        return self._made[key]
