@@ -18,6 +18,11 @@ def send_cuda_to_cpu() -> None:
     def start_group(backend: str | None = None, **kwargs: Any) -> None:
         real_start("gloo", **kwargs)
 
+    # On first use, `with torch.device(...)` notes down the functions that it steers. It must see the real
+    # `torch.tensor`, or transformers takes its models for initialised and leaves their buffers as garbage.
+    with torch.device("meta"):
+        torch.tensor([])
+
     real_start = torch.distributed.init_process_group
     replacements: list[tuple[Any, str, Any]] = [
         (torch.Tensor, "to", redirected(torch.Tensor.to)),
@@ -28,3 +33,5 @@ def send_cuda_to_cpu() -> None:
     ]
     for owner, name, replacement in replacements:
         setattr(owner, name, replacement)
+    with torch.device("meta"):
+        assert torch.tensor([]).is_meta

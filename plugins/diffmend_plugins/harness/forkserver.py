@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 import traceback
+import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Callable, NamedTuple, NoReturn, Sequence
@@ -44,7 +45,7 @@ class Failure(Exception):
         self.log = log
 
     def __str__(self) -> str:
-        return f"{self.kind}: {self.message}\n--- the job's last output ---\n{self.log[-3000:]}"
+        return f"{self.kind}: {self.message}\n--- the job's last output ---\n{self.log[-2000:]}"
 
 
 class _Job(NamedTuple):
@@ -100,8 +101,10 @@ def _serve(preload: Sequence[str]) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     missing = ""
     try:
-        for name in preload:
-            importlib.import_module(name)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            for name in preload:
+                importlib.import_module(name)
     except ImportError as error:
         missing = f"{error}; install ci/requirements.txt for {sys.executable}"
     for line in sys.stdin:

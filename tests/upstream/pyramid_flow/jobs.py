@@ -64,6 +64,16 @@ def _stop(*args, **kwargs):
     raise _Reached(args, kwargs)
 
 
+def first_text(path, arguments):
+    """The text of the entry script's first step, after dropout."""
+    real = pipeline_class().get_text_embeddings
+    pipeline_class().get_text_embeddings = lambda *given: _stop(*real(*given))
+    try:
+        script(path, arguments)
+    except _Reached as reached:
+        return dict(zip(TEXT, reached.args[0]))
+
+
 def _runner(model, model_name):
     options = {"model_name": model_name, "model_variant": "diffusion_transformer_384p", "use_mixed_training": True}
     options.update(load_text_encoder=False, load_vae=False, sample_ratios=[1, 2, 1])
@@ -90,7 +100,9 @@ def model_input(model, model_name, batch, seed, rate, null=None):
     accelerator = Accelerator(cpu=True)
     torch.manual_seed(seed)
     _, given = _one_step(runner, accelerator, batch)
-    return dict(zip(TEXT, (given["encoder_hidden_states"], given["encoder_attention_mask"], given["pooled_projections"])))
+    return dict(
+        zip(TEXT, (given["encoder_hidden_states"], given["encoder_attention_mask"], given["pooled_projections"]))
+    )
 
 
 def runner_input(batch):

@@ -13,7 +13,7 @@ from tests.engine.project import contents, diffmend, git
 from tests.upstream import sources
 from tests.upstream.pyramid_flow import jobs
 from tests.upstream.pyramid_flow.samples import features, text_of
-from tests.upstream.pyramid_flow.workspace import ENTRY, EXTRACTOR, differing
+from tests.upstream.pyramid_flow.workspace import ENTRY, EXTRACTOR, FLAGS, differing
 
 pytestmark = pytest.mark.target("pyramid-flow")
 PIPELINE, TRAINER = "pyramid_dit/pyramid_dit_for_video_gen_pipeline.py", "trainer_misc/fsdp_trainer.py"
@@ -32,7 +32,9 @@ def run(folder, *arguments):
 def copy(trees, tmp_path):
     """The pin without its git folder, inside another repository."""
     git(tmp_path, "init")
-    return shutil.copytree(trees.stock, tmp_path / "copy", ignore=shutil.ignore_patterns(".git", "assets", "__pycache__"))
+    return shutil.copytree(
+        trees.stock, tmp_path / "copy", ignore=shutil.ignore_patterns(".git", "assets", "__pycache__")
+    )
 
 
 @pytest.fixture
@@ -57,20 +59,48 @@ def test_a_public_fork_is_patched_and_drops_rows_to_the_null(fork, renamed, serv
     ((result, _),) = server.run(jobs.bare_dropout, text_of(rows), [False, True, False, False], null, folder=fork)
     assert differing(result, text_of([rows[0], null, *rows[2:]])) == []
 
-    assert run(fork, "revert").status == diffmend("revert", "--target", "pyramid-flow", "--file", fork / renamed).status == 0
+    assert (
+        run(fork, "revert").status
+        == diffmend("revert", "--target", "pyramid-flow", "--file", fork / renamed).status
+        == 0
+    )
     assert git(fork, "diff") == ""
+
+
+@pytest.mark.parametrize("fork", ["sakshamsingh1"], indirect=True)
+def test_a_public_forks_own_scripts_make_and_load_the_null(fork, server, workspace_for, tmp_path):
+    """The other fork cannot take a step without a VAE."""
+    assert run(fork).status == 0
+    workspace = workspace_for(fork, "pyramid_flux")
+    flags = [*workspace.common_flags, *FLAGS.split(), "--output_dir", tmp_path, "--load_vae_latent", "--cfg_rate", 1]
+    (text,) = server.run(jobs.first_text, ENTRY, flags, folder=fork, ranks=1)
+    assert differing(text, text_of([{key: value[0] for key, value in workspace.encode("").items()}] * 4)) == []
 
 
 def formatted(*command):
     def change(text):
-        return subprocess.run([sys.executable, "-m", *command, "-"], input=text, text=True, check=True, capture_output=True).stdout
+        return subprocess.run(
+            [sys.executable, "-m", *command, "-"], input=text, text=True, check=True, capture_output=True
+        ).stdout
 
     return change
 
 
 def renamed_locals(text):
     tree = ast.parse(text)
-    names = {"samples", "text", "rand_idx", "idx", "runner", "args", "parser", "sample", "data_loader", "self", "accelerator"}
+    names = {
+        "samples",
+        "text",
+        "rand_idx",
+        "idx",
+        "runner",
+        "args",
+        "parser",
+        "sample",
+        "data_loader",
+        "self",
+        "accelerator",
+    }
     for node in ast.walk(tree):
         field = "id" if isinstance(node, ast.Name) else "arg" if isinstance(node, ast.arg) else None
         if field and getattr(node, field) in names:
@@ -124,8 +154,18 @@ def test_a_respelt_copy_gets_the_same_program(trees, copy, name):
     [
         (TRAINER, "samples['text']", "make_text(samples)", "assemble-text"),
         (TRAINER, "samples['text']", "samples['text'] if 'text' in samples else mine(samples)", "assemble-text"),
-        (TRAINER, "next(data_loader)", "next(data_loader)\n                samples['text'] = mine(samples)", "assemble-text"),
-        (TRAINER, "samples['text']", "samples.get('text') or {'prompt_embeds': samples['prompt_embed']}", "assemble-text"),
+        (
+            TRAINER,
+            "next(data_loader)",
+            "next(data_loader)\n                samples['text'] = mine(samples)",
+            "assemble-text",
+        ),
+        (
+            TRAINER,
+            "samples['text']",
+            "samples.get('text') or {'prompt_embeds': samples['prompt_embed']}",
+            "assemble-text",
+        ),
         (PIPELINE, "self.cfg_rate = 0.1", "self.cfg_rate = 0.1\n        self.null_text_embeds = mine()", "null-rows"),
         (PIPELINE, "self.null_text_embeds['prompt_embed'].to(device)", "0", "null-rows"),
         (PIPELINE, "self.null_text_embeds['prompt_attention_mask'].to(device)", "1", "null-rows"),

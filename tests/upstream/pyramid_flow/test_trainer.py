@@ -36,6 +36,8 @@ def test_existing_text_is_kept_and_moved(tree, server):
     text = text_of([features(seed, 8, 4) for seed in range(4)])
     ((video, moved, identifier),) = server.run(jobs.runner_input, {**batch, "text": text}, folder=tree)
     assert all(moved[key].is_meta for key in TEXT), "the text is still on the CPU"
-    assert [(moved[key].shape, moved[key].dtype) for key in TEXT] == [(text[key].shape, text[key].dtype) for key in TEXT]
+    assert [(moved[key].shape, moved[key].dtype) for key in TEXT] == [
+        (text[key].shape, text[key].dtype) for key in TEXT
+    ]
     assert video.shape == batch["video"].shape
     assert identifier == batch["identifier"]

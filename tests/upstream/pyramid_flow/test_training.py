@@ -10,24 +10,29 @@ from diffmend_plugins.harness.forkserver import Failure
 from tests.upstream.pyramid_flow.workspace import EXTRACTOR, STEPS, differing
 
 pytestmark = pytest.mark.target("pyramid-flow")
-REPORTED = pytest.mark.fails_on_stock("AttributeError", "has no attribute 'null_text_embeds'", at="get_text_embeddings")
-RUNS = pytest.mark.parametrize(("model_name", "ranks"), [("pyramid_flux", 1), ("pyramid_mmdit", 1), ("pyramid_flux", 2)])
+REPORTED = pytest.mark.fails_on_stock(
+    "AttributeError", "has no attribute 'null_text_embeds'", at="get_text_embeddings"
+)
+RUNS = pytest.mark.parametrize(
+    ("model_name", "ranks"), [("pyramid_flux", 1), ("pyramid_mmdit", 1), ("pyramid_flux", 2)]
+)
 
 
 @pytest.fixture(scope="session")
 def stock_run(workspace_for):
     """The reference: the stock tree, with the text encoder loaded."""
-    return lru_cache(maxsize=None)(lambda stock, name, ranks: workspace_for(stock, name).train("--load_text_encoder", ranks=ranks))
+    return lru_cache(maxsize=None)(
+        lambda stock, name, ranks: workspace_for(stock, name).train("--load_text_encoder", ranks=ranks)
+    )
 
 
 def stopped(workspace, *flags):
-    """Why the script stopped by itself, in `main`, before any step."""
+    """Why the script stopped by itself, before any step."""
     try:
         workspace.train(*flags)
     except Failure as failure:
-        if failure.kind != "SystemExit":
+        if failure.kind != "SystemExit" or "Start training epoch" in failure.log:
             raise
-        assert "Start training epoch" not in failure.log
         return failure.message
     raise AssertionError("the run went ahead")
 
