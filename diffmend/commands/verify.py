@@ -97,7 +97,7 @@ def _show(plan: Plan, rows: dict[str, list[dict[str, object]]], proven: bool) ->
         remark = f" ({outcome.state}, so not run)" if own is None else "" if own else " (FAILED: no proof ran)"
         output.say(f"{patch.topic}/{patch.name}: {patch.subject}{remark}")
         for row in own or ():
-            verdict = "ok" if row["ok"] else "FAILED"
+            verdict = "ok    " if row["ok"] else "FAILED"
             output.table(
                 [(verdict, "proof", str(row["proof"])), *(("", label, str(row[label])) for label in _SIDES.values())]
             )

@@ -35,6 +35,9 @@ def train(path, arguments):
         picked.append(rows.tolist())
         return real(self, text, rows, device)
 
+    # transformers 4 draws random numbers while it loads an encoder, which would give that run other noise.
+    pipeline = import_module(pipeline_class().__module__)
+    pipeline.build_text_encoder = torch.random.fork_rng(devices=[])(pipeline.build_text_encoder)
     pipeline_class().get_text_embeddings = watched
     script(path, arguments)
     return picked
