@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
@@ -18,6 +19,7 @@ class Target(NamedTuple):
     needs: str
     next_steps: str
     bundled: Path | None  # a project that is copied instead of fetched
+    marks: list[tuple[str, str]]  # a glob of paths, and a word that tells copies of those files from their siblings
     pins: list[Pin]
     patches: dict[str, Patch]
 
@@ -30,6 +32,9 @@ class Target(NamedTuple):
             if label in (None, pin.label):
                 return pin
         raise UserError(unknown(f"pin of {self.name}", str(label), [pin.label for pin in self.pins]))
+
+    def bears_marks(self, path: str, text: str) -> bool:
+        return all(word in text for glob, word in self.marks if fnmatchcase(path, glob))
 
     @property
     def paths(self) -> list[str]:
@@ -65,7 +70,10 @@ class Catalog:
         for folder in (folder / name for folder in self.folders):
             path = folder / "target.txt"
             if path.is_file():
-                about = read_message(path, read_lines(path), ("Subject", "Needs", "Bundled"))
+                about = read_message(path, read_lines(path), ("Subject", "Needs", "Bundled", "Mark"))
+                for line in about.headers.get("Mark", []):
+                    if len(line.text.split()) != 2:
+                        raise FormatError(path, line.number, "'Mark:' takes a glob of paths and one word")
                 bundled = folder / about.text("Bundled") if about.text("Bundled") else None
                 if bundled and not bundled.is_dir():
                     raise FormatError(path, about.headers["Bundled"][0].number, f"there is no folder {bundled}")
@@ -75,7 +83,8 @@ class Catalog:
                 if required not in patches:
                     raise FormatError(patch.path, number, unknown("patch", required, patches))
         pins = [pin for pin in self.pins.values() if pin.target == name]
-        return Target(name, about.text("Subject"), about.text("Needs"), about.prose, bundled, pins, patches)
+        marks = [(glob, word) for glob, word in map(str.split, about.values("Mark"))]
+        return Target(name, about.text("Subject"), about.text("Needs"), about.prose, bundled, marks, pins, patches)
 
 
 def _read_patches(folder: Path) -> dict[str, Patch]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -55,20 +56,30 @@ def unpatched_copies(tree: Tree, target: Target, parts: dict[str, list[FilePatch
     for name in _scripts(tree, parts):
         with suppress(Conflict):
             source = _read(tree, name) if name not in known else None
-            for path, own in parts.items() if source else ():
-                if source and any(_may_fit(part, source) and fit(part, source).state == PENDING for part in own):
+            # Where several scripts get the same fixes, the one in the copy's folder is the likeliest original.
+            for path in sorted(parts, key=lambda path: posixpath.dirname(path) != posixpath.dirname(name)):
+                if source and target.bears_marks(path, source.text) and _lacks(parts[path], source):
                     yield name, path
                     break
 
 
+def _lacks(parts: list[FilePatch], source: Source) -> bool:
+    return any(_may_fit(part, source) and fit(part, source).state == PENDING for part in parts)
+
+
 def _best(tree: Tree, name: str, target: Target) -> list[str]:
+    """The upstream paths with the most patches that fit the file. Those that get the very same patches count as one."""
     source = _read(tree, name)
     source.tree  # noqa: B018 (a file that does not parse should say so)
-    scores = dict.fromkeys(target.paths, 0)
-    for patch in target.patches.values():
-        for path, part in patch.files.items():
-            if part.hunks and path.endswith(".py"):
-                scores[path] += fit(part, source).state != CONFLICT
+    paths: dict[tuple[str, ...], str] = {}
+    for path in (path for path in target.paths if path.endswith(".py") and target.bears_marks(path, source.text)):
+        patches = [patch for patch in target.patches.values() if path in patch.files]
+        key = tuple(patch.name for patch in patches) + (() if all(patch.per_script for patch in patches) else (path,))
+        paths.setdefault(key, path)
+    scores = {}
+    for path in paths.values():
+        parts = (patch.files[path] for patch in target.patches.values() if path in patch.files)
+        scores[path] = sum(fit(part, source).state != CONFLICT for part in parts if part.hunks)
     return [path for path, score in scores.items() if score == max(scores.values()) > 0]
 
 

@@ -7,7 +7,8 @@ from typing import NamedTuple, Sequence
 from diffmend import hunks, imports
 from diffmend.edits import Edit
 from diffmend.errors import Conflict
-from diffmend.patch import FilePatch
+from diffmend.patch import Anchor, FilePatch
+from diffmend.pattern import Shape
 from diffmend.scopes import top_level
 from diffmend.source import NEWLINE, Source
 
@@ -40,12 +41,14 @@ def _new_file(text: str, source: Source | None) -> Fit:
 
 def _fit(part: FilePatch, source: Source) -> Fit:
     done = [max(hunks.applied_at(source, shape) for shape in variants) for variants in part.hunks]
-    if any(done):
-        return _applied(part, source, done)
+    if any(done) and all(line or _is_idle(source, variants) for line, variants in zip(done, part.hunks)):
+        return _applied(part, source, max(done))
     for shape, note in part.fixed_if:
         line = hunks.line_of(source, shape)
         if line:
             return Fit(NOT_NEEDED, f"{source.path}:{line}: {note or 'mended already'}")
+    if any(done):
+        raise source.conflict(max(done), "a part of this fix is here already; finish it or take it out")
     for shape, note in part.conflict_if:
         line = hunks.line_of(source, shape)
         if line:
@@ -59,14 +62,14 @@ def _fit(part: FilePatch, source: Source) -> Fit:
     return Fit(PENDING, edits=edits) if edits else Fit(APPLIED if part.edits else NOT_NEEDED)
 
 
-def _applied(part: FilePatch, source: Source, done: list[int]) -> Fit:
-    """Some hunk is in the file. Then all must be, but for those whose matching variant changes nothing."""
-    for variants, line in zip(part.hunks, done):
-        idle = [shape for shape in variants if all(each.sign == " " for each in shape.lines)]
-        if not line and not any(hunks.line_of(source, shape) for shape in idle):
-            raise source.conflict(max(done), "a part of this fix is here already; finish it or take it out")
+def _is_idle(source: Source, variants: list[Shape | Anchor]) -> bool:
+    """Whether a variant that changes nothing matches."""
+    return any(hunks.line_of(source, shape) for shape in variants if all(line.sign == " " for line in shape.lines))
+
+
+def _applied(part: FilePatch, source: Source, line: int) -> Fit:
     for need in part.needs:
         if need.name not in top_level(source).bound:
-            raise source.conflict(max(done), f"this fix is here, but `{need.name}`, which it needs, is not")
+            raise source.conflict(line, f"this fix is here, but `{need.name}`, which it needs, is not")
     changed = [need.name for need in part.needs if not need.is_import and not imports.has(source, need)]
     return Fit(APPLIED, f"{source.path}: `{changed[0]}` is not this release's version" if changed else "")

@@ -93,7 +93,9 @@ def _import(source: Source, need: Need) -> Edit:
     (new,) = ast.parse(need.code).body
     assert isinstance(new, _IMPORTS)
     key = _sort_key(new)
-    peers = [node for node in head if _sort_key(node)[0] == key[0]] or head
+    # A project may give its own package a section, which no rule here could know of.
+    kin = [node for node in head if _sort_key(node)[2].partition(".")[0] == key[2].partition(".")[0]]
+    peers = kin or [node for node in head if _sort_key(node)[0] == key[0]] or head
     later = next((node for node in peers if _sort_key(node) > key), None)
     return insert_before(source, later, need.code, IMPORT) if later else insert_after(source, peers[-1], need.code)
 

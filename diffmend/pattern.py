@@ -6,7 +6,6 @@ import ast
 import keyword
 import re
 from functools import cached_property
-from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -87,10 +86,10 @@ class Shape:
         self.after = self._parse("-") if any(line.sign != " " for line in lines) else self.before
         if all(map(is_gap, self.before.tree.body)):
             raise self._error(1, "the hunk has no context or '-' line to find its place by")
-        for changed, run in groupby(range(1, len(lines) + 1), key=lambda number: lines[number - 1].sign != " "):
-            if changed:
-                numbers = list(run)
-                self._add_change(range(numbers[0], numbers[-1] + 1))
+        if any(":=" in line.text for line in lines):
+            _carry_bindings(self.before.tree, self.after.tree)
+        for run in _runs(lines):
+            self._add_change(run)
         self._check_variables()
         if not self.changes:  # it only matches, and reports the line of its last statement
             self.before.tracked.add([node for node in self.before.tree.body if not is_gap(node)][-1])
@@ -196,6 +195,40 @@ class Shape:
         return Change("items", removed, added, template.strip().rstrip(","), side, None if removed else anchor, owner)
 
 
+def _runs(lines: list[HunkLine]) -> list[range]:
+    """The runs of changed lines, by number. Removed lines at another depth start a new run after added ones."""
+    runs: list[range] = []
+    for number, line in enumerate(lines, 1):
+        if line.sign == " ":
+            continue
+        goes_on = bool(runs) and runs[-1].stop == number
+        if goes_on and (lines[number - 2].sign, line.sign) == ("+", "-"):
+            goes_on = _depth(line.text) == _depth(lines[runs[-1].start - 1].text)
+        runs.append(range(runs.pop().start if goes_on else number, number + 1))
+    return runs
+
+
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _carry_bindings(before: ast.Module, after: ast.Module) -> None:
+    """Where a removed line says `($x := f(...))`, the new code's `$x` is that too, and not just anything."""
+
+    def bindings(tree: ast.Module) -> dict[str, ast.NamedExpr]:
+        found = (node for node in ast.walk(tree) if isinstance(node, ast.NamedExpr))
+        return {node.target.id: node for node in found if node.target.id.startswith(SIGIL)}
+
+    class Carry(ast.NodeTransformer):
+        def visit_Name(self, node: ast.Name) -> ast.expr:
+            return ast.copy_location(ast.NamedExpr(node, lost[node.id].value), node) if node.id in lost else node
+
+    kept = bindings(after)
+    lost = {name: node for name, node in bindings(before).items() if name not in kept}
+    if lost:
+        Carry().visit(after)
+
+
 def _plain_string(node: ast.AST) -> str:
     """A string constant's value, if there is only one way to spell it."""
     value = node.value if isinstance(node, ast.Constant) else None
@@ -240,7 +273,7 @@ def _parses(code: str) -> bool:
 
 def _dedent(code: str) -> str:
     lines, kept = code.split("\n"), lines_in_strings(code)
-    depth = min((len(line) - len(line.lstrip()) for n, line in enumerate(lines) if line and n not in kept), default=0)
+    depth = min((_depth(line) for n, line in enumerate(lines) if line and n not in kept), default=0)
     return "\n".join(line if n in kept else line[depth:] for n, line in enumerate(lines))
 
 

@@ -19,7 +19,7 @@ from diffmend.catalog import Catalog
 from diffmend.fit import PENDING
 from diffmend.proving import ORDER_VARIABLE, proofs_of
 from diffmend_plugins.harness.forkserver import Failure
-from tests.upstream import sources
+from tests.upstream import matrix, sources
 
 ORDER = json.loads(os.environ.pop(ORDER_VARIABLE, "null"))
 
@@ -31,9 +31,11 @@ def load_target(name):
 
 def pytest_addoption(parser):
     parser.addoption("--upstream", action="store_true", help="fetch every pin, and fail if one cannot be had")
+    parser.addoption("--whole-matrix", action="store_true", help="run every combination of options, not every pair")
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "matrix(**options): runs the test with `case` set to combinations of these")
     config.addinivalue_line("markers", "target(name): the target whose trees the test runs on")
     config.addinivalue_line(
         "markers",
@@ -47,6 +49,9 @@ def pytest_generate_tests(metafunc):
         pins = [] if ORDER else load_target(metafunc.definition.get_closest_marker("target").args[0]).pins
         if len(pins) > 1:
             metafunc.parametrize("pin", [pin.label for pin in pins], indirect=True, scope="session")
+    for mark in metafunc.definition.iter_markers("matrix"):
+        cases = matrix.cases(mark.kwargs, metafunc.config.getoption("--whole-matrix"))
+        metafunc.parametrize("case", cases, ids=lambda case: ",".join(f"{key}={value}" for key, value in case.items()))
     if "side" in metafunc.fixturenames:
         metafunc.parametrize("side", ["stock", "patched"])
 
@@ -86,7 +91,7 @@ def tree(request, trees, side):
     """The folder of the stock or the patched tree."""
     if side == "patched":
         return trees.patched
-    mark = _expected_failure(request.node, trees)
+    mark = request.node.get_closest_marker("fails_on_stock")
     return trees.with_just(mark.kwargs.get("behind", ()) if mark else ())
 
 

@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any, Callable, NamedTuple, NoReturn, Sequence
 
 # CPU only, one thread (a forked thread pool hangs, and sums then have one order), and nothing leaves the machine.
-_ENVIRONMENT = {
+ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "",
     "ACCELERATE_USE_CPU": "true",
     "OMP_NUM_THREADS": "1",
@@ -58,7 +58,7 @@ class _Job(NamedTuple):
 class ForkServer:
     def __init__(self, preload: Sequence[str] = (), path: Sequence[Path] = ()) -> None:
         """`path` goes in front of this process's own import path."""
-        environment = {**os.environ, **_ENVIRONMENT, "PYTHONPATH": os.pathsep.join(map(str, (*path, *sys.path)))}
+        environment = {**os.environ, **ENVIRONMENT, "PYTHONPATH": os.pathsep.join(map(str, (*path, *sys.path)))}
         self._process = subprocess.Popen(
             [sys.executable, "-m", __name__, *preload],
             stdin=subprocess.PIPE,

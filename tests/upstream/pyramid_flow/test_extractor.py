@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from diffmend_plugins.tiny.pyramid_flow import MODEL_NAMES
-from tests.upstream.pyramid_flow.workspace import CAPTIONS, differing
+from tests.upstream.pyramid_flow.workspace import CAPTIONS
+from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("pyramid-flow")
 

@@ -13,7 +13,8 @@ from tests.engine.project import contents, diffmend, git
 from tests.upstream import sources
 from tests.upstream.pyramid_flow import jobs
 from tests.upstream.pyramid_flow.samples import features, text_of
-from tests.upstream.pyramid_flow.workspace import ENTRY, EXTRACTOR, FLAGS, differing
+from tests.upstream.pyramid_flow.workspace import ENTRY, EXTRACTOR, FLAGS
+from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("pyramid-flow")
 PIPELINE, TRAINER = "pyramid_dit/pyramid_dit_for_video_gen_pipeline.py", "trainer_misc/fsdp_trainer.py"

@@ -6,7 +6,7 @@ from diffmend_plugins.tiny.pyramid_flow import POOLED_WIDTH, TEXT_WIDTH
 from tests.upstream.pyramid_flow import jobs
 from tests.upstream.pyramid_flow.jobs import FEATURES, TEXT
 from tests.upstream.pyramid_flow.samples import features, text_of
-from tests.upstream.pyramid_flow.workspace import differing
+from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("pyramid-flow")
 

@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from diffmend_plugins.harness.forkserver import Failure
-from tests.upstream.pyramid_flow.workspace import EXTRACTOR, STEPS, differing
+from tests.upstream.pyramid_flow.workspace import EXTRACTOR, STEPS
+from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("pyramid-flow")
 REPORTED = pytest.mark.fails_on_stock(

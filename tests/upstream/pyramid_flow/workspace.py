@@ -68,9 +68,3 @@ class Workspace:
 
     def encode(self, caption):
         return self.server.run(jobs.encode, self.model, self.model_name, caption, folder=self.tree)[0]
-
-
-def differing(left, right):
-    """The names of the tensors that are not bit for bit the same."""
-    assert left.keys() == right.keys()
-    return [name for name in left if left[name].dtype != right[name].dtype or not torch.equal(left[name], right[name])]

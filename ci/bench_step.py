@@ -1,0 +1,86 @@
+"""Times a training step of the Qwen-Image script, stock against patched. Exits 1 if the patches cost more than 2%.
+
+Usage: PYTHONPATH=.:plugins python ci/bench_step.py
+
+The model is tiny, so the added lines weigh far more than they would on a real one.
+"""
+
+from __future__ import annotations
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from accelerate import Accelerator
+
+from diffmend_plugins.harness.forkserver import ForkServer
+from diffmend_plugins.harness.scripts import run_script
+from diffmend_plugins.tiny.qwen_image import save_pipeline
+from diffmend_plugins.tracer.data import TracerData
+
+SCRIPT = "examples/dreambooth/train_dreambooth_lora_qwen_image.py"
+ROUNDS, EPOCHS, MOST = 12, 15, 1.02
+# Runs that the stock script gets through. Together they reach every changed line of the training loop.
+RUNS = {
+    ("report", "one prompt"): ("", ["--train_batch_size", 1]),
+    ("report", "captions, cached"): ("uneven", ["--train_batch_size", 2, "--cache_latents"]),
+    ("v0.40.0", "one prompt"): ("", ["--train_batch_size", 2]),
+}
+
+
+def step_times(script: str, flags: list[object]) -> list[float]:
+    stamps: list[float] = []
+    real = Accelerator.backward
+
+    def backward(*args: Any) -> None:
+        real(*args)
+        stamps.append(time.thread_time())
+
+    Accelerator.backward = backward
+    run_script(script, flags)
+    return [later - earlier for earlier, later in zip(stamps, stamps[1:])]
+
+
+def ratio(pin: str, captions: str, flags: list[object], scratch: Path) -> tuple[float, float]:
+    """The stock step's seconds, and the patched step's ratio to it."""
+    from bench_step import step_times  # a job must be importable by name
+
+    tree, stock = scratch / "tree", scratch / "stock.py"
+    apply = [sys.executable, "-m", "diffmend", "--target", "diffusers", "--checkout", str(tree)]
+    subprocess.run([*apply, "--pin", pin], check=True, capture_output=True)
+    stock.write_bytes(subprocess.check_output(["git", "-C", str(tree), "show", f"HEAD:{SCRIPT}"]))
+    flags = [*flags, *TracerData(scratch / "data", 4, captions=captions, size=32).write().flags(), "--seed", 0]
+    flags += [
+        "--pretrained_model_name_or_path",
+        scratch / "model",
+        "--output_dir",
+        scratch / "out",
+        "--num_train_epochs",
+        EPOCHS,
+    ]
+    server = ForkServer(["bench_step", "peft", "datasets"], [tree / "src"])
+    try:
+        server.run(save_pipeline, scratch / "model", folder=scratch)
+        times: dict[Path, list[float]] = {stock: [], tree / SCRIPT: []}
+        for turn in range(ROUNDS):
+            for script in list(times)[:: -1 if turn % 2 else 1]:
+                times[script] += server.run(step_times, str(script), flags, folder=scratch)[0]
+    finally:
+        server.close()
+    # Noise only ever adds time, so a low quantile is steadier than the median.
+    before, after = (statistics.quantiles(own, n=20)[0] for own in times.values())
+    return before, after / before
+
+
+if __name__ == "__main__":
+    worst = 0.0
+    for (label, name), (kind, options) in RUNS.items():
+        with tempfile.TemporaryDirectory(prefix="diffmend-bench-") as temporary:
+            seconds, times_stock = ratio(label, kind, options, Path(temporary))
+        print(f"{label:8} {name:18} stock {seconds * 1000:5.1f} ms   patched {times_stock:.3f} x")
+        worst = max(worst, times_stock)
+    sys.exit(0 if worst <= MOST else "a limit was missed")

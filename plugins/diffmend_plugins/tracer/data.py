@@ -1,0 +1,83 @@
+"""Tracer data: each image is one flat grey of its own, and each caption has words of its own."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+# Steps of 8 survive bfloat16. All are darker than white and lighter than black, which a blank tensor would read as.
+_GREYS = range(12, 250, 8)
+
+
+@dataclass(frozen=True)
+class TracerData:
+    folder: Path
+    instance_images: int = 5
+    class_images: int = 0
+    instance_prompt: str = "sks stuffed animal"
+    class_prompt: str = "photo of a stuffed animal"
+    captions: str = ""  # "" for one prompt; "even" or "uneven" for a caption per image, of equal or unequal lengths
+    size: int = 16
+
+    @property
+    def instance_folder(self) -> Path:
+        return self.folder / "instance"
+
+    @property
+    def class_folder(self) -> Path:
+        return self.folder / "class"
+
+    @property
+    def expected(self) -> dict[str, str]:
+        """Each image's name, and the text that it must be trained with."""
+        names = {f"instance{n}": self._caption(n) for n in range(self.instance_images)}
+        return {**names, **{f"class{n}": self.class_prompt for n in range(self.class_images)}}
+
+    def _caption(self, number: int) -> str:
+        if not self.captions:
+            return self.instance_prompt
+        return chr(ord("A") + number) * (3 + (number % 3 if self.captions == "uneven" else 0))
+
+    def grey(self, name: str) -> int:
+        return _GREYS[list(self.expected).index(name)]
+
+    def image_of(self, value: float) -> str | None:
+        """The image whose pixels, scaled to [-1, 1], have this value."""
+        return next((name for name in self.expected if abs(self.grey(name) - (value + 1) * 127.5) < 2), None)
+
+    def path(self, name: str) -> Path:
+        return (self.class_folder if name.startswith("class") else self.instance_folder) / f"{name}.png"
+
+    def write(self) -> TracerData:
+        if len(self.expected) > len(_GREYS):
+            raise ValueError(f"there are {len(_GREYS)} grey levels, too few for {len(self.expected)} images")
+        self.instance_folder.mkdir(parents=True)
+        self.class_folder.mkdir()
+        for name in self.expected:
+            Image.new("RGB", (self.size, self.size), (self.grey(name),) * 3).save(self.path(name))
+        if self.captions:
+            rows = ({"file_name": f"instance{n}.png", "text": self._caption(n)} for n in range(self.instance_images))
+            (self.instance_folder / "metadata.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return self
+
+    def flags(self) -> list[object]:
+        """How a DreamBooth script is told of this data."""
+        flags: list[object] = ["--instance_prompt", self.instance_prompt, "--resolution", self.size]
+        if self.captions:
+            flags += [
+                "--dataset_name",
+                self.instance_folder,
+                "--caption_column",
+                "text",
+                "--cache_dir",
+                self.folder / "cache",
+            ]
+        else:
+            flags += ["--instance_data_dir", self.instance_folder]
+        if self.class_images:
+            flags += ["--with_prior_preservation", "--class_data_dir", self.class_folder]
+            flags += ["--class_prompt", self.class_prompt, "--num_class_images", self.class_images]
+        return flags

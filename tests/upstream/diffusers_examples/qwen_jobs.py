@@ -1,0 +1,143 @@
+"""What runs in a forked process, with the diffusers of one tree."""
+
+import math
+import os
+import random
+from contextlib import contextmanager
+
+import torch
+from accelerate import Accelerator, PartialState
+from diffusers import AutoencoderKLQwenImage, QwenImagePipeline, QwenImageTransformer2DModel, training_utils
+from diffusers.loaders import lora_base
+
+from diffmend_plugins.harness.scripts import run_script
+from diffmend_plugins.prompts import concat_prompt_embeds
+from diffmend_plugins.tiny.qwen_image import FAMILY, encode_alone, save_pipeline
+from diffmend_plugins.tracer.probe import watch
+
+__all__ = ["save_pipeline"]
+
+
+def _around(owner, name, wrapper):
+    real = getattr(owner, name)
+    setattr(owner, name, lambda *args, **kwargs: wrapper(real, *args, **kwargs))
+
+
+def train(script, flags, model=None, data=None):
+    # With the hub offline, older releases will not look for a LoRA's file name even in a local folder.
+    lora_base.HF_HUB_OFFLINE = False
+    random.seed(os.environ.get("RANK"))  # as unrelated as the states of two processes, but repeatable
+    run_script(script, flags)
+    assert PartialState(cpu=True).num_processes == int(os.environ.get("WORLD_SIZE", 1))
+
+
+def trace(script, flags, model, data):
+    steps = watch(FAMILY, data, encode_alone(model, set(data.expected.values())))
+    train(script, flags)
+    return [[tuple(row) for row in step] for step in steps]
+
+
+def gradient_errors(script, flags, model, data):
+    """For each step, how far the script's gradient is from that of the batch's rows taken alone, relative to its size."""
+    embeddings = encode_alone(model, set(data.expected.values()))
+    scheme, prior_weight = (flags[flags.index(name) + 1] for name in ("--weighting_scheme", "--prior_loss_weight"))
+    last, errors = {}, []
+
+    def noise(real, latents):
+        last.update(latents=latents, noise=real(latents))
+        return last["noise"]
+
+    def forward(real, denoiser, **inputs):
+        last.update(denoiser=denoiser, inputs=inputs, alone=real)
+        return real(denoiser, **inputs)
+
+    def row_loss(row, caption):
+        inputs = last["inputs"]
+        prediction = last["alone"](
+            last["denoiser"],
+            hidden_states=inputs["hidden_states"][row, None],
+            encoder_hidden_states=embeddings[caption][None],
+            timestep=inputs["timestep"][row, None],
+            img_shapes=inputs["img_shapes"][:1],
+        ).sample
+        target = (last["noise"] - last["latents"])[row, None]
+        sigma = inputs["timestep"][row].double().item()
+        weight = {"sigma_sqrt": sigma**-2, "cosmap": 2 / (math.pi * (sigma**2 + (1 - sigma) ** 2))}.get(scheme, 1)
+        return (
+            weight * (QwenImagePipeline._unpack_latents(prediction, data.size, data.size, 4) - target).square().mean()
+        )
+
+    def backward(real, accelerator, loss):
+        half = len(last["latents"]) // 2
+        instance = sum(row_loss(row, data.instance_prompt) for row in range(half)) / half
+        prior = sum(row_loss(half + row, data.class_prompt) for row in range(half)) / half
+        trained = [weight for weight in last["denoiser"].parameters() if weight.requires_grad]
+        expected = torch.autograd.grad(instance + prior_weight * prior, trained)
+        real(accelerator, loss)
+        wanted, found = (
+            torch.cat([each.flatten() for each in side]) for side in (expected, [weight.grad for weight in trained])
+        )
+        errors.append(((found - wanted).norm() / wanted.norm()).item())
+
+    _around(torch, "randn_like", noise)
+    _around(QwenImageTransformer2DModel, "forward", forward)
+    _around(Accelerator, "backward", backward)
+    train(script, flags)
+    return errors
+
+
+def validations(script, flags, model, data):
+    """For each image that validation makes, whether it was asked for with the embedding of "Z"."""
+    (expected,) = encode_alone(model, ["Z"]).values()
+    found = []
+
+    def generate(real, pipeline, **inputs):
+        found.append(torch.equal(inputs["prompt_embeds"][0], expected))
+        return real(pipeline, **inputs, height=16, width=16, num_inference_steps=2)  # the script has no flag for these
+
+    _around(QwenImagePipeline, "__call__", generate)
+    train(script, flags)
+    return found
+
+
+def encodes(script, flags, model, data):
+    """For each call of the VAE's `encode`, whether `offload_models` held the VAE on the device."""
+    held, found = [], []
+
+    @contextmanager
+    def offload(real, *modules, **options):
+        with real(*modules, **options):
+            held.extend(modules)
+            yield
+            held.clear()
+
+    def encode(real, vae, pixels):
+        found.append(any(module is vae for module in held))
+        return real(vae, pixels)
+
+    _around(training_utils, "offload_models", offload)
+    _around(AutoencoderKLQwenImage, "encode", encode)
+    train(script, flags)
+    return found
+
+
+def lora_changes_the_output(model, output):
+    pipeline = QwenImagePipeline.from_pretrained(model)
+
+    def latents():
+        options = {"height": 16, "width": 16, "num_inference_steps": 1, "output_type": "latent"}
+        return pipeline("sks", generator=torch.Generator().manual_seed(0), **options).images
+
+    before = latents()
+    pipeline.load_lora_weights(output, weight_name="pytorch_lora_weights.safetensors")
+    return bool(latents().isfinite().all()) and not torch.equal(before, latents())
+
+
+def joined(model, prompts, part):
+    """Joins what the real pipeline returns for each prompt: one part with `torch.cat`, or both with the plugin."""
+    pipeline = QwenImagePipeline.from_pretrained(model)
+    with torch.no_grad():
+        pairs = [pipeline.encode_prompt(prompt) for prompt in prompts]
+        if part is not None:
+            return torch.cat([pair[part] for pair in pairs])
+        return concat_prompt_embeds(*pairs), pipeline.encode_prompt(prompts)

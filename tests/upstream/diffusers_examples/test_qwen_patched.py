@@ -1,0 +1,181 @@
+"""The patched Qwen-Image script as a whole, on both pins and the releases between them."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from diffmend.selection import Selection
+from diffmend_plugins.harness.forkserver import Failure
+from diffmend_plugins.tracer.findings import findings
+from tests.engine.project import diffmend
+from tests.upstream import sources
+from tests.upstream.diffusers_examples import qwen_jobs
+from tests.upstream.diffusers_examples.qwen import SCRIPT
+from tests.upstream.proofs import load_target
+from tests.upstream.tensors import differing
+
+pytestmark = pytest.mark.target("diffusers")
+PROMPTS = {"shorter": "AA", "equal": "AAA", "longer": "AAAAA"}  # than the class prompt, ZZZ
+RELEASES = {
+    "v0.36.0": ("9380e58821092ad05e618fa8a259030136ba43c0", "25903798ab0a3f292f9359ba3a09a32869f1e520"),
+    "v0.38.0": ("275869dcae4ebcfee6a80253fdabc56033335020", "a97b65b848ca6dcf50add91d1d5aceddc586baee"),
+    "v0.39.0": ("a3608b512ed7248499a44c61d954965ed9bdae4d", "ce61896e53f83c044dd5b41afe3babe608a45bc2"),
+}
+
+
+def assert_sound(qwen, tree, data, case):
+    captions = case["captions"] and ("even" if case["prompt"] == "equal" else "uneven")
+    images = data(5, 7, instance_prompt=PROMPTS[case["prompt"]], class_prompt="ZZZ", captions=captions or "")
+    flags = ["--cache_latents"] * case["cache"]
+    # v0.40.0 leaves out an epoch's incomplete batch, a different one each time.
+    ranks = qwen.assert_sound(
+        tree, images, *flags, batch=case["batch"], ranks=case["ranks"], epochs=10 if case["batch"] > 1 else 3
+    )
+    for steps in ranks:
+        assert all(
+            image.startswith("class") == (2 * n >= len(step)) for step in steps for n, (image, _) in enumerate(step)
+        )
+    # Each row has a class image of its own. Only the last step may be filled up with rows that were seen.
+    for step in list(zip(*ranks))[: 7 // (case["batch"] * case["ranks"])]:
+        seen = [image for rows in step for image, _ in rows if image.startswith("class")]
+        assert len(set(seen)) == len(seen) == case["batch"] * case["ranks"]
+
+
+@pytest.mark.matrix(batch=[1, 2, 3], prompt=list(PROMPTS), cache=[False, True], captions=[False, True], ranks=[1, 2])
+def test_every_image_meets_its_own_caption(trees, qwen, data, case):
+    assert_sound(qwen, trees.patched, data, case)
+
+
+@pytest.mark.parametrize("scheme", ["none", "sigma_sqrt", "cosmap", "logit_normal", "mode"])
+def test_the_gradient_is_that_of_the_rows_alone(trees, qwen, data, scheme):
+    flags = [
+        "--weighting_scheme",
+        scheme,
+        "--prior_loss_weight",
+        0.3,
+        "--train_batch_size",
+        2,
+        "--learning_rate",
+        0.01,
+    ]
+    (errors,), _ = qwen.job(qwen_jobs.gradient_errors, trees.patched, data(4, 4), *flags)
+    assert len(errors) == 2
+    assert max(errors) < 1e-5
+
+
+def test_a_run_without_a_fault_keeps_its_weights(trees, pin, qwen, data):
+    if pin == "report":
+        images, runs = (
+            data(3),
+            [["--train_batch_size", 1], ["--train_batch_size", 1, "--mixed_precision", "bf16", "--offload"]],
+        )
+    else:
+        images, runs = (
+            data(5, 3),
+            [["--train_batch_size", 2], ["--train_batch_size", 2, "--cache_latents", "--caption_dropout", 0.5]],
+        )
+    for flags in runs:
+        stock, patched = (
+            qwen.weights(tree, images, *flags, "--num_train_epochs", 2) for tree in (trees.stock, trees.patched)
+        )
+        assert differing(stock, patched) == []
+        assert all(weight.any() for weight in patched.values())
+
+
+def test_mending_only_the_crashes_would_mispair_rows(trees_of, qwen_for, data, tmp_path):
+    """Why the patches require each other, and that the tracer would see it."""
+    trees = trees_of("diffusers", "report")
+    qwen = qwen_for(trees.stock)
+    text = (trees.with_just(["join-prompts", "prior-weighting"]) / SCRIPT).read_text()
+    (tmp_path / "script.py").write_text(text.replace("len(prompts)", "len(prompts) // 2"))
+    images = data(2, 2)
+    assert findings(images, qwen.trace(tmp_path, images, batch=2, epochs=1, script="script.py"))[:2] == (4, 2)
+
+
+def test_no_selection_mends_a_crash_and_leaves_a_silent_fault(trees):
+    silent = {
+        "repeat-prompts",
+        "prior-weighting",
+        "cache-captions",
+        "cache-latents",
+        "all-class-images",
+        "small-buckets",
+        "shared-order",
+    }
+    needed = {unit.patch.name for unit in trees.plan.units if unit.goes_in and unit.patch.topic == "qwen-image"}
+    # These two let no run get further than it did: one acts after the LoRA is saved, the other ends no crash.
+    for name in needed - {"final-validation", "shared-order"}:
+        assert silent & needed <= set(Selection(only=[name]).to_apply(trees.target)), name
+
+
+def test_a_renamed_copy_is_patched_and_trains(trees, qwen, data, tmp_path):
+    copy = shutil.copyfile(trees.stock / SCRIPT, tmp_path / "mine.py")
+    assert diffmend("--target", "diffusers", "--file", copy).status == 0
+    assert copy.read_bytes() == (trees.patched / SCRIPT).read_bytes()
+    assert "diffmend" not in copy.read_text()
+    qwen.assert_sound(tmp_path, data(2, 3), script="mine.py")
+
+    shutil.rmtree(tmp_path / ".diffmend")
+    assert "Nothing was changed" in diffmend("--target", "diffusers", "--file", copy, "--strict").out
+    assert diffmend("status", "--target", "diffusers", "--file", copy).status == 0
+
+
+def test_a_copy_is_pointed_out_but_no_sibling_script(trees, tmp_path):
+    shutil.copytree(trees.stock / "examples", tmp_path / "examples")
+    shutil.copyfile(tmp_path / SCRIPT, tmp_path / "examples/dreambooth/mine.py")
+    copies = json.loads(diffmend("--target", "diffusers", "--checkout", tmp_path, "--json").out)["copies"]
+    assert copies == [{"file": "examples/dreambooth/mine.py", "as": SCRIPT}]
+    sibling = tmp_path / "examples/dreambooth/train_dreambooth_lora_sana.py"
+    diffmend("--target", "diffusers", "--file", sibling).refused(2, "cannot tell which file")
+
+
+def test_a_damaged_image_stops_the_run_at_start_up(trees, qwen, data):
+    images = data(2, 2)
+    images.path("class1").write_text("cut short")
+    with pytest.raises(Failure, match=f"Cannot read the image {images.path('class1')}") as failure:
+        qwen.trace(trees.patched, images)
+    assert "Running training" not in failure.value.log
+
+
+def assert_passes_ruff(trees):
+    names = [write.name for write in trees.plan.writes]
+    for command in (["check"], ["format", "--diff"]):
+        done = subprocess.run(
+            [sys.executable, "-m", "ruff", *command, "--no-cache", *names],
+            cwd=trees.patched,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stdout
+
+
+def test_upstreams_ruff_settings_pass(trees):
+    assert_passes_ruff(trees)
+
+
+@pytest.fixture
+def release(request, tmp_path):
+    target = load_target("diffusers")
+    commit, tree = RELEASES[request.param]
+    stock = sources.check_out(target.pin(None)._replace(commit=commit, tree=tree), tmp_path / "stock", request.config)
+    return sources.Trees(target, stock, ["qwen-image"], tmp_path)
+
+
+@pytest.mark.parametrize(("release", "captions"), [("v0.38.0", False), ("v0.39.0", True)], indirect=["release"])
+def test_a_release_between_the_pins(release, captions, qwen_for, data):
+    assert release.plan.conflicts == []
+    assert {"join-prompts", "prior-weighting"} <= {
+        unit.patch.name for unit in release.plan.units if unit.state == "not-needed"
+    }
+    assert_passes_ruff(release)
+    case = {"batch": 2, "prompt": "longer", "ranks": 2, "cache": True, "captions": captions}
+    assert_sound(qwen_for(release.stock), release.patched, data, case)
+
+
+@pytest.mark.parametrize("release", ["v0.36.0"], indirect=True)
+def test_a_release_that_ignores_the_mask_is_refused(release):
+    assert any("ignores the mask" in unit.detail for unit in release.plan.conflicts)
+    assert [unit.patch.name for unit in release.plan.units if unit.goes_in] == ["final-validation"]
