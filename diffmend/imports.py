@@ -92,12 +92,32 @@ def _import(source: Source, need: Need) -> Edit:
         return edit._replace(rank=IMPORT)
     (new,) = ast.parse(need.code).body
     assert isinstance(new, _IMPORTS)
+    for node in head:
+        if isinstance(node, ast.ImportFrom) and _module(node) == _module(new) and node.lineno == node.end_lineno:
+            joined = _join(source, node, new.names[0])
+            if joined:
+                return joined
     key = _sort_key(new)
     # A project may give its own package a section, which no rule here could know of.
     kin = [node for node in head if _sort_key(node)[2].partition(".")[0] == key[2].partition(".")[0]]
     peers = kin or [node for node in head if _sort_key(node)[0] == key[0]] or head
     later = next((node for node in peers if _sort_key(node) > key), None)
     return insert_before(source, later, need.code, IMPORT) if later else insert_after(source, peers[-1], need.code)
+
+
+def _join(source: Source, node: ast.ImportFrom, alias: ast.alias) -> Edit | None:
+    """Adds a name to a plain one-line `from` import, in isort's order: constants, classes, then the rest."""
+
+    def order(name: str) -> tuple[bool, bool, str]:
+        return not name.isupper(), not name[0].isupper(), name.lower()
+
+    names = [each.name for each in node.names]
+    end = source.span(node)[1]
+    if alias.asname or names == ["*"] or not source.text_of(node).endswith("import " + ", ".join(names)):
+        return None
+    later = next((names[index:] for index, name in enumerate(names) if order(name) > order(alias.name)), [])
+    at = end - len(", ".join(later))
+    return Edit(at, at, f"{alias.name}, " if later else f", {alias.name}", IMPORT)
 
 
 def _definition(source: Source, need: Need, first_use: int) -> Edit:

@@ -71,6 +71,7 @@ class Change(NamedTuple):
     side: str = ""  # where an insertion goes: "after" or "before" the anchor, or at its "start" or "end"
     anchor: Any = None
     owner: Any = None  # the node whose brackets hold the items
+    with_comment: bool = False  # whether the comment above the removed statements goes too
 
 
 class Shape:
@@ -164,7 +165,8 @@ class Shape:
         for pattern, nodes in ((self.before, removed), (self.after, added)):
             pattern.exact.update(nodes, *map(statements, nodes))
         if removed:
-            return Change("statements", removed, added, template)
+            first = self.lines[run[0] - 1]
+            return Change("statements", removed, added, template, with_comment=first.text.lstrip().startswith("#"))
         owner, block = next(
             (node, block)
             for node in (self.after.tree, *statements(self.after.tree))

@@ -21,6 +21,13 @@ def edits_for(source: Source, shape: Shape, found: Found) -> list[Edit]:
 
 def insert_before(source: Source, node: ast.stmt, code: str, rank: int = BEFORE) -> Edit:
     """Puts rendered code above a statement, and above the comments that belong to it."""
+    indent = source.indent(_own_lines(source, node)[0])
+    at = source.starts[_comment_start(source, node) - 1]
+    return Edit(at, at, _indented(indent, code) + source.eol, rank)
+
+
+def _comment_start(source: Source, node: ast.stmt) -> int:
+    """The first line of the comment right above a statement, or else the statement's own."""
     first, _ = _own_lines(source, node)
     indent = source.indent(first)
     # The top two lines may name the interpreter or the encoding, and a line with quotes may end a string.
@@ -30,8 +37,7 @@ def insert_before(source: Source, node: ast.stmt, code: str, rank: int = BEFORE)
         and not source.line(first - 1).endswith(("'''", '"""'))
     ):
         first -= 1
-    at = source.starts[first - 1]
-    return Edit(at, at, _indented(indent, code) + source.eol, rank)
+    return first
 
 
 def insert_after(source: Source, node: ast.stmt, code: str) -> Edit:
@@ -67,6 +73,8 @@ def _statements(source: Source, change: Change, found: Found) -> list[Edit]:
         first, last = _own_lines(source, node)
         start, end = source.span(node)
         rest = source.text[end : source.starts[last]]
+        if index == 0 and change.with_comment:
+            first = _comment_start(source, node)
         if index == 0 and change.added:
             indent = source.indent(first)
             edits.append(

@@ -35,6 +35,7 @@ def run(options: Options) -> int:
             "target": target.name,
             "stock": str(stock),
             "names": names,
+            "paths": [path for unit in plan.units if _is_provable(unit.state, unit.held) for path in unit.paths],
             "patches": [str(path.absolute()) for path in options.patches],
         }
         results = run_proofs(proofs, dict(order), options.python, layout.SOURCE_TREE, Path(scratch)) if proofs else []

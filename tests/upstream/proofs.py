@@ -36,7 +36,10 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "matrix(**options): runs the test with `case` set to combinations of these")
-    config.addinivalue_line("markers", "target(name): the target whose trees the test runs on")
+    config.addinivalue_line(
+        "markers",
+        "target(name, slow=False): the target whose trees the test runs on; if slow, only its default pin without --whole-matrix",
+    )
     config.addinivalue_line(
         "markers",
         "fails_on_stock(error, match, at=None, behind=()): the exception's name, a regular expression for its "
@@ -46,14 +49,26 @@ def pytest_configure(config):
 
 def pytest_generate_tests(metafunc):
     if "pin" in metafunc.fixturenames:
-        pins = [] if ORDER else load_target(metafunc.definition.get_closest_marker("target").args[0]).pins
+        target = metafunc.definition.get_closest_marker("target")
+        pins = [] if ORDER else [pin.label for pin in load_target(target.args[0]).pins]
         if len(pins) > 1:
-            metafunc.parametrize("pin", [pin.label for pin in pins], indirect=True, scope="session")
+            is_quick = target.kwargs.get("slow") and not metafunc.config.getoption("--whole-matrix")
+            metafunc.parametrize("pin", pins[:1] if is_quick else pins, indirect=True, scope="session")
     for mark in metafunc.definition.iter_markers("matrix"):
         cases = matrix.cases(mark.kwargs, metafunc.config.getoption("--whole-matrix"))
         metafunc.parametrize("case", cases, ids=lambda case: ",".join(f"{key}={value}" for key, value in case.items()))
     if "side" in metafunc.fixturenames:
         metafunc.parametrize("side", ["stock", "patched"])
+
+
+def pytest_collection_modifyitems(items):
+    """A proof with the parameter `script` is about that file, which the user's tree may lack."""
+
+    def is_wanted(item):
+        script = getattr(item, "callspec", None) and item.callspec.params.get("script")
+        return not (ORDER and script) or script in ORDER["paths"]
+
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.fixture(scope="session")
@@ -103,6 +118,8 @@ def _expected_failure(item, trees):
     mark = item.get_closest_marker("fails_on_stock")
     naming = [unit for unit in trees.plan.units if _name(item) in proofs_of(unit.patch)]
     assert naming or not mark, "no patch names this proof in a 'Proof:' line"
+    script = item.callspec.params.get("script")
+    naming = [unit for unit in naming if script in (None, *unit.paths)]
     return mark if any(unit.state == PENDING for unit in naming) else None
 
 

@@ -35,3 +35,25 @@ def send_cuda_to_cpu() -> None:
         setattr(owner, name, replacement)
     with torch.device("meta"):
         assert torch.tensor([]).is_meta
+
+
+def autocast_like_cuda() -> None:
+    """Makes autocast and accelerate's fp16 work on the CPU as they do on CUDA, and sends autocast for "cuda" there."""
+    from accelerate import Accelerator
+
+    real_accelerator = Accelerator.__init__
+
+    def start_accelerator(self: Any, *args: Any, **kwargs: Any) -> None:
+        real_accelerator(self, *args, **kwargs)
+        if self.mixed_precision == "fp16":  # a scale of 1, or the first steps would be skipped
+            self.native_amp, self.scaler = True, torch.amp.GradScaler("cpu", init_scale=1.0)
+
+    Accelerator.__init__ = start_accelerator
+    autocast: Any = torch.autocast
+    real = autocast.__init__
+
+    def start(self: Any, device_type: str, *args: Any, **kwargs: Any) -> None:
+        real(self, "cpu" if device_type == "cuda" else device_type, *args, **kwargs)
+
+    autocast.__init__ = start
+    torch.set_autocast_dtype("cpu", torch.float16)

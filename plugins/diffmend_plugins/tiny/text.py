@@ -20,7 +20,7 @@ from transformers import (
 _CHARACTERS = string.ascii_letters + string.digits + string.punctuation
 
 
-def save_clip(folder: Path, suffix: str = "", *, width: int = 16, projected: bool = False) -> None:
+def save_clip(folder: Path, suffix: str = "", *, width: int = 16, layers: int = 2, projected: bool = False) -> None:
     """Writes `tokenizer<suffix>` and `text_encoder<suffix>`."""
     words = [*_CHARACTERS, *(character + "</w>" for character in _CHARACTERS), "<|startoftext|>", "<|endoftext|>"]
     tokenizer = folder / f"tokenizer{suffix}"
@@ -31,9 +31,9 @@ def save_clip(folder: Path, suffix: str = "", *, width: int = 16, projected: boo
     config = CLIPTextConfig(
         vocab_size=len(words),
         hidden_size=width,
-        intermediate_size=2 * width,
+        intermediate_size=min(2 * width, 32),
         projection_dim=width,
-        num_hidden_layers=2,
+        num_hidden_layers=layers,
         num_attention_heads=2,
         bos_token_id=len(words) - 2,
         eos_token_id=len(words) - 1,

@@ -5,18 +5,11 @@ from pathlib import Path
 
 from safetensors.torch import load_file
 
-from diffmend_plugins.harness.forkserver import ForkServer
 from diffmend_plugins.tracer.findings import findings
 from tests.upstream.diffusers_examples import qwen_jobs
 
 SCRIPT = "examples/dreambooth/train_dreambooth_lora_qwen_image.py"
 LORA = "pytorch_lora_weights.safetensors"
-
-
-def serve(stock):
-    """Without a tree, the server has the installed diffusers."""
-    preload = [qwen_jobs.__name__, "bitsandbytes", "datasets", "diffusers.training_utils", "peft", "tensorboardX"]
-    return ForkServer(preload, [stock / "src"] if stock else [])
 
 
 class Qwen:

@@ -1,9 +1,11 @@
 """What runs in a forked process, where upstream's modules are those of one tree."""
 
 import os
+import warnings
 from argparse import Namespace
 from importlib import import_module
 
+import numpy
 import torch
 from accelerate import Accelerator
 
@@ -12,6 +14,7 @@ from diffmend_plugins.harness.scripts import run_script
 from diffmend_plugins.tiny.pyramid_flow import save_checkpoint
 
 __all__ = ["save_checkpoint"]
+_VAE = {"block_out_channels": (8,) * 4, "norm_num_groups": 4, "layers_per_block": (1,) * 4}
 FEATURES = ("prompt_embed", "prompt_attention_mask", "pooled_prompt_embed")
 TEXT = ("prompt_embeds", "prompt_attention_mask", "pooled_prompt_embeds")
 
@@ -75,6 +78,30 @@ def first_text(path, arguments):
         script(path, arguments)
     except _Reached as reached:
         return dict(zip(TEXT, reached.args[0]))
+
+
+def decoded(latents, overflow=False, **options):
+    """The frames of the real `decode_latent` with a tiny float16 VAE, the caller's latents afterwards, the warnings, and
+    the frames of the same VAE in float32."""
+    torch.manual_seed(0)
+    sizes = {f"{half}_{name}": value for half in ("encoder", "decoder") for name, value in _VAE.items()}
+    vae = import_module("video_vae").CausalVideoVAE(encoder_out_channels=4, decoder_in_channels=4, **sizes).eval()
+    if overflow:
+        vae.decoder.mid_block.resnets[0].conv1.conv.weight.data.sign_().mul_(60000)
+    pipeline = object.__new__(pipeline_class())
+    pipeline.vae_scale_factor, pipeline.vae_shift_factor = 0.5, -0.04
+    pipeline.vae_video_scale_factor, pipeline.vae_video_shift_factor = 0.3, -0.2
+    with torch.no_grad(), warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
+        pipeline.vae = vae.half().float()
+        exact = pipeline.decode_latent(latents.float().clone())
+        warned.clear()
+        pipeline.vae = vae.half()
+        with torch.autocast("cpu", torch.float16):
+            frames = pipeline.decode_latent(latents, **options)
+    assert vae.dtype == torch.float16
+    frames, exact = (torch.from_numpy(numpy.stack(each)).int() for each in (frames, exact))
+    return frames, latents, [str(warning.message) for warning in warned], exact
 
 
 def _runner(model, model_name):

@@ -142,7 +142,7 @@ def test_a_respelt_copy_gets_the_same_program(trees, copy, name):
         assert program(after[path][0]) == program((trees.patched / path).read_bytes())
         assert after[path][1] == before[path][1]
         kept = set(after[path][0].splitlines(keepends=True))
-        assert sum(line not in kept for line in before[path][0].splitlines(keepends=True)) <= 1
+        assert sum(line not in kept for line in before[path][0].splitlines(keepends=True)) <= 4
     if name == "renamed-locals":
         names = ["ruff", "check", "--isolated", "--select=F821", *FILES]
         assert subprocess.run([sys.executable, "-m", *names], cwd=copy, env={"RUFF_NO_CACHE": "true"}).returncode == 0
