@@ -1,6 +1,6 @@
-"""Times `apply` beside its floor and beside line-based tools, and shows how it scales. Exits 1 if a limit is missed.
+"""Times `apply` beside its floor and beside line-based tools, `run`, and scaling. Exits 1 if a limit is missed.
 
-Usage: python ci/bench_apply.py [TARGET]
+Usage: python ci/bench_apply.py [TARGET | scaling]...
 """
 
 from __future__ import annotations
@@ -17,7 +17,11 @@ from typing import NamedTuple
 
 APPLY = [sys.executable, str(Path(__file__).resolve().parent.parent / "apply.py")]
 PARSE = [sys.executable, "-c", "import ast, sys\nfor name in sys.argv[1:]: ast.parse(open(name, 'rb').read())"]
-ROUNDS = 11
+SCRIPTS = {
+    "pyramid-flow": "train/train_pyramid_flow.py",
+    "diffusers": "examples/dreambooth/train_dreambooth_lora_qwen_image.py",
+}
+ROUNDS, MOST_START_UP = 11, 0.3
 MOST_TIMES_FLOOR, MOST_MEGABYTES, MOST_GROWTH = 5, 100, 15  # at ten times the size; quadratic growth would give 100
 
 
@@ -45,7 +49,7 @@ def race(contenders: dict[str, tuple[list[str], Path]], scratch: Path) -> dict[s
     runs: dict[str, list[Run]] = {name: [] for name in contenders}
     for _ in range(ROUNDS + 1):
         for name, (command, tree) in contenders.items():
-            shutil.copytree(tree, scratch / "copy", ignore=shutil.ignore_patterns(".git"))
+            shutil.copytree(tree, scratch / "copy", ignore=shutil.ignore_patterns(".git", "docs", "tests", "src"))
             os.sync()  # or apply's fsync would pay for the copy
             runs[name].append(measure(command, scratch / "copy", scratch / "bytecode"))
             shutil.rmtree(scratch / "copy")
@@ -81,6 +85,16 @@ def against_other_tools(target: str, scratch: Path) -> bool:
     return ours.seconds <= MOST_TIMES_FLOOR * floor.seconds and ours.megabytes < MOST_MEGABYTES
 
 
+def start_up_under_run(target: str, scratch: Path) -> bool:
+    """The command is `python -c pass`. It names the script as an argument, so that `run` plans what that script needs."""
+    command = [sys.executable, "-c", "pass", SCRIPTS.get(target, "none.py")]
+    contenders = {"alone": command, "run": [*APPLY, "run", "--target", target, "--checkout", ".", "--", *command]}
+    results = race({name: (own, scratch / "tree") for name, own in contenders.items()}, scratch)
+    added = results["run"].seconds - results["alone"].seconds
+    print(f"  run adds {added * 1000:.0f} ms to start-up")
+    return added <= MOST_START_UP
+
+
 def made_up(folder: Path, functions: int, patches: int) -> tuple[list[str], Path]:
     topic = folder / "patches" / "bench" / "topic"
     topic.mkdir(parents=True)
@@ -105,6 +119,11 @@ def scaling(scratch: Path) -> bool:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(prefix="diffmend-bench-") as temporary:
-        within = [against_other_tools([*sys.argv, "pyramid-flow"][1], Path(temporary)), scaling(Path(temporary))]
+    within = []
+    for subject in sys.argv[1:] or [*SCRIPTS, "scaling"]:
+        with tempfile.TemporaryDirectory(prefix="diffmend-bench-") as temporary:
+            if subject == "scaling":
+                within.append(scaling(Path(temporary)))
+            else:
+                within += [against_other_tools(subject, Path(temporary)), start_up_under_run(subject, Path(temporary))]
     sys.exit(0 if all(within) else "a limit was missed")

@@ -20,6 +20,7 @@ class Target(NamedTuple):
     next_steps: str
     bundled: Path | None  # a project that is copied instead of fetched
     marks: list[tuple[str, str]]  # a glob of paths, and a word that tells copies of those files from their siblings
+    import_folders: list[str]  # what `run` puts on PYTHONPATH
     pins: list[Pin]
     patches: dict[str, Patch]
 
@@ -70,7 +71,7 @@ class Catalog:
         for folder in (folder / name for folder in self.folders):
             path = folder / "target.txt"
             if path.is_file():
-                about = read_message(path, read_lines(path), ("Subject", "Needs", "Bundled", "Mark"))
+                about = read_message(path, read_lines(path), ("Subject", "Needs", "Bundled", "Mark", "Path"))
                 for line in about.headers.get("Mark", []):
                     if len(line.text.split()) != 2:
                         raise FormatError(path, line.number, "'Mark:' takes a glob of paths and one word")
@@ -84,7 +85,10 @@ class Catalog:
                     raise FormatError(patch.path, number, unknown("patch", required, patches))
         pins = [pin for pin in self.pins.values() if pin.target == name]
         marks = [(glob, word) for glob, word in map(str.split, about.values("Mark"))]
-        return Target(name, about.text("Subject"), about.text("Needs"), about.prose, bundled, marks, pins, patches)
+        folders = [line.text for line in about.words("Path")]
+        return Target(
+            name, about.text("Subject"), about.text("Needs"), about.prose, bundled, marks, folders, pins, patches
+        )
 
 
 def _read_patches(folder: Path) -> dict[str, Patch]:

@@ -43,11 +43,7 @@ def viewed(options: Options, target: Target) -> Iterator[Tree]:
     """The tree to look at. A missing one is made in a temporary folder."""
     folder = _folder(options, target)
     if options.file or (_is_there(folder) and not _is_elsewhere(options, target, folder)):
-        tree = existing(options, target)
-        if interrupted(tree):
-            with writing(tree):
-                pass
-        yield tree
+        yield recovered(existing(options, target))
         return
     import tempfile
 
@@ -57,6 +53,14 @@ def viewed(options: Options, target: Target) -> Iterator[Tree]:
         output.note(f"There is no checkout of it at {folder}, so this is a temporary copy of {origin}")
         tree.shown = folder
         yield tree
+
+
+def recovered(tree: Tree) -> Tree:
+    """Half of an interrupted run must not be taken for the tree's state."""
+    if interrupted(tree):
+        with writing(tree):
+            pass
+    return tree
 
 
 def _folder(options: Options, target: Target) -> Path:

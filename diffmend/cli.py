@@ -21,6 +21,7 @@ COMMANDS = {
     "diff": "show what apply would change, as a diff for git apply",
     "revert": "take the fixes out, and keep your own edits",
     "verify": "run each proof on a stock and a patched copy",
+    "run": "run -- SCRIPT ARGS with the fixes in memory; no file changes",
 }
 
 
@@ -63,7 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     ):
         add(flag, dest=name, nargs="+", action="extend", default=[], metavar="NAME", help=text)
     add("--strict", action="store_true", help="write nothing unless every patch fits")
-    add("--python", metavar="PATH", help="the interpreter for verify; default: this one")
+    add("--python", metavar="PATH", help="the interpreter for verify and run; default: this one")
     add("--patches", type=_path, action="append", default=[], metavar="DIR", help="also read DIR/TARGET/TOPIC/*.patch")
     add("--pins", type=_path, action="append", default=[], metavar="FILE", help="also read these pins")
     add("--json", action="store_true", help="print the result as JSON")
@@ -72,7 +73,12 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _parse(arguments: Sequence[str] | None) -> Options:
-    options = _parser().parse_args(arguments, Options())
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    split = words.index("--") if "--" in words else len(words)
+    options = _parser().parse_args(words[:split], Options())
+    options.program = words[split + 1 :]
+    if options.program and options.command != "run":
+        raise UserError("only `run` takes a script after --")
     if options.command not in COMMANDS:
         raise UserError(unknown("command", options.command, COMMANDS))
     if options.upstream_path and not options.file:

@@ -14,6 +14,7 @@ from diffmend.errors import Conflict, UserError, unknown
 from diffmend.fit import CONFLICT, PENDING, fit
 from diffmend.patch import FilePatch
 from diffmend.pattern import Shape
+from diffmend.plan import Plan
 from diffmend.record import read_record
 from diffmend.source import Source, decode
 from diffmend.tree import Tree
@@ -50,10 +51,17 @@ def identify(file: Path, upstream_path: str | None, target: Target) -> Tree:
     return tree
 
 
-def unpatched_copies(tree: Tree, target: Target, parts: dict[str, list[FilePatch]]) -> Iterator[tuple[str, str]]:
-    """Pairs of a script and the upstream path whose `parts` it lacks. Looks beside the originals and two levels deep."""
+def unpatched_copies(plan: Plan, names: list[str] | None = None) -> Iterator[tuple[str, str]]:
+    """Pairs of a script and the upstream path whose fixes it lacks. Without `names`, it looks for such scripts."""
+    tree, target = plan.files.tree, plan.target
+    if tree.only:
+        return
+    parts: dict[str, list[FilePatch]] = {}
+    for unit in plan.units:
+        for path in unit.paths:
+            parts.setdefault(path, []).append(unit.patch.files[path])
     known = set(target.paths)
-    for name in _scripts(tree, parts):
+    for name in _scripts(tree, parts) if names is None else names:
         with suppress(Conflict):
             source = _read(tree, name) if name not in known else None
             # Where several scripts get the same fixes, the one in the copy's folder is the likeliest original.
@@ -96,6 +104,8 @@ def _may_fit(part: FilePatch, source: Source) -> bool:
 
 
 def _scripts(tree: Tree, parts: dict[str, list[FilePatch]]) -> list[str]:
+    """Those beside the originals, in the top folder, and one level below it."""
+
     def entries(folder: str) -> list[os.DirEntry[str]]:
         with suppress(OSError), os.scandir(tree.root / folder) as found:
             return [entry for entry in islice(found, _MOST_ENTRIES) if not entry.name.startswith(".")]

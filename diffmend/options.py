@@ -26,6 +26,7 @@ class Options:
     patches: list[Path]
     pins: list[Path]
     json: bool
+    program: list[str]  # what follows `--`
 
     @property
     def selection(self) -> Selection:

@@ -64,9 +64,10 @@ class Plan:
         self.units = [unit for units in self._by_patch.values() for unit in units]
         if all(unit.state == ABSENT for unit in self.units):
             where = files.tree.shown / files.tree.only[0] if files.tree.only else files.tree.shown
+            example = f", such as {self.units[0].paths[0]}" if self.units else ""
             raise UserError(
-                f"{where} has none of the files that the selected patches of {target.name} mend, such as "
-                f"{self.units[0].paths[0]}; is it the right repository, and its top folder?"
+                f"{where} has none of the files that the selected patches of {target.name} mend{example}; "
+                "is it the right repository, and its top folder?"
             )
         self.writes: list[Write]
         self.record: Record
@@ -75,7 +76,7 @@ class Plan:
     @property
     def outcomes(self) -> list[Outcome]:
         found = []
-        for units in self._by_patch.values():
+        for units in filter(None, self._by_patch.values()):
             state = min((unit.state for unit in units), key=_BY_WEIGHT.index)
             details = [unit.detail for unit in units if unit.state == state and unit.detail]
             found.append(Outcome(units[0].patch, state, "; ".join(details[:1] if state == ABSENT else details), units))

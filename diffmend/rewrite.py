@@ -111,7 +111,16 @@ def _expression(source: Source, change: Change, found: Found) -> list[Edit]:
         text = guard(
             new, text, source.text[max(0, start - 200) : start], source.text[end : source.starts[old.end_lineno]]
         )
-    return [Edit(start, end, text)]
+    # What old and new code begin and end with is not touched, so that another patch may edit it.
+    head = tail = 0
+    if "\n" not in source.text[start:end] + text:
+        head = _alike(source.text[start:end], text)
+        tail = _alike(source.text[start + head : end][::-1], text[head:][::-1])
+    return [Edit(start + head, end - tail, text[head : len(text) - tail])]
+
+
+def _alike(left: str, right: str) -> int:
+    return next((n for n, pair in enumerate(zip(left, right)) if pair[0] != pair[1]), min(len(left), len(right)))
 
 
 def _header(source: Source, change: Change, found: Found) -> list[Edit]:

@@ -5,7 +5,6 @@ from diffmend.copies import unpatched_copies
 from diffmend.files import Files
 from diffmend.fit import ABSENT
 from diffmend.options import Options
-from diffmend.patch import FilePatch
 from diffmend.plan import Plan
 from diffmend.writer import writing
 
@@ -20,7 +19,7 @@ def run(options: Options) -> int:
         if written:
             writer.commit(plan.writes, plan.record)
     changed = sorted(write.name for write in plan.writes) if written else []
-    copies = _copies(plan)
+    copies = list(unpatched_copies(plan))
     if options.json:
         found = [{"file": name, "as": path} for name, path in copies]
         output.document({**report.as_json(plan, written), "changed": changed, "copies": found})
@@ -53,11 +52,3 @@ def _note_missing_requirements(plan: Plan) -> None:
         output.note(
             f"note: these fixes go with those of {', '.join(paths)}; wherever you keep those files, patch them too"
         )
-
-
-def _copies(plan: Plan) -> list[tuple[str, str]]:
-    parts: dict[str, list[FilePatch]] = {}
-    for unit in plan.units:
-        for path in unit.paths:
-            parts.setdefault(path, []).append(unit.patch.files[path])
-    return [] if plan.files.tree.only else list(unpatched_copies(plan.files.tree, plan.target, parts))

@@ -15,7 +15,8 @@ def concat_prompt_embeds(*pairs: tuple[torch.Tensor, torch.Tensor | None]) -> tu
         raise ValueError(f"The embeddings {shapes} differ in dtype or device: {kinds}.")
 
     length = max(embeds.shape[1] for embeds, _ in pairs)
-    joined = torch.cat([torch.nn.functional.pad(embeds, (0, 0, 0, length - embeds.shape[1])) for embeds, _ in pairs])
+    pad = torch.nn.functional.pad
+    joined = torch.cat([e if e.shape[1] == length else pad(e, (0, 0, 0, length - e.shape[1])) for e, _ in pairs])
     if all(mask is None and embeds.shape[1] == length for embeds, mask in pairs):
         return joined, None
 

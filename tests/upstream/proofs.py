@@ -80,25 +80,34 @@ def pin(request):
 @pytest.fixture(scope="session")
 def trees_of(tmp_path_factory, pytestconfig):
     @lru_cache(maxsize=None)
-    def make(name, label=None):
-        scratch = tmp_path_factory.mktemp("trees")
-        if ORDER:
-            return sources.Trees(load_target(ORDER["target"]), Path(ORDER["stock"]), ORDER["names"], scratch)
-        target = load_target(name)
+    def stock_of(name, label):
+        target, stock = load_target(name), tmp_path_factory.mktemp("trees") / "stock"
         if target.bundled:
-            cache.copy_out(target.bundled, scratch / "stock")
+            cache.copy_out(target.bundled, stock)
         else:
-            sources.check_out(target.pin(label), scratch / "stock", pytestconfig)
-        trees = sources.Trees(target, scratch / "stock", [], scratch)
-        assert [unit.detail for unit in trees.plan.conflicts] == []
+            sources.check_out(target.pin(label), stock, pytestconfig)
+        return stock
+
+    @lru_cache(maxsize=None)
+    def make(name, label=None, optional=()):
+        target = load_target(ORDER["target"] if ORDER else name)
+        names = [name for name in (ORDER["names"] if ORDER else target.patches) if not target.patches[name].optional]
+        stock = Path(ORDER["stock"]) if ORDER else stock_of(name, label)
+        trees = sources.Trees(target, stock, [*names, *optional], tmp_path_factory.mktemp("trees"))
+        assert ORDER or [unit.detail for unit in trees.plan.conflicts] == []
         return trees
 
-    return make
+    return lambda name, label=None, optional=(): make(name, label, optional)
 
 
 @pytest.fixture
 def trees(request, trees_of, pin):
-    return trees_of(request.node.get_closest_marker("target").args[0], pin)
+    """An optional patch is in for its own proofs alone, since it changes results that the others compare."""
+    name = ORDER["target"] if ORDER else request.node.get_closest_marker("target").args[0]
+    patches = load_target(name).patches.values()
+    return trees_of(
+        name, pin, tuple(patch.name for patch in patches if patch.optional and _name(request.node) in proofs_of(patch))
+    )
 
 
 @pytest.fixture

@@ -46,6 +46,18 @@ def train(path, arguments):
     return picked
 
 
+def train_with_other_draws(path, arguments, draws):
+    """Something else takes this many random numbers before each step."""
+    real = pipeline_class().__call__
+
+    def step(*args, **kwargs):
+        torch.rand(draws)
+        return real(*args, **kwargs)
+
+    pipeline_class().__call__ = step
+    return train(path, arguments)
+
+
 def encode(model, model_name, caption):
     pipeline = import_module(pipeline_class().__module__)
     encoder = pipeline.build_text_encoder(model_name, str(model), torch.bfloat16).to(torch.bfloat16)

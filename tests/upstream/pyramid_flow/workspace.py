@@ -58,11 +58,11 @@ class Workspace:
     def script(self, *command, ranks=1):
         self.server.run(jobs.script, command[0], command[1:], folder=self.tree, ranks=ranks)
 
-    def train(self, *flags, ranks=1, tree=None, script=ENTRY):
+    def train(self, *flags, ranks=1, tree=None, job=jobs.train):
         """The weights that the entry script saved, and for each rank the rows that dropout picked at each step."""
         with tempfile.TemporaryDirectory(dir=self.folder.parent) as output:
             flags = [*self.common_flags, *FLAGS.split(), "--output_dir", output, *flags]
-            picked = self.server.run(jobs.train, script, flags, folder=tree or self.tree, ranks=ranks)
+            picked = self.server.run(job, ENTRY, flags, folder=tree or self.tree, ranks=ranks)
             (saved,) = Path(output).glob("checkpoint-*/pytorch_model.bin")
             return torch.load(saved), picked
 
