@@ -21,7 +21,7 @@ _REF = "refs/diffmend/fetched"
 
 
 def is_cached(pin: Pin) -> bool:
-    return _entry(pin.commit).is_dir()
+    return repository_of(pin.commit).is_dir()
 
 
 def fetch_pin(pin: Pin, source: str | None = None) -> str:
@@ -30,7 +30,7 @@ def fetch_pin(pin: Pin, source: str | None = None) -> str:
         fetched = fetch_ref(source or pin.url, pin.commit)
         if fetched != pin.commit:
             raise UserError(f"{source or pin.url} gave commit {fetched}, but the pin is {pin.commit}; check the pin")
-    tree = git(_entry(pin.commit), "--git-dir=.", "rev-parse", f"{pin.commit}^{{tree}}")
+    tree = git(repository_of(pin.commit), "rev-parse", f"{pin.commit}^{{tree}}")
     if tree != pin.tree:
         raise UserError(f"commit {pin.commit[:12]} has tree {tree}, but the pin says {pin.tree}; check the pin")
     return pin.commit
@@ -72,8 +72,8 @@ def fetch_ref(url: str, ref: str) -> str:
             ) from None
         with locked(layout.cache_folder() / "locks" / commit):
             if not _is_whole(commit):
-                _remove(_entry(commit))
-                os.rename(scratch, _entry(commit))
+                _remove(repository_of(commit))
+                os.rename(scratch, repository_of(commit))
     return commit
 
 
@@ -84,14 +84,14 @@ def check_out(commit: str, url: str, folder: Path) -> bool:
             return False
         scratch.mkdir()
         git(scratch, "init", "--quiet", "--template=")
-        shutil.copytree(_entry(commit) / "objects", scratch / ".git" / "objects", dirs_exist_ok=True)
+        shutil.copytree(repository_of(commit) / "objects", scratch / ".git" / "objects", dirs_exist_ok=True)
         with suppress(FileNotFoundError):  # a first commit has no history to leave out
-            shutil.copyfile(_entry(commit) / "shallow", scratch / ".git" / "shallow")
+            shutil.copyfile(repository_of(commit) / "shallow", scratch / ".git" / "shallow")
         try:
             git(scratch, "checkout", "--quiet", "--detach", commit)
         except GitError as error:
             raise UserError(
-                f"cannot check out {commit[:12]} ({error}); free some space, or delete {_entry(commit)}"
+                f"cannot check out {commit[:12]} ({error}); free some space, or delete {repository_of(commit)}"
             ) from None
         git(scratch, "remote", "add", "--", "origin", url)
         _move_in(scratch, folder)
@@ -117,13 +117,14 @@ def is_vacant(folder: Path) -> bool:
     return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
 
 
-def _entry(commit: str) -> Path:
+def repository_of(commit: str) -> Path:
+    """The bare repository that holds a cached commit."""
     return layout.cache_folder() / f"{commit}.git"
 
 
 def _is_whole(commit: str) -> bool:
     try:
-        git(_entry(commit), "--git-dir=.", "cat-file", "-e", f"{commit}^{{tree}}")
+        git(repository_of(commit), "--git-dir=.", "cat-file", "-e", f"{commit}^{{tree}}")
     except GitError:
         return False
     return True

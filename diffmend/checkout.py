@@ -18,7 +18,7 @@ from diffmend.writer import interrupted, writing
 def existing(options: Options, target: Target) -> Tree:
     if options.file:
         return identify(options.file, options.upstream_path, target)
-    folder = _folder(options, target)
+    folder = folder_of(options, target)
     if not _is_there(folder):
         raise UserError(f"there is no checkout at {folder}; name yours with --checkout")
     return Tree(folder)
@@ -26,7 +26,7 @@ def existing(options: Options, target: Target) -> Tree:
 
 def created(options: Options, target: Target) -> Tree:
     """The tree to patch, which is made at the pin if it is missing."""
-    folder = _folder(options, target)
+    folder = folder_of(options, target)
     if not options.file and not _is_there(folder):
         origin = _create(options, target, folder)
         if origin:
@@ -41,7 +41,7 @@ def created(options: Options, target: Target) -> Tree:
 @contextmanager
 def viewed(options: Options, target: Target) -> Iterator[Tree]:
     """The tree to look at. A missing one is made in a temporary folder."""
-    folder = _folder(options, target)
+    folder = folder_of(options, target)
     if options.file or (_is_there(folder) and not _is_elsewhere(options, target, folder)):
         yield recovered(existing(options, target))
         return
@@ -63,7 +63,7 @@ def recovered(tree: Tree) -> Tree:
     return tree
 
 
-def _folder(options: Options, target: Target) -> Path:
+def folder_of(options: Options, target: Target) -> Path:
     if options.pin:
         target.pin(options.pin)
     return options.checkout or Path("upstream", target.name)
@@ -75,7 +75,7 @@ def _is_there(folder: Path) -> bool:
     return folder.is_dir() and any(folder.iterdir())
 
 
-def _commit(options: Options, target: Target) -> str:
+def commit_of(options: Options, target: Target) -> str:
     from diffmend import cache
 
     if options.ref:
@@ -89,7 +89,7 @@ def _create(options: Options, target: Target, folder: Path) -> str:
 
     if target.bundled and not (options.pin or options.ref or options.source):
         return "the bundled project" if cache.copy_out(target.bundled, folder) else ""
-    commit = _commit(options, target)
+    commit = commit_of(options, target)
     url = target.pin(options.pin).url if target.pins else str(options.source)
     return f"{url} at {commit[:12]}" if cache.check_out(commit, url, folder) else ""
 
@@ -107,4 +107,4 @@ def _is_elsewhere(options: Options, target: Target, folder: Path) -> bool:
         head = git(folder, "--git-dir=.git", "rev-parse", "HEAD")
     except GitError:
         return True
-    return head != (_commit(options, target) if options.ref else target.pin(options.pin).commit)
+    return head != (commit_of(options, target) if options.ref else target.pin(options.pin).commit)

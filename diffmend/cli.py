@@ -21,6 +21,7 @@ COMMANDS = {
     "diff": "show what apply would change, as a diff for git apply",
     "revert": "take the fixes out, and keep your own edits",
     "verify": "run each proof on a stock and a patched copy",
+    "pr": "write a series for git am and the text of a pull request to --out; sends nothing",
     "run": "run -- SCRIPT ARGS with the fixes in memory; no file changes",
 }
 
@@ -67,6 +68,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--python", metavar="PATH", help="the interpreter for verify and run; default: this one")
     add("--patches", type=_path, action="append", default=[], metavar="DIR", help="also read DIR/TARGET/TOPIC/*.patch")
     add("--pins", type=_path, action="append", default=[], metavar="FILE", help="also read these pins")
+    add("--out", type=_path, metavar="DIR", help="where pr writes its series, and verify its reports")
+    add("--branch", metavar="NAME", help="for pr: also make the commits on this new branch of the checkout")
     add("--json", action="store_true", help="print the result as JSON")
     add("--version", action="version", version=f"diffmend {__version__}")
     return parser
@@ -81,6 +84,10 @@ def _parse(arguments: Sequence[str] | None) -> Options:
         raise UserError("only `run` takes a script after --")
     if options.command not in COMMANDS:
         raise UserError(unknown("command", options.command, COMMANDS))
+    if (options.out and options.command not in ("pr", "verify")) or (
+        options.branch is not None and options.command != "pr"
+    ):
+        raise UserError("--out goes with pr or verify, and --branch with pr; name that command first")
     if options.upstream_path and not options.file:
         raise UserError("--as names the original of a --file; give that too")
     if options.file and (options.pin or options.ref or options.source):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import subprocess
+import tempfile
 from pathlib import Path
 
 from diffmend import output
@@ -29,36 +30,46 @@ class GitError(UserError):
 
 
 def git(folder: Path, *arguments: str) -> str:
-    """Runs git in a folder, shows its progress, and returns its short output."""
+    """Runs git in a folder, shows its progress, and returns its output."""
+    return git_bytes(folder, b"", *arguments).decode("utf-8", "replace").strip()
+
+
+def git_bytes(folder: Path, given: bytes, *arguments: str) -> bytes:
     environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
     environment.update(GIT_TERMINAL_PROMPT="0", LC_ALL="C")
     command = ["git", "-C", str(folder), "-c", f"core.hooksPath={os.devnull}", "-c", "gc.auto=0", *arguments]
-    try:
-        process = subprocess.Popen(
-            command,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            encoding="utf-8",
-            errors="replace",
-        )
-    except FileNotFoundError:
-        raise UserError(
-            "git is not on the PATH; install it, or download the code yourself and pass --checkout DIR"
-        ) from None
-    with process:
-        assert process.stdout
-        assert process.stderr
+    if folder.name.endswith(".git") and (folder / "HEAD").is_file():
+        command.insert(3, "--git-dir=.")  # `safe.bareRepository` can forbid finding a bare one by itself
+    # With input and output in files, no pipe can fill up while the progress is read.
+    with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stdout:
+        stdin.write(given)
+        stdin.seek(0)
+        try:
+            process = subprocess.Popen(
+                command,
+                env=environment,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=subprocess.PIPE,
+                encoding="utf-8",
+                errors="replace",
+            )
+        except FileNotFoundError:
+            raise UserError(
+                "git is not on the PATH; install it, or download the code yourself and pass --checkout DIR"
+            ) from None
         messages = []
-        for line in map(str.strip, process.stderr):
-            if _PROGRESS.match(line):
-                output.progress(line)
-            elif line:
-                messages.append(line)
+        with process:
+            for line in map(str.strip, process.stderr or ()):
+                if _PROGRESS.match(line):
+                    output.progress(line)
+                elif line:
+                    messages.append(line)
         output.progress("")
-        result = process.stdout.read().strip()
-    if process.returncode:
-        errors = [line for line in messages if line.startswith(("fatal:", "error:"))]
-        raise GitError(next(iter(errors or messages), f"git {arguments[0]} failed with status {process.returncode}"))
-    return result
+        if process.returncode:
+            errors = [line for line in messages if line.startswith(("fatal:", "error:"))]
+            raise GitError(
+                next(iter(errors or messages), f"git {arguments[0]} failed with status {process.returncode}")
+            )
+        stdout.seek(0)
+        return stdout.read()

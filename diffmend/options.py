@@ -25,6 +25,8 @@ class Options:
     python: str | None
     patches: list[Path]
     pins: list[Path]
+    out: Path | None
+    branch: str | None
     json: bool
     program: list[str]  # what follows `--`
 

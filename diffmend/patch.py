@@ -14,7 +14,7 @@ from diffmend.plugin_source import Need, needs_of
 from diffmend.textfile import Line, read_lines, read_message
 from diffmend.tree import path_fault
 
-_HEADERS = ("Subject", "Cures", "Report", "Upstream-Status", "Proof", "Requires", "Optional", "Scripts")
+_HEADERS = ("Subject", "Cures", "Report", "Upstream-Status", "Proof", "Regression", "Requires", "Optional", "Scripts")
 _KINDS = ("or", "imports", "new", "fixed-if", "conflict-if")
 _HEAD = re.compile(r"@@\s+(?:(?P<kind>[\w-]+)\s+)?(?P<path>[^\s:]+)(?::\s*(?P<scope>[\w.]+))?\s+@@\s*(?P<note>.*)")
 EACH_SCRIPT = "*"
@@ -56,11 +56,19 @@ class Patch(NamedTuple):
     reports: tuple[str, ...]
     upstream_status: str
     proofs: tuple[str, ...]
+    regression_tests: tuple[str, ...]  # upstream paths, which only a pull request adds
     requires: tuple[Line, ...]
     optional: bool
     per_script: bool  # whether each file goes in on its own
     files: dict[str, FilePatch]
     digest: str  # of what it writes, to tell an upgrade
+
+    def regression_test(self, upstream_path: str) -> Path:
+        return _regression_test(self.path, upstream_path)
+
+
+def _regression_test(path: Path, upstream_path: str) -> Path:
+    return path.parent / "regression" / upstream_path.rpartition("/")[2]
 
 
 def read_patch(path: Path) -> Patch:
@@ -73,6 +81,9 @@ def read_patch(path: Path) -> Patch:
         if line.text.lower() not in ("yes", "no"):
             raise FormatError(path, line.number, f"'Optional:' is yes or no, not '{line.text}'")
     scripts = [_checked(path, word) for word in message.words("Scripts")]
+    for word in message.words("Regression"):
+        if not _regression_test(path, _checked(path, word)).is_file():
+            raise FormatError(path, word.number, f"there is no {_regression_test(path, word.text)}")
     files: dict[str, FilePatch] = {}
     for start, end in zip(heads, [*heads[1:], len(lines)]):
         _read_hunk(path, lines[start], _hunk_lines(path, lines[start + 1 : end]), scripts, files)
@@ -90,6 +101,7 @@ def read_patch(path: Path) -> Patch:
         reports=message.values("Report"),
         upstream_status=message.text("Upstream-Status"),
         proofs=message.values("Proof"),
+        regression_tests=tuple(word.text for word in message.words("Regression")),
         requires=tuple(message.words("Requires")),
         optional=message.text("Optional").lower() == "yes",
         per_script=bool(scripts),

@@ -4,18 +4,17 @@ import copy
 import tempfile
 from pathlib import Path
 
-from diffmend import checkout, layout, output, report, snapshot
+from diffmend import checkout, evidence, layout, output, snapshot
 from diffmend.catalog import Target
 from diffmend.errors import UserError
+from diffmend.evidence import Finding, Row
 from diffmend.files import Files
-from diffmend.fit import ABSENT, CONFLICT
+from diffmend.fit import ABSENT, CONFLICT, PENDING
 from diffmend.options import Options
 from diffmend.plan import Outcome, Plan
 from diffmend.proving import Result, proofs_of, run_proofs, title
 from diffmend.selection import Selection
 from diffmend.tree import Tree
-
-_SIDES = {"stock": "before", "patched": "after"}
 
 
 def run(options: Options) -> int:
@@ -28,7 +27,6 @@ def run(options: Options) -> int:
         stock = Path(scratch, "stock")
         names = _make_stock(options, target, stock)
         plan = Plan(target, Files(Tree(stock), target.name), Selection(only=names))
-        report.show_conflicts(plan)
         outcomes = [each for each in plan.outcomes if any(_is_provable(unit.state, unit.held) for unit in each.units)]
         proofs = sorted({proof for each in outcomes for proof in proofs_of(each.patch)})
         order = {
@@ -39,17 +37,23 @@ def run(options: Options) -> int:
             "patches": [str(path.absolute()) for path in options.patches],
         }
         results = run_proofs(proofs, dict(order), options.python, layout.SOURCE_TREE, Path(scratch)) if proofs else []
-    rows = {each.patch.name: _rows(each, results) for each in outcomes}
-    proven = not plan.conflicts and all(own and all(row["ok"] for row in own) for own in rows.values())
+        findings = [_finding(each, results, each in outcomes) for each in plan.outcomes]
+        for finding in (finding for finding in findings if finding.state == PENDING):
+            evidence.remember(plan.files, finding)
     if options.json:
         patches = [
-            {"name": each.patch.name, "state": each.state, "proofs": rows.get(each.patch.name, [])}
-            for each in plan.outcomes
+            {"name": each.patch.name, "state": each.state, "proofs": [row._asdict() for row in each.rows]}
+            for each in findings
         ]
-        output.document({"target": target.name, "ok": proven, "patches": patches})
+        output.document({"target": target.name, "ok": evidence.holds(findings), "patches": patches})
     else:
-        _show(plan, rows, proven)
-    return 0 if proven else 1
+        _show(findings)
+    out = options.out or layout.cache_folder() / "reports" / target.name
+    out.mkdir(parents=True, exist_ok=True)
+    (out / "verify.md").write_text(evidence.as_markdown(target.name, findings), encoding="utf-8", errors="replace")
+    (out / "junit.xml").write_bytes(evidence.as_junit(target.name, findings))
+    output.note(f"Wrote verify.md and junit.xml to {out}")
+    return 0 if evidence.holds(findings) else 1
 
 
 def _is_provable(state: str, held: bool) -> bool:
@@ -70,40 +74,35 @@ def _make_stock(options: Options, target: Target, stock: Path) -> list[str]:
     return [each.patch.name for each in plan.outcomes if each.state != ABSENT]
 
 
-def _rows(outcome: Outcome, results: list[Result]) -> list[dict[str, object]]:
+def _finding(outcome: Outcome, results: list[Result], was_run: bool) -> Finding:
     cases: dict[str, dict[str, Result]] = {}
     proofs = proofs_of(outcome.patch)
     for result in results:
-        if result.proof in proofs:
+        if was_run and result.proof in proofs:
             cases.setdefault(title(result), {})[result.side] = result
-    rows: list[dict[str, object]] = []
-    for name, sides in cases.items():
-        row: dict[str, object] = {"proof": name, "ok": [side.outcome for side in sides.values()] == ["passed"] * 2}
-        for side, label in _SIDES.items():
-            found = sides.get(side)
-            row[label] = (
-                "NOT RUN"
-                if not found
-                else found.text
-                if found.outcome == "passed"
-                else f"{found.outcome.upper()}: {found.text}"
-            )
-        rows.append(row)
-    return rows
-
-
-def _show(plan: Plan, rows: dict[str, list[dict[str, object]]], proven: bool) -> None:
-    for outcome in plan.outcomes:
-        patch, own = outcome.patch, rows.get(outcome.patch.name)
-        remark = f" ({outcome.state}, so not run)" if own is None else "" if own else " (FAILED: no proof ran)"
-        output.say(f"{patch.topic}/{patch.name}: {patch.subject}{remark}")
-        for row in own or ():
-            verdict = "ok    " if row["ok"] else "FAILED"
-            output.table(
-                [(verdict, "proof", str(row["proof"])), *(("", label, str(row[label])) for label in _SIDES.values())]
-            )
-        output.say()
-    every = [row for own in rows.values() for row in own]
-    output.say(
-        f"{sum(bool(row['ok']) for row in every)} of {len(every)} proofs hold." + ("" if proven else " Not proven.")
+    rows = [
+        Row(
+            name,
+            [side.outcome for side in sides.values()] == ["passed"] * 2,
+            _told(sides.get("stock")),
+            _told(sides.get("patched")),
+        )
+        for name, sides in cases.items()
+    ]
+    stopped = [unit.detail for unit in outcome.units if unit.state == CONFLICT or unit.held]
+    return Finding(
+        outcome.patch, outcome.state, rows, stopped[0] if stopped else "no proof ran" if was_run and not rows else ""
     )
+
+
+def _told(result: Result | None) -> str:
+    if result is None:
+        return "NOT RUN"
+    return result.text if result.outcome == "passed" else f"{result.outcome.upper()}: {result.text}"
+
+
+def _show(findings: list[Finding]) -> None:
+    for patch, state, rows, fault in findings:
+        output.say(f"{patch.topic}/{patch.name} ({state}): {patch.subject}")
+        output.say("\n".join(filter(None, [evidence.as_text(rows), fault and f"FAILED  {fault}"])) + "\n")
+    output.say(evidence.summary(findings))

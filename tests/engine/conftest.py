@@ -6,6 +6,7 @@ from tests.engine.project import Project
 @pytest.fixture(autouse=True)
 def _own_home(tmp_path, monkeypatch):
     monkeypatch.setenv("DIFFMEND_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")  # Git for Windows converts line ends there
     monkeypatch.chdir(tmp_path)
 
 

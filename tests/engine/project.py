@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -9,10 +10,14 @@ from pathlib import Path
 from textwrap import dedent
 from typing import NamedTuple
 
+import pytest
+
 from diffmend.cli import main
 
 ROOT = Path(__file__).resolve().parents[2]
 APPLY = [sys.executable, str(ROOT / "apply.py")]
+
+POSIX_ONLY = pytest.mark.skipif(os.name != "posix", reason="needs POSIX modes or links")
 
 
 class Ran(NamedTuple):

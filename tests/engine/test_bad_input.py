@@ -4,7 +4,7 @@ import os
 import pytest
 
 from diffmend.tree import SIZE_LIMIT
-from tests.engine.project import diffmend
+from tests.engine.project import POSIX_ONLY, diffmend
 
 HUNK = "@@ a.py @@\n- $x.old\n+ $x.new\n"
 PIN = f"demo one https://example.invalid/demo {'a' * 40} {'b' * 40}"
@@ -38,6 +38,7 @@ def test_the_wrong_repository(project):
 
 
 @pytest.mark.parametrize("name", ["", "pkg", "pkg/b.py"])
+@POSIX_ONLY
 def test_a_read_only_tree(project, name):
     path = project.two_files().tree / name
     path.chmod(0o555)
@@ -67,6 +68,7 @@ def test_a_file_that_cannot_be_used(project, content, phrase):
 
 
 @pytest.mark.parametrize("name", ["pkg", "pkg/b.py"])
+@POSIX_ONLY
 def test_a_link_that_leaves_the_checkout(project, tmp_path, name):
     outside = (project.two_files().tree / name).rename(tmp_path / "outside")
     (project.tree / name).symlink_to(outside)
@@ -75,6 +77,7 @@ def test_a_link_that_leaves_the_checkout(project, tmp_path, name):
     assert "y.old" in project.read("a.py")
 
 
+@POSIX_ONLY
 def test_a_link_within_the_checkout_stays_a_link(project):
     (project.two_files().tree / "pkg/b.py").rename(project.tree / "real.txt")
     (project.tree / "pkg/b.py").symlink_to(os.path.join("..", "real.txt"))
@@ -83,6 +86,7 @@ def test_a_link_within_the_checkout_stays_a_link(project):
     assert "check" in project.read("real.txt")
 
 
+@POSIX_ONLY
 def test_a_record_folder_that_is_a_link(project, tmp_path):
     (project.two_files().tree / ".diffmend").symlink_to(tmp_path)
     project.run("apply").refused(2, "not a link")

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -15,9 +16,14 @@ def test_sample_runs_offline_without_git(tmp_path):
         script = tmp_path / "upstream/sample/stats/report.py"
         return subprocess.run([sys.executable, str(script), "2", "", "4"], capture_output=True, text=True)
 
-    done = subprocess.run([*APPLY, "--target", "sample"], env={"PATH": ""}, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "Created upstream/sample from the bundled project\n")
-    assert "python upstream/sample/stats/report.py" in done.stdout
+    done = subprocess.run(
+        [*APPLY, "--target", "sample"], env={**os.environ, "PATH": ""}, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr.replace(os.sep, "/")) == (
+        0,
+        "Created upstream/sample from the bundled project\n",
+    )
+    assert "python upstream/sample/stats/report.py" in done.stdout.replace(os.sep, "/")
     assert mean().stdout == "mean of 2 rows: 3.0\n"
     assert diffmend("revert", "--target", "sample").status == 0
     assert "ValueError" in mean().stderr

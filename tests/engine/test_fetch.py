@@ -1,5 +1,5 @@
 import json
-import shutil
+import os
 import subprocess
 
 import pytest
@@ -43,13 +43,13 @@ def test_the_first_pin_is_fetched_alone_and_then_cached(upstream, tmp_path):
     checkout = tmp_path / "upstream/demo"
     assert ran.status == 0
     assert "Fetching" in ran.err
-    assert "Created upstream/demo" in ran.err
+    assert "Created upstream/demo" in ran.err.replace(os.sep, "/")
     assert git(checkout, "log", "--format=%H") == upstream.commits["new"][0]
     assert git(checkout, "status", "--short").split() == ["M", "a.py", "M", "pkg/b.py", "??", "extra/"]
     assert git(checkout, "config", "remote.origin.url") == upstream.folder.as_uri()
     git(checkout, "fsck")
 
-    shutil.rmtree(upstream.folder)
+    upstream.folder.rename(tmp_path / "gone")
     assert upstream.run("--checkout", "second").status == 0
     assert contents(tmp_path / "second") == contents(checkout)
 
@@ -94,6 +94,7 @@ def test_no_git(upstream, monkeypatch):
 def test_a_damaged_cache_is_fetched_again(upstream, tmp_path):
     upstream.run()
     for pack in (tmp_path / "cache").rglob("*.pack"):
+        pack.chmod(0o600)
         pack.unlink()
     assert upstream.run("--checkout", "second").status == 0
 

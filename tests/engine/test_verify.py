@@ -1,5 +1,6 @@
 import json
 import os
+from xml.etree import ElementTree
 
 import pytest
 
@@ -8,8 +9,14 @@ from tests.engine.project import block, contents, diffmend
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the proofs are POSIX-only")
 
 
-def test_sample():
-    ran = diffmend("verify", "--target", "sample")
+def test_sample(tmp_path):
+    ran = diffmend("verify", "--target", "sample", "--out", "reports")
+    assert "before  AssertionError: assert 2.0 == 3" in (tmp_path / "reports/verify.md").read_text()
+    suites = ElementTree.parse(tmp_path / "reports/junit.xml").getroot()
+    assert [(suite.get("name"), suite.get("tests"), suite.get("failures")) for suite in suites] == [
+        ("sample.count-kept-rows", "1", "0"),
+        ("sample.skip-blank-rows", "1", "0"),
+    ]
     assert ran.status == 0, ran
     assert "before  ValueError: could not convert string to float: ''" in ran.out
     assert "2 of 2 proofs hold." in ran.out
@@ -33,6 +40,7 @@ def test_a_patched_checkout_is_proven_on_copies(tmp_path):
         ("assert value > 0", "before", "FAILED: it passes on the stock tree"),
         ("assert 1 / (value - 1)", "before", "FAILED: not the reported failure: ZeroDivisionError"),
         ("assert value == 2; assert value == 3", "after", "FAILED: AssertionError: assert 2 == 3"),
+        ("raise ValueError('</failure> & \\x1b')", "after", "ValueError: </failure> &"),
         ("pytest.skip('no GPU')", "after", "SKIPPED"),
     ],
 )
@@ -49,10 +57,12 @@ def test_only_a_proof_that_bites_holds(project, tmp_path, body, label, phrase):
             {body}
         """
     (tmp_path / "test_mine.py").write_text(block(proof))
-    ran = project.run("verify", "--json")
+    ran = project.run("verify", "--json", "--out", "reports")
     (row,) = json.loads(ran.out)["patches"][0]["proofs"]
     assert phrase in row[label]
     assert ran.status == (0 if body == "assert value == 2" else 1)
+    (told,) = ElementTree.parse(tmp_path / "reports/junit.xml").find("testsuite/testcase")
+    assert (told.tag, phrase in told.text) == ("failure" if ran.status else "system-out", True)
 
 
 def test_a_patch_without_a_proof_is_not_proven(project):

@@ -22,7 +22,7 @@ def mask(probability=0.5, size=8, seed=42, rank=0, step=0):
     return sample_caption_dropout_mask(probability, size, base_seed=seed, global_rank=rank, global_step=step)
 
 
-def by_sample(probability=0.5, samples=range(8), seed=42, epoch=0):
+def by_sample(probability=0.5, samples=(0, 1, 2, 3, 4, 5, 6, 7), seed=42, epoch=0):
     return caption_dropout_mask_for_samples(probability, samples, base_seed=seed, epoch=epoch)
 
 

@@ -2,7 +2,8 @@
 
 A proof takes the fixture `tree` and asserts the right behaviour. It runs twice. On the patched tree it must pass. On
 the stock tree it must fail just as its `fails_on_stock` mark says, unless no patch that names it is needed there.
-`verify` runs the same tests on a tree of its own, and gets each result through a pipe.
+A patch's first proof runs a third time, with every patch in but that one, and must fail in some way.
+`verify` runs the first two of the same tests on a tree of its own, and gets each result through a pipe.
 """
 
 import inspect
@@ -58,7 +59,8 @@ def pytest_generate_tests(metafunc):
         cases = matrix.cases(mark.kwargs, metafunc.config.getoption("--whole-matrix"))
         metafunc.parametrize("case", cases, ids=lambda case: ",".join(f"{key}={value}" for key, value in case.items()))
     if "side" in metafunc.fixturenames:
-        metafunc.parametrize("side", ["stock", "patched"])
+        is_first = not ORDER and _patch_led_by(metafunc.definition)
+        metafunc.parametrize("side", ["stock", "patched", *["left_out"] * bool(is_first)])
 
 
 def pytest_collection_modifyitems(items):
@@ -115,12 +117,22 @@ def tree(request, trees, side):
     """The folder of the stock or the patched tree."""
     if side == "patched":
         return trees.patched
+    if side == "left_out":
+        return trees.with_just(
+            [each.patch.name for each in trees.plan.outcomes if each.patch is not _patch_led_by(request.node)]
+        )
     mark = request.node.get_closest_marker("fails_on_stock")
     return trees.with_just(mark.kwargs.get("behind", ()) if mark else ())
 
 
 def _name(item):
     return f"{os.path.realpath(item.path)}::{item.originalname}"
+
+
+def _patch_led_by(item):
+    """The patch whose first proof this is."""
+    patches = load_target(item.get_closest_marker("target").args[0]).patches.values()
+    return next((patch for patch in patches if proofs_of(patch)[:1] == [_name(item)]), None)
 
 
 def _expected_failure(item, trees):
@@ -151,7 +163,7 @@ def pytest_pyfunc_call(pyfuncitem):
     if "tree" not in pyfuncitem.fixturenames:
         return (yield)
     values = pyfuncitem.funcargs
-    mark = _expected_failure(pyfuncitem, values["trees"]) if values["side"] == "stock" else None
+    mark = _expected_failure(pyfuncitem, values["trees"]) if values["side"] != "patched" else None
 
     def observed(text):
         pyfuncitem.user_properties.append(("observed", text))
@@ -164,12 +176,13 @@ def pytest_pyfunc_call(pyfuncitem):
         if not mark:
             raise
         at = mark.kwargs.get("at")
-        if kind != mark.args[0] or not re.search(mark.args[1], message) or at not in (None, function):
+        is_as_reported = kind == mark.args[0] and re.search(mark.args[1], message) and at in (None, function)
+        if values["side"] == "stock" and not is_as_reported:
             observed(f"not the reported failure: {_one_line(kind, message, function)}")
             raise
         return True
     if mark:
-        observed(f"it passes on the stock tree, where it should raise {mark.args[0]}")
+        observed(f"it passes on the {values['side']} tree, where it should raise {mark.args[0]}")
         pytest.fail(pyfuncitem.user_properties[-1][1], pytrace=False)
     observed((inspect.getdoc(pyfuncitem.function) or "passes").splitlines()[0])
     return result

@@ -30,7 +30,7 @@ def copied(upstream, ours):
 
 @pytest.mark.parametrize(("name", "label"), PINS)
 def test_no_line_of_a_patched_file_stands_here(trees_of, name, label):
-    trees = trees_of(name, label if sum(other == name for other, _ in PINS) > 1 else None)
+    trees = trees_of(name, label)
     files = [ROOT / path for path in git(ROOT, "ls-files", "--cached", "--others", "--exclude-standard").splitlines()]
     ours = "\n".join(path.read_text(encoding="utf-8", errors="replace") for path in files if path.is_file())
     originals = [trees.stock / path for path in trees.target.paths if (trees.stock / path).exists()]

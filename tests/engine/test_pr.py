@@ -1,0 +1,156 @@
+import json
+import os
+import shlex
+import shutil
+
+import pytest
+
+from tests.engine.project import contents, diffmend, git
+
+HOSTILE = "Use `x` <b>&amp; [a](b) @someone $(touch pwned) 'ü'"
+
+
+@pytest.fixture(autouse=True)
+def _identity(tmp_path, monkeypatch):
+    (tmp_path / "gitconfig").write_bytes('[user]\nname = "O\'Neil, Zoë"\nemail = zoe@example.invalid\n'.encode())
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    for name in ("EMAIL", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def repository(project):
+    project.two_files().write("a.py", project.read("a.py").replace("\n", "\r\n").rstrip().encode())
+    project.write(
+        ".github/PULL_REQUEST_TEMPLATE.md", "# What?\n<!-- help -->\n\n## Checks\n- [ ] Read\n- [x] Preset\n"
+    )
+    for command in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        git(project.tree, *command)
+    return project
+
+
+def mailed(project, tmp_path, out="out"):
+    clone = tmp_path / "clone"
+    git(tmp_path, "clone", str(project.tree), str(clone))
+    git(clone, "am", "--keep-cr", *map(str, sorted((tmp_path / out).glob("*.patch"))))
+    return clone
+
+
+def test_the_series_gives_what_apply_gives(repository, tmp_path):
+    repository.ok("apply")  # the working tree does not count
+    repository.ok("pr", "--out", "out")
+    assert sorted(os.listdir("out")) == ["0001-alone.patch", "0002-one.patch", "0003-two.patch", "PR.md"]
+    clone = mailed(repository, tmp_path)
+    assert contents(clone) == repository.contents(record=False)
+    assert git(clone, "log", "-3", "--format=%s %an <%ae>").splitlines() == [
+        f"{name} O'Neil, Zoë <zoe@example.invalid>" for name in ("two", "one", "alone")
+    ]
+    repository.ok("pr", "--out", "again")
+    assert contents(tmp_path / "again") == contents(tmp_path / "out")
+
+
+def test_a_branch_leaves_the_users_work_alone(repository, tmp_path):
+    repository.write("staged.txt", "mine")
+    git(repository.tree, "add", ".")
+    repository.edit("a.py", "import os", "import mine")
+
+    def state():
+        return (
+            repository.contents(),
+            [(repository.tree / ".git" / name).read_bytes() for name in ("HEAD", "index")],
+            git(repository.tree, "rev-parse", "HEAD"),
+        )
+
+    before = state()
+    ran = repository.ok("pr", "--out", "out", "--branch", "fixes")
+    assert state() == before
+    assert "push YOUR_FORK_URL fixes" in ran.out
+    assert git(repository.tree, "rev-parse", "fixes^{tree}") == git(
+        mailed(repository, tmp_path), "rev-parse", "HEAD^{tree}"
+    )
+    assert git(repository.tree, "rev-list", "--count", "HEAD..fixes") == "3"
+
+
+def test_ref_builds_on_upstreams_newest_and_leaves_out_what_it_fixed(repository, tmp_path):
+    repository.patch("alone", "@@ a.py @@\n- $x.stale\n+ $x.fresh\n@@ fixed-if a.py @@\n  $_.good\n", topic="other")
+    upstream = shutil.copytree(repository.tree, tmp_path / "upstream-repository")
+    (upstream / "a.py").write_bytes((upstream / "a.py").read_bytes().replace(b"stale", b"good"))
+    git(upstream, "commit", "-am", "Mend it")
+    repository.ok("pr", "--out", "out", "--branch", "fixes", "--ref", "HEAD", "--source", upstream)
+    assert git(repository.tree, "log", "--format=%s", "fixes").splitlines() == ["two", "one", "Mend it", "Start"]
+    assert not (repository.tree / ".git/shallow").exists()
+
+
+def test_the_text_follows_the_template_and_claims_nothing(repository, tmp_path):
+    repository.patch(
+        "alone",
+        "Because.\n\n@@ a.py @@\n- $x.stale\n+ $x.fresh\n",
+        "Cures: KeyError",
+        "Report: https://example.invalid/7",
+        topic="other",
+    )
+    repository.ok("pr", "--out", "out", "--only", "alone")
+    text = (tmp_path / "out/PR.md").read_text(encoding="utf-8")
+    assert text.startswith("# What?\n")
+    assert text.endswith("## Checks\n- [ ] Read\n- [ ] Preset\n")
+    for phrase in (
+        "KeyError",
+        "Because.",
+        "<https://example.invalid/7>",
+        "no run of `diffmend verify`",
+        "## Disclosure",
+    ):
+        assert phrase in text
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the proofs are POSIX-only")
+def test_a_real_verify_run_is_quoted_until_the_patch_changes(tmp_path):
+    assert diffmend("verify", "--target", "sample").status == 0
+    diffmend("pr", "--target", "sample", "--out", "out")
+    text = (tmp_path / "out/PR.md").read_text()
+    assert "before  ValueError: could not convert string to float: ''" in text
+    assert "no run of" not in text
+
+    patch = tmp_path / "mine/sample/mean/skip-blank-rows.patch"
+    patch.parent.mkdir(parents=True)
+    patch.write_text("Subject: s\n\n@@ stats/report.py @@\n- $row is not None\n+ $row.rstrip()\n")
+    diffmend("pr", "--target", "sample", "--out", "changed", "--patches", "mine")
+    assert (tmp_path / "changed/PR.md").read_text().count("no run of") == 1
+
+
+def test_text_stays_text(repository, tmp_path):
+    prose = "From: someone <else@example.invalid>\n\n# Heading\n---\ndiff --git a/x b/x\nThe end."
+    path = repository.patch(
+        "alone",
+        f"Prose.\n{prose}\n\n@@ a.py @@\n- $x.stale\n+ $x.fresh\n",
+        "Cures: ```\nCures: </details>",
+        topic="other",
+    )
+    path.write_bytes(path.read_bytes().replace(b"Subject: alone", f"Subject: {HOSTILE}".encode()))
+    commands = json.loads(repository.ok("pr", "--out", "my out", "--only", "alone", "--json").out)["commands"]
+
+    clone = mailed(repository, tmp_path, "my out")
+    assert git(clone, "log", "-1", "--format=%s|%ae") == f"{HOSTILE}|zoe@example.invalid"
+    assert git(clone, "log", "-1", "--format=%b").endswith("The end.")
+    text = (tmp_path / "my out/PR.md").read_text(encoding="utf-8")
+    assert r"### Use \`x\` \<b\>\&amp; \[a\](b) @&#8203;someone" in text
+    assert "````text\n```\n</details>\n````" in text
+    assert "\n\\# Heading\n\\---\n" in text
+    if os.name == "posix":
+        assert shlex.split(commands[-1])[-2:] == [f"--title={HOSTILE}", "--body-file=my out/PR.md"]
+
+
+def test_nothing_is_overwritten(repository, tmp_path):
+    git(repository.tree, "branch", "taken")
+    (tmp_path / "full").mkdir()
+    (tmp_path / "full/PR.md").write_text("mine")
+    before = contents(tmp_path), git(repository.tree, "show-ref")
+    repository.run("pr", "--out", "full", "--branch", "new").refused(2, "not an empty folder")
+    repository.run("pr", "--out", "out", "--branch", "taken").refused(2, "has a branch taken already")
+    repository.run("pr", "--out", "out", "--branch", "a b").refused(2, "not a name that git allows")
+    repository.run("pr").refused(2, "needs --out")
+    repository.run("apply", "--branch", "new").refused(2, "--branch with pr")
+    assert (contents(tmp_path), git(repository.tree, "show-ref")) == before
+    (tmp_path / "gitconfig").write_text("")
+    repository.run("pr", "--out", "out").refused(2, "set user.name and user.email")
+    assert not (tmp_path / "out").exists()
