@@ -14,18 +14,26 @@ from typing import Any
 from pins import APPLY, targets
 
 
-def states(target: str, *options: str) -> dict[str, Any]:
+def states(target: str, *options: str) -> dict[str, Any] | str:
+    """Each patch by its name, or else the error."""
     with tempfile.TemporaryDirectory() as empty:
         command = [*APPLY, "status", "--json", "--target", target, "--checkout", empty, "--with", "*", *options]
-        done = subprocess.run(command, stdout=subprocess.PIPE)
-    return {patch["name"]: patch for patch in json.loads(done.stdout)["patches"]} if done.returncode < 2 else {}
+        done = subprocess.run(command, capture_output=True, text=True)
+    return (
+        {patch["name"]: patch for patch in json.loads(done.stdout)["patches"]}
+        if done.stdout
+        else done.stderr.splitlines()[-1]
+    )
 
 
 def report(target: str) -> bool:
     pinned, newest = states(target), states(target, "--ref", "HEAD")
     print(f"## {target}\n")
-    if not (pinned and newest):
-        print("Could not be checked; the log says why.\n")
+    if isinstance(newest, str) and "has none of the files" in newest:
+        print("Upstream has removed every file that these patches mend. They serve the pin and older forks alone.\n")
+        return True
+    if isinstance(pinned, str) or isinstance(newest, str):
+        print(f"Could not be checked:\n\n    {pinned if isinstance(pinned, str) else newest}\n")
         return False
     groups: dict[str, list[str]] = {
         "Fixed upstream": [],

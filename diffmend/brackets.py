@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from diffmend.edits import Edit
 from diffmend.lexer import code_tokens
 from diffmend.matcher import Found
-from diffmend.pattern import Change
 from diffmend.render import render
+from diffmend.shape import Change
 from diffmend.source import Source
 from diffmend.syntax import FUNCTIONS, items
 

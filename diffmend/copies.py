@@ -13,9 +13,9 @@ from diffmend.catalog import Target
 from diffmend.errors import Conflict, UserError, unknown
 from diffmend.fit import CONFLICT, PENDING, fit
 from diffmend.patch import FilePatch
-from diffmend.pattern import Shape
 from diffmend.plan import Plan
 from diffmend.record import read_record
+from diffmend.shape import Shape
 from diffmend.source import Source, decode
 from diffmend.tree import Tree
 

@@ -8,8 +8,8 @@ from diffmend import hunks, imports
 from diffmend.edits import Edit
 from diffmend.errors import Conflict
 from diffmend.patch import Anchor, FilePatch
-from diffmend.pattern import Shape
 from diffmend.scopes import top_level
+from diffmend.shape import Shape
 from diffmend.source import NEWLINE, Source
 
 PENDING, APPLIED, NOT_NEEDED, ABSENT, CONFLICT = "pending", "applied", "not-needed", "absent", "conflict"

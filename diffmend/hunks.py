@@ -10,9 +10,9 @@ from diffmend.edits import Edit
 from diffmend.errors import Conflict
 from diffmend.matcher import Match, Matcher, search
 from diffmend.patch import Anchor
-from diffmend.pattern import Shape
 from diffmend.rewrite import edits_for
 from diffmend.scopes import assigned
+from diffmend.shape import Shape
 from diffmend.source import Source
 from diffmend.syntax import SIGIL, own_nodes
 

@@ -9,7 +9,7 @@ import re
 from diffmend import scopes
 from diffmend.errors import Conflict
 from diffmend.matcher import Matcher
-from diffmend.pattern import Shape
+from diffmend.shape import Shape
 from diffmend.source import Source
 from diffmend.syntax import blocks, is_gap, statements
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from diffmend.errors import FormatError, unknown
-from diffmend.pattern import HunkLine, Shape
 from diffmend.plugin_source import Need, needs_of
+from diffmend.shape import HunkLine, Shape
 from diffmend.textfile import Line, read_lines, read_message
 from diffmend.tree import path_fault
 

@@ -9,8 +9,8 @@ from diffmend.brackets import edit_items
 from diffmend.edits import BEFORE, Edit
 from diffmend.lexer import code_tokens
 from diffmend.matcher import Found
-from diffmend.pattern import Change, Shape
 from diffmend.render import guard, render
+from diffmend.shape import Change, Shape
 from diffmend.source import Source
 from diffmend.syntax import is_docstring
 
