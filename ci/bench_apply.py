@@ -1,4 +1,4 @@
-"""Times `apply` beside its floor and beside line-based tools, `run`, and scaling. Exits 1 if a limit is missed.
+"""Times `apply` beside its floor and beside line-based tools, then `run`, `pr` and scaling. Exits 1 if a limit is missed.
 
 Usage: python ci/bench_apply.py [TARGET | scaling]...
 """
@@ -21,7 +21,7 @@ SCRIPTS = {
     "pyramid-flow": "train/train_pyramid_flow.py",
     "diffusers": "examples/dreambooth/train_dreambooth_lora_qwen_image.py",
 }
-ROUNDS, MOST_START_UP = 11, 0.3
+ROUNDS, MOST_START_UP, MOST_PR = 11, 0.3, 3
 MOST_TIMES_FLOOR, MOST_MEGABYTES, MOST_GROWTH = 5, 100, 15  # at ten times the size; quadratic growth would give 100
 
 
@@ -95,6 +95,16 @@ def start_up_under_run(target: str, scratch: Path) -> bool:
     return added <= MOST_START_UP
 
 
+def pull_request(target: str, scratch: Path) -> bool:
+    os.environ.update(GIT_AUTHOR_NAME="Benchmark", GIT_AUTHOR_EMAIL="benchmark@example.invalid")
+    (scratch / "empty").mkdir()
+    seconds = race({"pr": ([*APPLY, "pr", "--target", target, "--out", "out"], scratch / "empty")}, scratch)[
+        "pr"
+    ].seconds
+    print(f"  pr takes {seconds * 1000:.0f} ms")
+    return seconds < MOST_PR
+
+
 def made_up(folder: Path, functions: int, patches: int) -> tuple[list[str], Path]:
     topic = folder / "patches" / "bench" / "topic"
     topic.mkdir(parents=True)
@@ -125,5 +135,7 @@ if __name__ == "__main__":
             if subject == "scaling":
                 within.append(scaling(Path(temporary)))
             else:
-                within += [against_other_tools(subject, Path(temporary)), start_up_under_run(subject, Path(temporary))]
+                within += [
+                    run(subject, Path(temporary)) for run in (against_other_tools, start_up_under_run, pull_request)
+                ]
     sys.exit(0 if all(within) else "a limit was missed")
