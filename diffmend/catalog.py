@@ -34,8 +34,8 @@ class Target(NamedTuple):
                 return pin
         raise UserError(unknown(f"pin of {self.name}", str(label), [pin.label for pin in self.pins]))
 
-    def bears_marks(self, path: str, text: str) -> bool:
-        return all(word in text for glob, word in self.marks if fnmatchcase(path, glob))
+    def marks_of(self, path: str) -> set[str]:
+        return {word for glob, word in self.marks if fnmatchcase(path, glob)}
 
     @property
     def paths(self) -> list[str]:

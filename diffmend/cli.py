@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import gc
 import os
 import sys
@@ -96,8 +97,9 @@ def _parse(arguments: Sequence[str] | None) -> Options:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    # A syntax tree is a great many objects and no garbage. Collecting less often saves a tenth of the time.
-    gc.set_threshold(100_000)
+    # Syntax trees are a great many objects and little garbage. Collecting them, also at exit, takes a fifth of the time.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
     try:
         options = _parse(arguments)
         status: int = import_module(f"diffmend.commands.{options.command}").run(options)

@@ -60,13 +60,16 @@ def unpatched_copies(plan: Plan, names: list[str] | None = None) -> Iterator[tup
     for unit in plan.units:
         for path in unit.paths:
             parts.setdefault(path, []).append(unit.patch.files[path])
-    known = set(target.paths)
-    for name in _scripts(tree, parts) if names is None else names:
+    marks = {path: target.marks_of(path) for path in parts}
+    for name in sorted(set(_scripts(tree, parts) if names is None else names).difference(target.paths)):
         with suppress(Conflict):
-            source = _read(tree, name) if name not in known else None
+            source = _read(tree, name)
+            found = {word for word in set().union(*marks.values()) if word in source.text}
+            paths = [path for path in parts if found.issuperset(marks[path])]
             # Where several scripts get the same fixes, the one in the copy's folder is the likeliest original.
-            for path in sorted(parts, key=lambda path: posixpath.dirname(path) != posixpath.dirname(name)):
-                if source and target.bears_marks(path, source.text) and _lacks(parts[path], source):
+            paths.sort(key=lambda path: posixpath.dirname(path) != posixpath.dirname(name))
+            for path in paths:
+                if _lacks(parts[path], source):
                     yield name, path
                     break
 
@@ -80,7 +83,9 @@ def _best(tree: Tree, name: str, target: Target) -> list[str]:
     source = _read(tree, name)
     source.tree  # noqa: B018 (a file that does not parse should say so)
     paths: dict[tuple[str, ...], str] = {}
-    for path in (path for path in target.paths if path.endswith(".py") and target.bears_marks(path, source.text)):
+    for path in (path for path in target.paths if path.endswith(".py")):
+        if not all(word in source.text for word in target.marks_of(path)):
+            continue
         patches = [patch for patch in target.patches.values() if path in patch.files]
         key = tuple(patch.name for patch in patches) + (() if all(patch.per_script for patch in patches) else (path,))
         paths.setdefault(key, path)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import os
 import sys
+from functools import lru_cache
 
 from diffmend.edits import DEFINITION, IMPORT, Edit
 from diffmend.plugin_source import Need
@@ -17,13 +18,19 @@ from diffmend.syntax import DEFINITIONS, is_docstring, same
 _IMPORTS = (ast.Import, ast.ImportFrom)
 
 
+@lru_cache(maxsize=None)
+def _statement(code: str) -> ast.stmt:
+    return ast.parse(code).body[0]
+
+
 def has(source: Source, need: Need) -> bool:
     """Whether the file has this very import or function."""
     if need.name not in top_level(source).bound:
         return False
-    (wanted,) = ast.parse(need.code).body
+    wanted = _statement(need.code)
     if not isinstance(wanted, _IMPORTS):
-        return any(same(wanted, node) for node in source.tree.body)
+        rivals = (node for node in source.tree.body if getattr(node, "name", need.name) == need.name)
+        return any(same(wanted, node) for node in rivals)
     return any(
         type(node) is type(wanted) and _module(node) == _module(wanted) and same(alias, wanted.names[0])
         for node in source.tree.body
@@ -90,7 +97,7 @@ def _import(source: Source, need: Need) -> Edit:
             else insert_before(source, body[0], need.code)
         )
         return edit._replace(rank=IMPORT)
-    (new,) = ast.parse(need.code).body
+    new = _statement(need.code)
     assert isinstance(new, _IMPORTS)
     for node in head:
         if isinstance(node, ast.ImportFrom) and _module(node) == _module(new) and node.lineno == node.end_lineno:

@@ -59,12 +59,18 @@ def _pull(module: str, name: str, seen: set[str]) -> list[Need]:
     seen.add(name)
     if isinstance(node, (ast.Import, ast.ImportFrom)):
         return _needs(node, next(alias for alias in node.names if name in assigned([alias])))
-    code = _without_annotations(source, node)
-    used = {inner.id for inner in ast.walk(ast.parse(code)) if isinstance(inner, ast.Name)}
+    code, used = _as_pulled(source, node)
     needs = []
     for other in sorted(used.intersection(definitions)):
         needs += _pull(module, other, seen) if other not in seen else []
     return [*needs, Need(name, code, False)]
+
+
+@lru_cache(maxsize=None)
+def _as_pulled(source: Source, node: ast.stmt) -> tuple[str, set[str]]:
+    """A definition's code, and the names in it."""
+    code = _without_annotations(source, node)
+    return code, {inner.id for inner in ast.walk(ast.parse(code)) if isinstance(inner, ast.Name)}
 
 
 def _without_annotations(source: Source, node: ast.stmt) -> str:

@@ -11,7 +11,7 @@ from diffmend.source import Source
 from diffmend.syntax import DEFINITIONS, FUNCTIONS, blocks, own_nodes, parameters
 
 _INDEX_FROM = 50  # scopes in one scope; below that, looking at each is quicker than indexing them
-_OPENS_A_SCOPE = re.compile(r"def\s|class\s")
+_DEFINITION = re.compile(r"(?:def|class)[ \t]+(\w+)(?=\s*[(:\[])")  # or a string or comment that reads like one
 _PRIVATE = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.Lambda)
 
 
@@ -67,7 +67,7 @@ class Scope:
 
     @cached_property
     def inner(self) -> list[Scope]:
-        if self.parent and len(_OPENS_A_SCOPE.findall(self.text)) == 1:
+        if self.parent and len(_DEFINITION.findall(self.text)) == 1:
             return []
         return [Scope(self.source, place.node, self) for place in self.places if isinstance(place.node, DEFINITIONS)]
 
@@ -125,6 +125,8 @@ def named(source: Source, name: str) -> list[Scope]:
     """The scopes whose dotted name ends in `name`."""
     if named not in source.memo:
         source.memo[named] = {}
-        for scope in top_level(source).walk():
-            source.memo[named].setdefault(scope.name.rpartition(".")[2], []).append(scope)
-    return [scope for scope in source.memo[named].get(name.rpartition(".")[2], []) if scope.name.endswith(f".{name}")]
+        for found in _DEFINITION.finditer(source.text):
+            source.memo[named].setdefault(found[1], []).append(found.start())
+    offsets = source.memo[named].get(name.rpartition(".")[2], [])
+    scopes = dict.fromkeys(top_level(source).innermost(source.line_at(offset)) for offset in offsets)
+    return [scope for scope in scopes if scope.name.endswith(f".{name}")]

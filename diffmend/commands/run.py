@@ -54,6 +54,8 @@ def _command(options: Options, tree: Tree) -> tuple[list[str], str | None]:
             words[at] = str(tree.root / words[at])
         path = Path(os.path.realpath(words[at]))
         script = path.relative_to(tree.root).as_posix() if tree.root in path.parents else None
+        if script is None and path.is_file():
+            output.note(f"note: {words[at]} lies outside {tree.shown}, so only what it uses from there is patched")
     python = options.python or sys.executable
     if at == 0:
         if not os.path.isfile(words[0]):

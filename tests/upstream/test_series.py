@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -49,8 +51,26 @@ def test_every_commit_is_sound_and_the_last_is_what_apply_gives(trees_of, tmp_pa
     assert len(mails) == len({unit.patch.name for unit in trees.plan.units if unit.goes_in}) + bool(tests)
 
 
+@pytest.fixture
+def empty_hub():
+    """With the Hub offline, older releases cannot load the LoRA that they saved. So it is online, here, and empty."""
+
+    class NotFound(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(404)
+            self.send_header("X-Error-Code", "RepoNotFound")
+            self.end_headers()
+
+        do_HEAD = do_GET
+
+    with HTTPServer(("127.0.0.1", 0), NotFound) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield {"HF_HUB_OFFLINE": "0", "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "NO_PROXY": "127.0.0.1"}
+        server.shutdown()
+
+
 @pytest.mark.target("diffusers", slow=True)
-def test_the_regression_tests_fail_before_the_series_and_pass_after_it(trees, pin, tmp_path):
+def test_the_regression_tests_fail_before_the_series_and_pass_after_it(trees, pin, empty_hub, tmp_path):
     """Our tiny models stand in for the two that the tests name on the Hub."""
     mails, clone = series_and_clone(trees, pin, tmp_path)
     environment = {
@@ -61,6 +81,7 @@ def test_the_regression_tests_fail_before_the_series_and_pass_after_it(trees, pi
     environment.update(
         HF_HOME=str(tmp_path / "hub"), PATH=os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
     )
+    environment.update(empty_hub, PYTHONDONTWRITEBYTECODE="")
     build = (
         "from pathlib import Path; from diffmend_plugins.tiny import qwen_image, sdxl; hub = Path('hf-internal-testing')\n"
         "qwen_image.save_pipeline(hub / 'tiny-qwenimage-pipe'); sdxl.save_pipeline(hub / 'tiny-stable-diffusion-xl-pipe')"
