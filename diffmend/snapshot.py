@@ -11,13 +11,18 @@ from diffmend.files import Files
 from diffmend.tree import Tree
 from diffmend.writer import Write
 
+_PACKAGE_FILES = (".py", ".md", ".json", ".txt", ".yaml", ".yml", ".toml")
+
 
 def copy_code(tree: Tree, target: Target, destination: Path) -> None:
-    """Copies the Python files and those that patches name. A fork's data, weights and environments stay behind."""
+    """Copies the code, its packages' text files, and what patches name. Data, weights and environments stay behind."""
     names = {path for patch in target.patches.values() for path in patch.files}
     for folder, inner, files in os.walk(tree.root):
         inner[:] = [name for name in inner if not name.startswith(".") and name != "site-packages"]
-        names.update(os.path.relpath(os.path.join(folder, name), tree.root) for name in files if name.endswith(".py"))
+        endings = _PACKAGE_FILES if "__init__.py" in files else (".py",)
+        names.update(
+            os.path.relpath(os.path.join(folder, name), tree.root) for name in files if name.endswith(endings)
+        )
     for name in names:
         if (tree.root / name).is_file():
             (destination / name).parent.mkdir(parents=True, exist_ok=True)

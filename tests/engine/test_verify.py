@@ -4,6 +4,9 @@ from xml.etree import ElementTree
 
 import pytest
 
+from diffmend import snapshot
+from diffmend.catalog import Catalog
+from diffmend.tree import Tree
 from tests.engine.project import block, contents, diffmend
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the proofs are POSIX-only")
@@ -74,3 +77,12 @@ def test_a_patch_without_a_proof_is_not_proven(project):
 def test_an_interpreter_that_is_not_there(project):
     diffmend("--target", "sample")
     diffmend("verify", "--target", "sample", "--python", "no-such-python").refused(2, "cannot start no-such-python")
+
+
+def test_the_copy_has_a_packages_templates_and_no_data(project, tmp_path):
+    for name in ("lib/__init__.py", "lib/card.md", "lib/weights.pt", "data/0.txt", ".venv/x.py"):
+        project.write(name, "")
+    project.two_files()
+    snapshot.copy_code(Tree(project.tree), Catalog([project.patches]).target("demo"), tmp_path / "copy")
+    copied = {name for name, file in contents(tmp_path / "copy").items() if file}
+    assert copied == {"a.py", "pkg/b.py", "lib/__init__.py", "lib/card.md"}

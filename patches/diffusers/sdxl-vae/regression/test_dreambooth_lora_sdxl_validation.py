@@ -39,7 +39,8 @@ class TestSDXLValidation(ExamplesTestsAccelerate):
             flags = f"""
                 --pretrained_model_name_or_path {self.model} --pretrained_vae_model_name_or_path {work / "vae"}
                 --instance_data_dir {work / "images"} --instance_prompt toy --output_dir {work / "out"}
-                --resolution 64 --train_batch_size 1 --max_train_steps 1 --validation_prompt toy --num_validation_images 1
+                --resolution 64 --train_batch_size 1 --max_train_steps 1
+                --validation_prompt toy --num_validation_images 1
                 """.split()
             log = run_command([*self._launch_args, str(work / "launcher.py"), self.script, *flags], return_stdout=True)
 
