@@ -72,6 +72,8 @@ def _statements(source: Source, change: Change, found: Found) -> list[Edit]:
     for index, node in enumerate(nodes):
         first, last = _own_lines(source, node)
         start, end = source.span(node)
+        if index == 0 and change.with_remark:
+            end = source.starts[last - 1] + len(source.line(last))
         rest = source.text[end : source.starts[last]]
         if index == 0 and change.with_comment:
             first = _comment_start(source, node)

@@ -33,6 +33,7 @@ class Change(NamedTuple):
     anchor: Any = None
     owner: Any = None  # the node whose brackets hold the items
     with_comment: bool = False  # whether the comment above the removed statements goes too
+    with_remark: bool = False  # whether the comment at the end of the first one's line goes too
 
 
 class Shape:
@@ -126,8 +127,9 @@ class Shape:
         for pattern, nodes in ((self.before, removed), (self.after, added)):
             pattern.exact.update(nodes, *map(statements, nodes))
         if removed:
-            first = self.lines[run[0] - 1]
-            return Change("statements", removed, added, template, with_comment=first.text.lstrip().startswith("#"))
+            above = self.lines[run[0] - 1].text.lstrip().startswith("#")
+            beside = self.lines[removed[0].end_lineno - 1].text.endswith("# ...")
+            return Change("statements", removed, added, template, with_comment=above, with_remark=beside)
         owner, block = next(
             (node, block)
             for node in (self.after.tree, *statements(self.after.tree))
