@@ -1,0 +1,204 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from diffmend_plugins.pyramid_flow.check import main
+from diffmend_plugins.pyramid_flow.tensor_files import UnreadableError, read_tensors
+from tests.engine.project import ROOT
+
+FLAGS = ["--anno_file", "clips.jsonl", "--model_path", "model"]
+
+
+def features(tokens=6, **changes):
+    shapes = {"prompt_embed": (1, tokens, 8), "pooled_prompt_embed": (1, 4)}
+    saved = {key: torch.ones(shape, dtype=torch.bfloat16) for key, shape in shapes.items()}
+    return {**saved, "prompt_attention_mask": torch.ones(1, tokens, dtype=torch.long), **changes}
+
+
+def latent(*shape, last=1.0):
+    tensor = torch.ones(shape or (1, 16, 2, 48, 80), dtype=torch.bfloat16)
+    tensor.view(-1)[-1:] = last
+    return tensor
+
+
+def row(number, **changes):
+    paths = {"video": f"{number}.mp4", "latent": f"l{number}.pt", "text_fea": f"f{number}.pt"}
+    return json.dumps({"text": f"kite {number}", **paths, **changes})
+
+
+def annotate(*lines):
+    Path("clips.jsonl").write_bytes("\n".join([*lines, ""]).encode(errors="surrogateescape"))
+
+
+@pytest.fixture(autouse=True)
+def _five_good_rows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    config = Path("model/diffusion_transformer_384p/config.json")
+    config.parent.mkdir(parents=True)
+    config.write_text('{"joint_attention_dim": 8, "pooled_projection_dim": 4}')
+    torch.save(features(), "null_text_fea.pt")
+    for number in range(1, 6):
+        torch.save(latent(), f"l{number}.pt")
+        torch.save(features(), f"f{number}.pt")
+    annotate(*map(row, range(1, 6)))
+
+
+@pytest.fixture
+def check(capsys):
+    def run(*flags):
+        status = main([*FLAGS, "--jobs", "1", *flags])
+        return status, capsys.readouterr().out.splitlines()
+
+    return run
+
+
+class Payload:
+    def __reduce__(self):
+        return os.mkdir, ("ran",)
+
+
+def damage(path, change):
+    Path(path).write_bytes(change(Path(path).read_bytes()))
+
+
+def test_good_rows_pass_in_every_form_that_the_trainer_takes(check):
+    torch.save({key: value[0] for key, value in features().items()}, "f2.pt")
+    torch.save(features(prompt_attention_mask=torch.ones(1, 6, dtype=torch.bool)), "f3.pt")
+    torch.save(latent(16, 31, 48, 80).float(), "l4.pt")
+    annotate(*map(row, range(1, 6)), row(1), row(2, text="", text_fea="null_text_fea.pt"))
+    assert check() == (0, ["7 rows, 0 bad. Ready to train."])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "problem"),
+    [
+        ("l3.pt", None, "l3.pt is missing"),
+        ("f3.pt", None, "f3.pt is missing"),
+        ("l3.pt", lambda data: b"", "l3.pt is damaged"),
+        ("l3.pt", lambda data: data[:-900], "l3.pt is damaged"),
+        ("l3.pt", lambda data: data[:9000] + bytes(4096) + data[13096:], "Bad CRC"),
+        ("l3.pt", latent(last=torch.nan), "l3.pt has NaN or infinity"),
+        ("l3.pt", latent() * 0, "l3.pt has only zeros"),
+        ("l3.pt", latent(1, 16, 2, 96, 160), "(1, 16, 2, 96, 160), but 384p needs (1, 16, frames, 48, 80)"),
+        ("l3.pt", latent(2, 16, 2, 48, 80), "has shape (2, 16, 2, 48, 80)"),
+        ("l3.pt", latent(1, 4, 2, 48, 80), "has shape (1, 4, 2, 48, 80)"),
+        ("l3.pt", latent(1, 16, 0, 48, 80), "has shape (1, 16, 0, 48, 80)"),
+        ("l3.pt", torch.tensor(1.0), "has shape ()"),
+        ("l3.pt", features(), "holds a dict, not a tensor"),
+        ("l3.pt", Payload(), "mkdir, which is not a plain tensor"),
+        ("f3.pt", latent(), "holds a Tensor, not a dict"),
+        ("f3.pt", features(pooled_prompt_embed=None), "has no tensor `pooled_prompt_embed`"),
+        ("f3.pt", features(prompt_embed=latent(1, 6, 9)), "(1, 6, 9), but the model and the mask need (1, 6, 8)"),
+        ("f3.pt", features(prompt_embed=latent(1, 5, 8)), "(1, 5, 8), but the model and the mask need (1, 6, 8)"),
+        ("f3.pt", features(pooled_prompt_embed=latent(4, last=-torch.inf)), "infinity in `pooled_prompt_embed`"),
+        ("f3.pt", features(prompt_attention_mask=torch.zeros(6).long()), "only zeros in `prompt_attention_mask`"),
+        ("f3.pt", features(tokens=7), "have 7 tokens, but the null embedding has 6"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_is_listed_with_its_line(check, name, content, problem):
+    if content is None:
+        os.remove(name)
+    elif callable(content):
+        damage(name, content)
+    else:
+        torch.save(content, name)
+    status, (found, _, summary) = check()
+    assert (status, summary) == (1, "5 rows, 1 bad.")
+    assert found.startswith("clips.jsonl:3: ")
+    assert problem in found
+    assert not os.path.exists("ran")
+
+
+def test_every_bad_row_is_listed_in_order_by_any_number_of_jobs(check):
+    bad = {
+        '{"text": ': "is not JSON (Expecting value)",
+        "[1]": "is not a JSON object",
+        '{"text": "caf\udce9"}': "is not UTF-8",
+        row(1, text=None): "has no string `text`",
+        row(1, latent=""): "has no string `latent`",
+        row(1, text_fea=7): "has no string `text_fea`",
+        row(1, latent="model"): "model cannot be read (Is a directory)",
+        row(1, text="other", text_fea="./f1.pt"): "f1.pt is also the file of line 1, which has another `text`",
+        row(1, video="9.mp4"): "l1.pt is also the file of line 1, which has another `video`",
+    }
+    annotate(*[row(1)] * 195, "", *bad)
+    status, lines = check()
+    assert (status, lines[-1], len(lines)) == (1, "204 rows, 9 bad.", 11)
+    for number, (line, problem) in enumerate(zip(lines, bad.values()), 197):
+        assert line.startswith(f"clips.jsonl:{number}: {problem}")
+    assert check("--jobs", "2") == (status, lines)
+
+
+def test_an_untidy_file_reads_like_a_clean_one(check):
+    annotate("\ufeff\r", *(f"{row(number)}\r\n \t\r" for number in range(1, 5)), "\ufeff" + row(5))
+    assert check() == (0, ["5 rows, 0 bad. Ready to train."])
+    os.remove("l2.pt")
+    assert check()[1][0] == "clips.jsonl:4: l2.pt is missing"
+
+
+def test_the_null_embedding_is_checked_where_it_is_needed(check):
+    torch.save(features(prompt_embed=latent(1, 6, 9)), "null_text_fea.pt")
+    status, (found, summary) = check()
+    assert (status, summary) == (1, "5 rows, 0 bad.")
+    assert "null_text_fea.pt has a `prompt_embed` of shape (1, 6, 9)" in found
+    assert "--null_only" in found
+    assert check("--null_text_fea", "f1.pt")[0] == check("--cfg_rate", "0")[0] == 0
+    torch.save(features(tokens=7), "f4.pt")
+    assert check("--cfg_rate", "0")[1][0] == "clips.jsonl:4: its features have 7 tokens, but line 1 has 6"
+    assert check("--load_text_encoder")[0] == 0
+
+
+def test_too_few_clips_for_a_batch(check):
+    assert check("--gpus", "2") == (
+        1,
+        ["Too few good clips: each of 2 GPU(s) gets 3, but a batch needs 4.", "5 rows, 0 bad."],
+    )
+    annotate()
+    assert "gets 0" in check()[1][0]
+
+
+@pytest.mark.parametrize(
+    ("flags", "reason"),
+    [
+        ("--anno_file gone", "cannot read gone (No such file or directory); check --anno_file"),
+        ("--anno_file model", "model is not a file"),
+        ("--anno_file wide", "is UTF-16"),
+        ("--model_path gone", "check --model_path and --model_variant"),
+    ],
+)
+def test_a_wrong_call_names_its_cause(capsys, flags, reason):
+    Path("wide").write_text(row(1), encoding="utf-16")
+    assert main([*FLAGS, *flags.split()]) == 2
+    assert reason in capsys.readouterr().err
+
+
+def test_the_command_shows_progress_and_never_imports_torch():
+    Path("torch.py").write_text("raise SystemExit('torch was imported')")
+    command = [sys.executable, "-m", "diffmend_plugins.pyramid_flow.check", *FLAGS]
+    done = subprocess.run(command, env={"PYTHONPATH": str(ROOT / "plugins")}, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "5 rows, 0 bad. Ready to train.\n")
+    assert done.stderr.startswith("checked 1 of 5 rows, 0 bad\n")
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32, torch.float64])
+def test_the_reader_agrees_with_torch_on_views(dtype):
+    whole = torch.randn(4, 5, 6, generator=torch.Generator().manual_seed(0)).to(dtype)
+    whole[0, 0, 0], whole[3, 4, 5], whole[1, 1, 1] = torch.nan, -torch.inf, torch.finfo(dtype).max
+    views = [whole, whole[1:3], whole.permute(2, 0, 1)[1:, :3], whole[:, ::2, 1::2], torch.nn.Parameter(whole[1])]
+    torch.save(dict(enumerate(views)), "views.pt")
+    for view, read in zip(views, read_tensors("views.pt").values()):
+        assert read.shape == view.shape
+        assert read.bits.tobytes() == view.detach().contiguous().view(torch.uint8).numpy().tobytes()
+        assert read.flaw() == ("" if view.isfinite().all() else "NaN or infinity")
+
+
+def test_the_format_before_zip_files_is_named():
+    torch.save(latent(), "old.pt", _use_new_zipfile_serialization=False)
+    with pytest.raises(UnreadableError, match=r"torch 1\.6 or later"):
+        read_tensors("old.pt")
