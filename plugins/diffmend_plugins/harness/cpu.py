@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any, Callable
 
 import torch
@@ -57,3 +58,28 @@ def autocast_like_cuda() -> None:
 
     autocast.__init__ = start
     torch.set_autocast_dtype("cpu", torch.float16)
+
+
+def multiply_in_float32() -> None:
+    """Under autocast, rounds to half precision before and after a float32 product, as a GPU does.
+
+    A CPU without half-precision instructions takes ten times as long for the product itself.
+    """
+
+    def widened(function: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
+        def call(*args: Any, **kwargs: Any) -> torch.Tensor:
+            if not torch.is_autocast_cpu_enabled():  # the spelling that torch 2.1 knows
+                return function(*args, **kwargs)
+            half = torch.get_autocast_cpu_dtype()
+
+            def rounded(value: Any) -> Any:
+                return value.to(half).float() if torch.is_tensor(value) and value.is_floating_point() else value
+
+            with torch.autocast("cpu", enabled=False):
+                return function(*map(rounded, args), **{k: rounded(v) for k, v in kwargs.items()}).to(half)
+
+        return call
+
+    warnings.filterwarnings("ignore", r"torch\.\w+_autocast_cpu_\w+\(\) is deprecated")
+    for name in ("linear", "conv3d", "scaled_dot_product_attention"):
+        setattr(torch.nn.functional, name, widened(getattr(torch.nn.functional, name)))

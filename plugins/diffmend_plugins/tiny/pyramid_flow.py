@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -13,8 +14,15 @@ MODEL_NAMES = ("pyramid_flux", "pyramid_mmdit")
 TEXT_WIDTH, POOLED_WIDTH = 32, 16
 
 
+def tiny_vae(channels: int = 16) -> Any:
+    sizes = {"block_out_channels": (8,) * 4, "norm_num_groups": 4, "layers_per_block": (1,) * 4}
+    sizes = {f"{half}_{name}": value for half in ("encoder", "decoder") for name, value in sizes.items()}
+    model = import_module("video_vae").CausalVideoVAE
+    return model(encoder_out_channels=channels, decoder_in_channels=channels, **sizes).eval()
+
+
 def save_checkpoint(folder: Path, model_name: str) -> None:
-    """Writes what `--model_path` expects, without the VAE."""
+    """Writes what `--model_path` expects."""
     torch.manual_seed(0)
     # Upstream fixes the rotary axes, and with them the size of a head.
     sizes = {"attention_head_dim": 64, "num_attention_heads": 1, "use_flash_attn": False}
@@ -36,3 +44,4 @@ def save_checkpoint(folder: Path, model_name: str) -> None:
         if not parameter.any():
             torch.nn.init.normal_(parameter, std=0.05)
     dit.save_pretrained(folder / "diffusion_transformer_384p")
+    tiny_vae().save_pretrained(folder / "causal_video_vae")

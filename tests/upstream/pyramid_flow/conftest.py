@@ -1,6 +1,7 @@
 from functools import lru_cache
 
 import pytest
+import torch
 
 from diffmend_plugins.harness.forkserver import ForkServer
 from tests.upstream.pyramid_flow.workspace import Workspace
@@ -8,11 +9,12 @@ from tests.upstream.pyramid_flow.workspace import Workspace
 # Upstream's own modules are imported by each job, from its tree.
 PRELOAD = ["tests.upstream.pyramid_flow.jobs", "accelerate", "cv2", "IPython", "tensorboardX", "timm.models.layers"]
 PRELOAD += ["diffusers.models.attention", "diffusers.models.modeling_utils", "torch.distributed.fsdp", "torchvision"]
+PRELOAD += ["tests.upstream.pyramid_flow.watching", "diffusers.models.lora", "IPython.terminal.embed", "jsonlines"]
 
 
 @pytest.fixture(scope="session")
 def server():
-    server = ForkServer(PRELOAD)
+    server = ForkServer(PRELOAD, optional=["diffusers.hooks"])
     yield server
     server.close()
 
@@ -35,3 +37,27 @@ def workspace_for(server, tmp_path_factory):
 def flux(workspace_for, tree, tmp_path):
     """A copy of the flux workspace, free to change."""
     return workspace_for(tree, "pyramid_flux").copy_to(tmp_path / "flux")
+
+
+@pytest.fixture(scope="session")
+def stock_data(workspace_for, tmp_path_factory):
+    """The stock extractor's files, and a null embedding. One set serves every tree."""
+
+    @lru_cache(maxsize=None)
+    def make(stock):
+        workspace = workspace_for(stock, "pyramid_flux").copy_to(tmp_path_factory.mktemp("data") / "flux")
+        torch.save(workspace.encode(""), workspace.null)
+        return workspace
+
+    return make
+
+
+@pytest.fixture
+def clips(stock_data, trees, tree, tmp_path):
+    """A copy of it for the proof's tree, free to change."""
+    return stock_data(trees.stock).copy_to(tmp_path / "clips", tree)
+
+
+@pytest.fixture
+def patched_clips(stock_data, trees, tmp_path):
+    return stock_data(trees.stock).copy_to(tmp_path / "clips", trees.patched)

@@ -9,12 +9,11 @@ import numpy
 import torch
 from accelerate import Accelerator
 
-from diffmend_plugins.harness.cpu import send_cuda_to_cpu
+from diffmend_plugins.harness.cpu import multiply_in_float32, send_cuda_to_cpu
 from diffmend_plugins.harness.scripts import run_script
-from diffmend_plugins.tiny.pyramid_flow import save_checkpoint
+from diffmend_plugins.tiny.pyramid_flow import save_checkpoint, tiny_vae
 
 __all__ = ["save_checkpoint"]
-_VAE = {"block_out_channels": (8,) * 4, "norm_num_groups": 4, "layers_per_block": (1,) * 4}
 FEATURES = ("prompt_embed", "prompt_attention_mask", "pooled_prompt_embed")
 TEXT = ("prompt_embeds", "prompt_attention_mask", "pooled_prompt_embeds")
 
@@ -25,6 +24,8 @@ def pipeline_class():
 
 def script(path, arguments):
     send_cuda_to_cpu()
+    multiply_in_float32()
+    torch.manual_seed(0)  # the latent extractor samples without a seed
     run_script(path, arguments)
 
 
@@ -59,6 +60,7 @@ def train_with_other_draws(path, arguments, draws):
 
 
 def encode(model, model_name, caption):
+    multiply_in_float32()
     pipeline = import_module(pipeline_class().__module__)
     encoder = pipeline.build_text_encoder(model_name, str(model), torch.bfloat16).to(torch.bfloat16)
     with torch.autocast("cpu", torch.bfloat16):
@@ -96,8 +98,7 @@ def decoded(latents, overflow=False, **options):
     """The frames of the real `decode_latent` with a tiny float16 VAE, the caller's latents afterwards, the warnings, and
     the frames of the same VAE in float32."""
     torch.manual_seed(0)
-    sizes = {f"{half}_{name}": value for half in ("encoder", "decoder") for name, value in _VAE.items()}
-    vae = import_module("video_vae").CausalVideoVAE(encoder_out_channels=4, decoder_in_channels=4, **sizes).eval()
+    vae = tiny_vae(channels=4)
     if overflow:
         vae.decoder.mid_block.resnets[0].conv1.conv.weight.data.sign_().mul_(60000)
     pipeline = object.__new__(pipeline_class())
@@ -114,6 +115,29 @@ def decoded(latents, overflow=False, **options):
     assert vae.dtype == torch.float16
     frames, exact = (torch.from_numpy(numpy.stack(each)).int() for each in (frames, exact))
     return frames, latents, [str(warning.message) for warning in warned], exact
+
+
+def block_noise(gamma):
+    """Rows of the four values of a block."""
+    torch.manual_seed(0)
+    pipeline = object.__new__(pipeline_class())
+    pipeline.scheduler = import_module("diffusion_schedulers").PyramidFlowMatchEulerDiscreteScheduler(gamma=gamma)
+    return pipeline.sample_block_noise(1, 1, 10_000, 2, 2).reshape(-1, 4)
+
+
+def positions_trained(ranks, group, frames):
+    """For each stage, the temporal positions that these ranks reach in as many turns as there are frames."""
+    module, reached = import_module(pipeline_class().__module__), []
+    for rank in range(ranks):
+        module.get_rank = lambda rank=rank: rank
+        pipeline = object.__new__(pipeline_class())
+        vars(pipeline).update(max_temporal_length=frames, frame_per_unit=1, video_sync_group=group, accumulate_steps=0)
+        reached += [pipeline.sample_stage_length(3) for _ in range(frames)]
+    return [sorted(set(stage)) for stage in zip(*reached)]
+
+
+def for_each(job, cases):
+    return [job(*case) for case in cases]
 
 
 def _runner(model, model_name):

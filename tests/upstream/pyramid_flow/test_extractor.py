@@ -1,13 +1,16 @@
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
 
 from diffmend_plugins.tiny.pyramid_flow import MODEL_NAMES
-from tests.upstream.pyramid_flow.workspace import CAPTIONS
+from tests.upstream.pyramid_flow.workspace import CAPTIONS, EXTRACTOR, LATENT_EXTRACTOR, failure_of
 from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("pyramid-flow")
+BOTH = pytest.mark.parametrize("script", [EXTRACTOR, LATENT_EXTRACTOR])
 
 
 @pytest.mark.fails_on_stock("AssertionError", "the extractor wrote no null embedding")
@@ -28,3 +31,54 @@ def test_null_only(tree, flux):
     flux.extract("--null_only", ranks=2)
     assert list(flux.folder.glob("features/*/*")) == [flux.null]
     assert differing(torch.load(flux.null), flux.encode("")) == []
+
+
+def problems(failure):
+    return dict(re.findall(r"clips.jsonl:(\d+): (.*)", failure.log))
+
+
+@pytest.mark.fails_on_stock("AssertionError", "^it ended with status 0")
+def test_no_caption_is_lost_in_silence(clips, tree, tmp_path):
+    """A path without a folder is written. A row without a caption and a path used twice are listed, with status 1."""
+    clips.tree = shutil.copytree(tree, tmp_path / "tree", ignore=shutil.ignore_patterns(".git", "assets"))
+    first, second, third, fourth = clips.video_rows(4)
+    rows = [first, {**second, "text_fea": "bare.pt"}, {**third, "text": None}, fourth, {**fourth, "text": "another"}]
+    clips.annotate([*rows, first])
+    failure = failure_of(lambda: clips.extract("--batch_size", 2), "SystemExit")
+    assert problems(failure) == {
+        "3": "it has no string `text`",
+        "5": f"line 4 writes another `text` to {fourth['text_fea']}",
+    }
+    clips.annotate(rows[:3])
+    assert list(problems(failure_of(clips.extract, "SystemExit"))) == ["3"]  # a batch with no row left
+    assert differing(torch.load(clips.tree / "bare.pt"), clips.encode(second["text"])) == []
+
+
+@pytest.mark.fails_on_stock("AssertionError", "^it ended with status 0")
+def test_no_latent_is_lost_in_silence(clips):
+    """On two ranks, the folder is made, each good video gets its latent, and a broken one is listed, with status 1."""
+    rows = clips.video_rows(4)
+    Path(rows[1]["video"]).write_bytes(b"not a video")
+    clips.annotate(rows)
+    failure = failure_of(lambda: clips.extract_latents(ranks=2), "SystemExit")
+    assert problems(failure) == {"2": f"{rows[1]['latent']} was not written"}
+    assert [torch.load(rows[row]["latent"]).shape for row in (0, 2, 3)] == [(1, 16, 2, 4, 4)] * 3
+
+
+@pytest.mark.fails_on_stock("InvalidLineError", "line contains invalid json", at="__init__")
+@BOTH
+def test_an_untidy_file_is_extracted(clips, script):
+    """With CRLF, a byte-order mark and blank lines, the files are those of a clean list."""
+    assert differing(clips.extracted(script, untidy=True), clips.extracted(script)) == []
+
+
+@pytest.mark.fails_on_stock("AssertionError", "^df16 gave torch.float32")
+@BOTH
+def test_a_misspelt_dtype_is_refused(clips, script):
+    """The error lists the choices."""
+
+    def extract():
+        saved = clips.extracted(script, "--model_dtype", "df16")
+        raise AssertionError(f"df16 gave {next(iter(saved.values())).dtype}")
+
+    assert re.search("invalid choice: 'df16'.*bf16.*fp16.*fp32", failure_of(extract, "SystemExit").message)

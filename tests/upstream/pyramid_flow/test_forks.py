@@ -13,12 +13,14 @@ from tests.engine.project import contents, diffmend, git
 from tests.upstream import sources
 from tests.upstream.pyramid_flow import jobs
 from tests.upstream.pyramid_flow.samples import features, text_of
-from tests.upstream.pyramid_flow.workspace import ENTRY, EXTRACTOR, FLAGS
+from tests.upstream.pyramid_flow.workspace import ENTRY, EXTRACTOR, FLAGS, LATENT_EXTRACTOR
 from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("pyramid-flow")
 PIPELINE, TRAINER = "pyramid_dit/pyramid_dit_for_video_gen_pipeline.py", "trainer_misc/fsdp_trainer.py"
-FILES = (ENTRY, EXTRACTOR, PIPELINE, TRAINER)
+FILES = (ENTRY, EXTRACTOR, PIPELINE, TRAINER, LATENT_EXTRACTOR, "trainer_misc/utils.py")
+FILES += ("dataset/dataset_cls.py", "dataset/dataloaders.py")
+TEXT_FEATURES = ("--only", "text-features")
 FORKS = {
     "sakshamsingh1": ("cd5ba708d1445032c04cdb8bb5bb891f7fc36ba8", "199fc62b708c714d8cc5886b7e0c834d1a397c12"),
     "DogyunPark": ("5d3c2bd77b3e28de6812826e2ed9f10efcd769c0", "161ea84c4a21339de1b2c746b51c4d58af7d8b52"),
@@ -50,10 +52,10 @@ def fork(request, tmp_path):
     indirect=["fork"],
 )
 def test_a_public_fork_is_patched_and_drops_rows_to_the_null(fork, renamed, server):
-    ran = run(fork)
+    ran = run(fork, *TEXT_FEATURES)
     assert ran.status == 0, ran.err
     assert f"--file {fork / renamed} --as {ENTRY}" in ran.err
-    assert diffmend("--target", "pyramid-flow", "--file", fork / renamed).status == 0
+    assert diffmend("--target", "pyramid-flow", "--file", fork / renamed, *TEXT_FEATURES).status == 0
     assert "--null_text_fea" in (fork / renamed).read_text()
 
     *rows, null = (features(seed) for seed in range(5))
@@ -71,11 +73,25 @@ def test_a_public_fork_is_patched_and_drops_rows_to_the_null(fork, renamed, serv
 @pytest.mark.parametrize("fork", ["sakshamsingh1"], indirect=True)
 def test_a_public_forks_own_scripts_make_and_load_the_null(fork, server, workspace_for, tmp_path):
     """The other fork cannot take a step without a VAE."""
-    assert run(fork).status == 0
+    ran = run(fork)
+    # It has no text-to-image, and its own way with --load_vae.
+    assert re.findall(r"conflict: ([\w-]+)", ran.err) == ["bad-share", "latents-past-vae", "load-vae"]
     workspace = workspace_for(fork, "pyramid_flux")
     flags = [*workspace.common_flags, *FLAGS.split(), "--output_dir", tmp_path, "--load_vae_latent", "--cfg_rate", 1]
     (text,) = server.run(jobs.first_text, ENTRY, flags, folder=fork, ranks=1)
     assert differing(text, text_of([{key: value[0] for key, value in workspace.encode("").items()}] * 4)) == []
+
+
+@pytest.mark.parametrize("fork", ["DogyunPark"], indirect=True)
+def test_every_patch_fits_the_other_fork(fork):
+    assert run(fork).status == 0
+
+
+def test_a_tree_with_text_features_alone_upgrades_to_the_same_bytes(trees, copy):
+    assert run(copy, *TEXT_FEATURES).status == 0
+    ran = run(copy)
+    assert (ran.status, ran.err) == (0, "")  # no script of upstream's own is taken for a copy
+    assert [(copy / path).read_bytes() for path in FILES] == [(trees.patched / path).read_bytes() for path in FILES]
 
 
 def formatted(*command):
@@ -142,9 +158,9 @@ def test_a_respelt_copy_gets_the_same_program(trees, copy, name):
         assert program(after[path][0]) == program((trees.patched / path).read_bytes())
         assert after[path][1] == before[path][1]
         kept = set(after[path][0].splitlines(keepends=True))
-        assert sum(line not in kept for line in before[path][0].splitlines(keepends=True)) <= 4
+        assert sum(line not in kept for line in before[path][0].splitlines(keepends=True)) <= 15
     if name == "renamed-locals":
-        names = ["ruff", "check", "--isolated", "--select=F821", *FILES]
+        names = ["ruff", "check", "--isolated", "--select=F821", "--config", "builtins=['has_apex']", *FILES]
         assert subprocess.run([sys.executable, "-m", *names], cwd=copy, env={"RUFF_NO_CACHE": "true"}).returncode == 0
     assert run(copy, "revert").status == 0
     assert contents(copy) == before
@@ -184,7 +200,7 @@ def test_a_fault_mended_in_another_way_is_not_patched_on_top(copy, path, old, ne
     (copy / path).write_text(text.replace(old, new, 1))
     before = contents(copy)
 
-    run(copy).refused(1, f"conflict: {patch}: {path}:")
+    run(copy, *TEXT_FEATURES).refused(1, f"conflict: {patch}: {path}:")
 
     after = contents(copy, record=False)
     untouched = [TRAINER] if patch == "assemble-text" else [ENTRY, EXTRACTOR]

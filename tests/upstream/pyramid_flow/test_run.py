@@ -8,9 +8,10 @@ from tests.upstream.tensors import differing
 pytestmark = pytest.mark.target("pyramid-flow")
 ON_CPU = """
 import sys
-from diffmend_plugins.harness.cpu import send_cuda_to_cpu
+from diffmend_plugins.harness.cpu import multiply_in_float32, send_cuda_to_cpu
 from diffmend_plugins.harness.scripts import run_script
 send_cuda_to_cpu()
+multiply_in_float32()
 run_script(sys.argv[1], sys.argv[2:])
 """
 

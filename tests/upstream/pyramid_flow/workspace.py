@@ -3,17 +3,33 @@
 import json
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
+import cv2
+import numpy
 import torch
 
-from tests.upstream.pyramid_flow import jobs
+from diffmend_plugins.harness.forkserver import Failure
+from tests.upstream.pyramid_flow import jobs, watching
 
 EXTRACTOR, ENTRY = "tools/extract_text_features.py", "train/train_pyramid_flow.py"
+LATENT_EXTRACTOR = "tools/extract_video_vae_latents.py"
 CAPTIONS = [f"clip {n}: a {colour} kite{' in the wind' * (n % 3)}" for n, colour in enumerate(["red", "blue"] * 12)]
 STEPS = 4
 FLAGS = "--num_workers 0 --batch_size 4 --max_frames 2 --video_sync_group 1 --use_temporal_pyramid --clip_grad 1.0"
 FLAGS += f" --warmup_steps 1 --epochs 1 --iters_per_epoch {STEPS} --seed 42 --lr 1e-3"
+
+
+def failure_of(call, kind):
+    """The expected failure. Any other is raised, so that a proof shows it."""
+    try:
+        call()
+    except Failure as failure:
+        if failure.kind != kind:
+            raise
+        return failure
+    raise AssertionError("it ended with status 0")
 
 
 class Workspace:
@@ -25,6 +41,10 @@ class Workspace:
         self.model = folder / "model"
         self.annotations = folder / "clips.jsonl"
         self.null = folder / "features" / "0" / "null_text_fea.pt"
+        self.output = folder / "output"
+
+    def latent(self, row):
+        return self.folder / f"latent{row}.pt"
 
     def features(self, row):
         return self.folder / "features" / str(row % 2) / f"{row}.pt"
@@ -33,20 +53,47 @@ class Workspace:
         self.server.run(jobs.save_checkpoint, self.model, self.model_name, folder=self.tree)
         generator = torch.Generator().manual_seed(0)
         for row in range(len(CAPTIONS)):
-            torch.save(0.5 * torch.randn(1, 16, 2, 48, 80, generator=generator), self.folder / f"latent{row}.pt")
-        self._annotate()
+            torch.save(0.5 * torch.randn(1, 16, 2, 48, 80, generator=generator), self.latent(row))
+        self.annotate(self.rows())
 
-    def copy_to(self, folder):
-        copy = Workspace(self.server, self.tree, shutil.copytree(self.folder, folder), self.model_name)
-        copy._annotate()
+    def copy_to(self, folder, tree=None):
+        copy = Workspace(self.server, tree or self.tree, shutil.copytree(self.folder, folder), self.model_name)
+        copy.annotate(copy.rows())
         return copy
 
-    def _annotate(self):
-        rows = (
-            {"text": text, "latent": str(self.folder / f"latent{row}.pt"), "text_fea": str(self.features(row))}
+    def rows(self):
+        return [
+            {"text": text, "latent": str(self.latent(row)), "text_fea": str(self.features(row))}
             for row, text in enumerate(CAPTIONS)
-        )
-        self.annotations.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        ]
+
+    def mix_lengths(self):
+        for row in range(0, len(CAPTIONS), 3):
+            torch.save(torch.load(self.latent(row))[:, :, :1].clone(), self.latent(row))
+
+    def image_rows(self, count):
+        """Square and wide ones in turn, which fall into two buckets."""
+        for row in range(count):
+            cv2.imwrite(str(self.folder / f"{row}.png"), _pixels(row, 48, 80 if row % 2 else 48))
+        return [{"text": CAPTIONS[row], "image": str(self.folder / f"{row}.png")} for row in range(count)]
+
+    def video_rows(self, count, frames=9):
+        """Their latents and features are yet to be made, in folders that do not exist."""
+        for row in range(count):
+            video = cv2.VideoWriter(str(self.folder / f"{row}.avi"), cv2.VideoWriter_fourcc(*"MJPG"), 24, (80, 48))
+            for _ in range(frames):
+                video.write(_pixels(row, 48, 80))
+            video.release()
+        paths = {"video": "{}.avi", "latent": "new/latents/{}.pt", "text_fea": "new/features/{}.pt"}
+        return [
+            {"text": CAPTIONS[row], **{key: str(self.folder / path.format(row)) for key, path in paths.items()}}
+            for row in range(count)
+        ]
+
+    def annotate(self, rows, untidy=False):
+        lines = [json.dumps(row) for row in rows]
+        text = "\ufeff\r\n" + "\r\n \t\r\n".join(lines) + "\r\n\r\n" if untidy else "\n".join([*lines, ""])
+        self.annotations.write_bytes(text.encode())
 
     @property
     def common_flags(self):
@@ -68,3 +115,37 @@ class Workspace:
 
     def encode(self, caption):
         return self.server.run(jobs.encode, self.model, self.model_name, caption, folder=self.tree)[0]
+
+    def extract_latents(self, *flags, ranks=1):
+        flags = ["--anno_file", self.annotations, "--batch_size", 1, "--width", 32, "--height", 32, *flags]
+        self.script(LATENT_EXTRACTOR, "--model_path", self.model / "causal_video_vae", *flags, ranks=ranks)
+
+    def extracted(self, script, *flags, ranks=1, untidy=False):
+        """Every tensor that either extractor makes of two new videos."""
+        shutil.rmtree(self.folder / "new", ignore_errors=True)
+        (self.folder / "new" / "latents").mkdir(parents=True)
+        rows = self.video_rows(2)
+        self.annotate(rows, untidy)
+        if script == LATENT_EXTRACTOR:
+            self.extract_latents(*flags, ranks=ranks)
+            return {row["latent"]: torch.load(row["latent"]) for row in rows}
+        self.extract(*flags, ranks=ranks)
+        return {(row["text"], key): value for row in rows for key, value in torch.load(row["text_fea"]).items()}
+
+    def run(self, *flags, without=(), ranks=1, tree=None, fresh=True, **options):
+        """What each rank did, as `watching.train` saw it. Unless `fresh`, earlier checkpoints stay."""
+        if fresh:
+            shutil.rmtree(self.output, ignore_errors=True)
+        usual = [
+            word for flag in FLAGS.split("--")[1:] if flag.split()[0] not in without for word in f"--{flag}".split()
+        ]
+        flags = [*self.common_flags, *usual, "--output_dir", self.output, *flags]
+        job = partial(watching.train, null=self.null, **options)
+        return self.server.run(job, ENTRY, flags, folder=tree or self.tree, ranks=ranks)
+
+    def weights(self, step=STEPS):
+        return torch.load(self.output / f"checkpoint-{step}" / "pytorch_model.bin")
+
+
+def _pixels(seed, height, width):
+    return numpy.random.default_rng(seed).integers(0, 256, (height, width, 3), dtype=numpy.uint8)

@@ -1,0 +1,46 @@
+"""What a dataset does about a row that fails to load."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, Sequence
+
+import torch
+
+
+class BadRows:
+    """Skips and names a row that fails to load, until the dataset's `max_bad_share` of the rows read has failed."""
+
+    def __init__(self, rows: Sequence[Any]) -> None:
+        self.rows, self.searching = rows, False
+        # In shared memory, since each pass over the data starts new workers with their own copy of this object.
+        self.read, self.failed = torch.zeros(2, len(rows), dtype=torch.bool).share_memory_()
+
+    def files(self, index: int) -> str:
+        row = self.rows[index] if isinstance(self.rows[index], dict) else {}
+        return ", ".join(str(row[key]) for key in ("image", "latent", "text_fea") if key in row) or f"row {index + 1}"
+
+    def skip(self, dataset: Any, index: int, error: Exception) -> Any:
+        """Returns the sample that takes the row's place."""
+        if not self.failed[index]:
+            self.failed[index] = True
+            # `print` is muted on all ranks but the first.
+            sys.stderr.write(f"WARNING: skipping {self.files(index)} ({type(error).__name__}: {error})\n")
+        failed, read = self.failed.nonzero().flatten().tolist(), int(self.read.sum())
+        share = getattr(dataset, "max_bad_share", 0.01)
+        if len(failed) == len(self.rows) or len(failed) > share * max(read, min(len(self.rows), 1000)):
+            raise RuntimeError(
+                f"{len(failed)} of the {read} rows read so far failed to load, and max_bad_share is {share}. "
+                "Mend or remove them, or raise --max_bad_share:\n  " + "\n  ".join(map(self.files, failed[:20]))
+            ) from error
+        if self.searching:  # the loop below goes on, where recursion would overflow the stack
+            return None
+        self.searching, sample = True, None
+        try:
+            while sample is None:
+                # A prime stride reaches every row, and the same one on each rank and in a resumed run.
+                index = (index + 2654435761) % len(self.rows)
+                sample = dataset[index]
+        finally:
+            self.searching = False
+        return sample

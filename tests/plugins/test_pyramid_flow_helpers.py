@@ -1,0 +1,76 @@
+"""Edge cases of what the patches copy in. tests/upstream/pyramid_flow runs it inside upstream's scripts."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import pytest
+
+from diffmend_plugins.pyramid_flow.bad_rows import BadRows
+from diffmend_plugins.pyramid_flow.resume import find_checkpoint
+
+
+class Rows:
+    def __init__(self, count, bad, share=0.01):
+        self.bad, self.max_bad_share = bad, share
+        self.bad_rows = BadRows([{"latent": f"{row}.pt"} for row in range(count)])
+
+    def __getitem__(self, index):
+        self.bad_rows.read[index] = True
+        return self.bad_rows.skip(self, index, OSError("gone")) if index in self.bad else index
+
+
+def test_a_large_set_stops_long_before_the_share_of_all_its_rows():
+    with pytest.raises(RuntimeError, match=r"^11 of the 11 rows read"):
+        Rows(1_000_000, range(1_000_000))[0]
+
+
+def test_the_limit_grows_with_the_rows_read():
+    rows = Rows(5000, range(0, 5000, 125))
+    assert not {rows[index] for index in range(5000)}.intersection(rows.bad)
+
+
+def test_any_share_ends_without_recursion():
+    assert Rows(3000, range(1, 3000), share=1)[1] == 0
+    with pytest.raises(RuntimeError, match=r"^3000 of the 3000"):
+        Rows(3000, range(3000), share=1)[1]
+
+
+def test_a_block_of_bad_rows_is_replaced_by_different_rows_in_any_order():
+    forwards, backwards = Rows(1000, range(100), share=1), Rows(1000, range(100), share=1)
+    substitutes = [forwards[index] for index in range(100)]
+    assert substitutes == [backwards[index] for index in reversed(range(100))][::-1]
+    assert len(set(substitutes)) == 100
+
+
+@pytest.fixture
+def found(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("my-run/checkpoint-9", "my-run/checkpoint-10", "my-run/checkpoints", "try-2/checkpoint-5"):
+        Path(name).mkdir(parents=True)
+        Path(name, "random_states_0.pkl").touch()
+    Path("latest").symlink_to("try-2/checkpoint-5")
+
+    def find(resume, output_dir="my-run"):
+        path = find_checkpoint(Namespace(resume=resume, output_dir=output_dir))
+        return path and Path(path).relative_to(Path.cwd()).as_posix()
+
+    return find
+
+
+def test_checkpoints_are_found(found):
+    assert found("") == "my-run/checkpoint-10"
+    assert found("checkpoint-9") == found("my-run/checkpoint-9/") == "my-run/checkpoint-9"
+    assert found("latest") == found(str(Path.cwd() / "try-2/checkpoint-5"), "") == "try-2/checkpoint-5"
+    assert found("", "") is found("", ".") is None
+
+
+@pytest.mark.parametrize("resume", ["checkpoint-11", "checkpoints"])
+def test_what_is_no_checkpoint_is_refused(found, resume):
+    with pytest.raises(SystemExit, match="name a folder that ends in its step"):
+        found(resume)
+
+
+def test_a_half_written_checkpoint_is_not_passed_over(found):
+    Path("my-run/checkpoint-12").mkdir()
+    with pytest.raises(SystemExit, match=r"checkpoint-12 is incomplete.*--resume"):
+        found("")
