@@ -37,3 +37,18 @@ jobs:
           cache: pip
           cache-dependency-path: ci/requirements.txt
       - run: ci/test --upstream --whole-matrix
+
+  old-dependencies:
+    name: Pyramid-Flow on Python 3.8, with upstream's old dependencies
+    runs-on: ubuntu-22.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.8"
+          cache: pip
+          cache-dependency-path: ci/requirements-pyramid-flow.txt
+      - run: ci/test-old-dependencies

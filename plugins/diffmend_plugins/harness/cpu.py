@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from contextlib import nullcontext
 from typing import Any, Callable
 
 import torch
@@ -19,6 +20,10 @@ def send_cuda_to_cpu() -> None:
     def start_group(backend: str | None = None, **kwargs: Any) -> None:
         real_start("gloo", **kwargs)
 
+    def autocast(enabled: bool = True, **kwargs: Any) -> Any:
+        # Gradient checkpointing in torch 2.1 turns it off for CUDA, which must leave the CPU's alone.
+        return torch.autocast("cpu", **kwargs) if enabled else nullcontext()
+
     # On first use, `with torch.device(...)` notes down the functions that it steers. It must see the real
     # `torch.tensor`, or transformers takes its models for initialised and leaves their buffers as garbage.
     with torch.device("meta"):
@@ -29,7 +34,7 @@ def send_cuda_to_cpu() -> None:
         (torch.Tensor, "to", redirected(torch.Tensor.to)),
         (torch, "tensor", redirected(torch.tensor)),
         (torch.cuda, "set_device", lambda device: None),
-        (torch.cuda.amp, "autocast", lambda **kwargs: torch.autocast("cpu", **kwargs)),
+        (torch.cuda.amp, "autocast", autocast),
         (torch.distributed, "init_process_group", start_group),
     ]
     for owner, name, replacement in replacements:
