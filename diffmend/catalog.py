@@ -23,6 +23,8 @@ class Target(NamedTuple):
     import_folders: list[str]  # what `run` puts on PYTHONPATH
     pins: list[Pin]
     patches: dict[str, Patch]
+    auditor: str = ""  # the module that `audit` starts
+    audited: Sequence[str] = ()  # globs of the scripts that it runs; one that starts with "!" leaves scripts out
 
     def pin(self, label: str | None) -> Pin:
         if not self.pins:
@@ -71,10 +73,14 @@ class Catalog:
         for folder in (folder / name for folder in self.folders):
             path = folder / "target.txt"
             if path.is_file():
-                about = read_message(path, read_lines(path), ("Subject", "Needs", "Bundled", "Mark", "Path"))
+                about = read_message(path, read_lines(path), ("Subject", "Needs", "Bundled", "Mark", "Path", "Audit"))
                 for line in about.headers.get("Mark", []):
                     if len(line.text.split()) != 2:
                         raise FormatError(path, line.number, "'Mark:' takes a glob of paths and one word")
+                if len(about.words("Audit")) == 1:
+                    raise FormatError(
+                        path, about.words("Audit")[0].number, "'Audit:' takes a module and globs of scripts"
+                    )
                 bundled = folder / about.text("Bundled") if about.text("Bundled") else None
                 if bundled and not bundled.is_dir():
                     raise FormatError(path, about.headers["Bundled"][0].number, f"there is no folder {bundled}")
@@ -86,9 +92,9 @@ class Catalog:
         pins = [pin for pin in self.pins.values() if pin.target == name]
         marks = [(glob, word) for glob, word in map(str.split, about.values("Mark"))]
         folders = [line.text for line in about.words("Path")]
-        return Target(
-            name, about.text("Subject"), about.text("Needs"), about.prose, bundled, marks, folders, pins, patches
-        )
+        auditor, *audited = [line.text for line in about.words("Audit")] or [""]
+        subject, needs = about.text("Subject"), about.text("Needs")
+        return Target(name, subject, needs, about.prose, bundled, marks, folders, pins, patches, auditor, audited)
 
 
 def _read_patches(folder: Path) -> dict[str, Patch]:
@@ -100,5 +106,5 @@ def _read_patches(folder: Path) -> dict[str, Patch]:
             raise UserError(f"{path} is not in a topic; move it to {folder}/TOPIC/{path.name}")
         if path.stem in patches:
             raise UserError(f"{path} has the same name as {patches[path.stem].path}; rename one")
-        patches[path.stem] = read_patch(path)
+        patches[path.stem] = read_patch(path, lazily=folder.parent == layout.PATCHES)
     return patches

@@ -7,9 +7,10 @@ import atexit
 import gc
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import NoReturn, Sequence
+from typing import Any, NoReturn, Sequence
 
 from diffmend import __version__, output
 from diffmend.errors import Conflict, UserError, unknown
@@ -24,6 +25,7 @@ COMMANDS = {
     "verify": "run each proof on a stock and a patched copy",
     "pr": "write a series for git am and the text of a pull request to --out; sends nothing",
     "run": "run -- SCRIPT ARGS with the fixes in memory; no file changes",
+    "audit": "train each script on tracer data, and report crashes and mispaired rows",
 }
 
 
@@ -38,13 +40,20 @@ def _path(text: str) -> Path:
     return Path(os.path.expanduser(text))
 
 
+def _seconds(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < float("inf"):
+            return float(text)
+    raise argparse.ArgumentTypeError(f"'{text}' is no number of seconds above 0")
+
+
 def _parser() -> argparse.ArgumentParser:
     commands = "\n".join(f"  {name:8}{text}" for name, text in COMMANDS.items())
     parser = _Parser(
         prog="apply.py" if sys.argv[0].endswith("apply.py") else "diffmend",
         usage="%(prog)s [COMMAND] --target NAME [options]",
         description=f"Mends upstream diffusion training scripts.\n\ncommands:\n{commands}",
-        epilog="exit status: 0 done, 1 a conflict or a failed proof, 2 a wrong call or bad input",
+        epilog="exit status: 0 done, 1 a conflict, a failed proof or a fault found, 2 a wrong call or bad input",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,  # an abbreviation would break with the next new option
     )
@@ -66,11 +75,15 @@ def _parser() -> argparse.ArgumentParser:
     ):
         add(flag, dest=name, nargs="+", action="extend", default=[], metavar="NAME", help=text)
     add("--strict", action="store_true", help="write nothing unless every patch fits")
-    add("--python", metavar="PATH", help="the interpreter for verify and run; default: this one")
+    add("--python", metavar="PATH", help="the interpreter for verify, audit and run; default: this one")
     add("--patches", type=_path, action="append", default=[], metavar="DIR", help="also read DIR/TARGET/TOPIC/*.patch")
     add("--pins", type=_path, action="append", default=[], metavar="FILE", help="also read these pins")
-    add("--out", type=_path, metavar="DIR", help="where pr writes its series, and verify its reports")
+    add("--out", type=_path, metavar="DIR", help="where pr writes its series, and verify and audit their reports")
     add("--branch", metavar="NAME", help="for pr: also make the commits on this new branch of the checkout")
+    several: Any = {"nargs": "+", "action": "extend", "default": []}
+    add("--script", dest="scripts", metavar="NAME_OR_PATH", help="for audit: just these, or your own copy", **several)
+    add("--scenario", dest="scenarios", metavar="NAME", help="for audit: just these scenarios", **several)
+    add("--limit", type=_seconds, metavar="SECONDS", help="for audit: stop a run after this long; default 120")
     add("--json", action="store_true", help="print the result as JSON")
     add("--version", action="version", version=f"diffmend {__version__}")
     return parser
@@ -85,13 +98,15 @@ def _parse(arguments: Sequence[str] | None) -> Options:
         raise UserError("only `run` takes a script after --")
     if options.command not in COMMANDS:
         raise UserError(unknown("command", options.command, COMMANDS))
-    if (options.out and options.command not in ("pr", "verify")) or (
+    if (options.out and options.command not in ("pr", "verify", "audit")) or (
         options.branch is not None and options.command != "pr"
     ):
-        raise UserError("--out goes with pr or verify, and --branch with pr; name that command first")
-    if options.upstream_path and not options.file:
+        raise UserError("--out goes with pr, verify or audit, and --branch with pr; name that command first")
+    if (options.scripts or options.scenarios or options.limit) and options.command != "audit":
+        raise UserError("--script, --scenario and --limit go with audit; name that command first")
+    if options.upstream_path and not (options.file or options.scripts):
         raise UserError("--as names the original of a --file; give that too")
-    if options.file and (options.pin or options.ref or options.source):
+    if options.file and (options.pin or options.ref or options.source) and options.command != "audit":
         raise UserError("--file is patched as it stands; leave out --pin, --ref and --source")
     return options
 

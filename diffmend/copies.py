@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+from collections import Counter
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -60,18 +61,27 @@ def unpatched_copies(plan: Plan, names: list[str] | None = None) -> Iterator[tup
     for unit in plan.units:
         for path in unit.paths:
             parts.setdefault(path, []).append(unit.patch.files[path])
-    marks = {path: target.marks_of(path) for path in parts}
+    marks = {path: target.marks_of(path) for path in target.paths}
     for name in sorted(set(_scripts(tree, parts) if names is None else names).difference(target.paths)):
         with suppress(Conflict):
             source = _read(tree, name)
-            found = {word for word in set().union(*marks.values()) if word in source.text}
-            paths = [path for path in parts if found.issuperset(marks[path])]
+            paths = [path for path in _closest(marks, source) if path in parts]
             # Where several scripts get the same fixes, the one in the copy's folder is the likeliest original.
             paths.sort(key=lambda path: posixpath.dirname(path) != posixpath.dirname(name))
             for path in paths:
                 if _lacks(parts[path], source):
                     yield name, path
                     break
+
+
+def _closest(marks: dict[str, set[str]], source: Source) -> list[str]:
+    """The paths whose marks the text has, except those whose marks are only a part of another one's."""
+    found = {word for word in set().union(*marks.values()) if word in source.text}
+    possible = {path: words for path, words in marks.items() if words <= found}
+    if not possible:  # a copy may have lost a mark that it shares with its siblings
+        counts = Counter(word for words in marks.values() for word in words)
+        return [path for path, words in marks.items() if any(counts[word] == 1 for word in words & found)]
+    return [path for path, words in possible.items() if not any(words < other for other in possible.values())]
 
 
 def _lacks(parts: list[FilePatch], source: Source) -> bool:
@@ -83,9 +93,7 @@ def _best(tree: Tree, name: str, target: Target) -> list[str]:
     source = _read(tree, name)
     source.tree  # noqa: B018 (a file that does not parse should say so)
     paths: dict[tuple[str, ...], str] = {}
-    for path in (path for path in target.paths if path.endswith(".py")):
-        if not all(word in source.text for word in target.marks_of(path)):
-            continue
+    for path in _closest({path: target.marks_of(path) for path in target.paths if path.endswith(".py")}, source):
         patches = [patch for patch in target.patches.values() if path in patch.files]
         key = tuple(patch.name for patch in patches) + (() if all(patch.per_script for patch in patches) else (path,))
         paths.setdefault(key, path)

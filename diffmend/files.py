@@ -7,6 +7,7 @@ from typing import Collection, Iterable
 from diffmend.edits import Edit, share, splice
 from diffmend.errors import Conflict
 from diffmend.merge import Merged, unpatch
+from diffmend.outline import Function
 from diffmend.record import Entry, Record, read_record
 from diffmend.source import Source, decode, encode
 from diffmend.tree import Tree, path_fault
@@ -25,6 +26,7 @@ class File:
         self.edits, self.touched = merged.edits, merged.touched
         self.digests = {owner: entry.digests[owner] for edit in self.edits for owner in edit.owners} if entry else {}
         is_ours = entry is not None and entry.before is None and not merged.base
+        self.functions: list[Function] = []  # of the base, once it has been parsed
         self.base = None if self.data is None or is_ours else Source(name, merged.base)
 
     def edits_with(self, leaving: Collection[str], arriving: Iterable[Edit] = ()) -> list[Edit]:

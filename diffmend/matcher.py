@@ -48,8 +48,11 @@ class Matcher:
         states = [((0, -1), found)]
         for run in filter(None, runs):
             candidates = places
-            for word in self.pattern.own_words[run[0]]:
+            for word in sorted(self.pattern.own_words[run[0]], key=len, reverse=True):
                 candidates = [place for place in candidates if word in place.head]
+            if not isinstance(run[0], ast.Expr):  # which matches whatever statement holds it
+                kinds = (ast.Assign, ast.AnnAssign) if isinstance(run[0], ast.Assign) else type(run[0])
+                candidates = [place for place in candidates if isinstance(place.node, kinds)]
             # Context may match often. Of the ways that bind alike only the earliest counts, or they would multiply.
             reached: dict[object, tuple[tuple[int, int], Found]] = {}
             for after, state in states:
@@ -58,6 +61,8 @@ class Matcher:
                         for last, result in self._run(run, place.block, place.position, state):
                             reached.setdefault(self._identity(result), ((last.lineno, last.col_offset), result))
             states = list(reached.values())
+            if not states:
+                break
         return [state for _, state in states]
 
     def _identity(self, found: Found) -> object:
@@ -213,4 +218,6 @@ def _bind(name: str, value: Any, found: Found) -> Iterator[Found]:
 
 
 def search(source: Source, pattern: Pattern, scope_name: str) -> list[Match]:
+    if not all(word in source.text for word in pattern.words):
+        return []
     return Matcher(source, pattern).search(scope_name)

@@ -28,6 +28,9 @@ class Options:
     out: Path | None
     branch: str | None
     json: bool
+    scripts: list[str]
+    scenarios: list[str]
+    limit: float | None
     program: list[str]  # what follows `--`
 
     @property

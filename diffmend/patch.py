@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import hashlib
 import re
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from diffmend.shape import HunkLine, Shape
 from diffmend.textfile import Line, read_lines, read_message
 from diffmend.tree import path_fault
 
-_HEADERS = ("Subject", "Cures", "Report", "Upstream-Status", "Proof", "Regression", "Requires", "Optional", "Scripts")
+_HEADERS = "Subject Cures Report Upstream-Status Proof Regression Audit Requires Optional Scripts".split()
 _KINDS = ("or", "imports", "new", "fixed-if", "conflict-if")
 _HEAD = re.compile(r"@@\s+(?:(?P<kind>[\w-]+)\s+)?(?P<path>[^\s:]+)(?::\s*(?P<scope>[\w.]+))?\s+@@\s*(?P<note>.*)")
 EACH_SCRIPT = "*"
@@ -42,6 +43,12 @@ class FilePatch:
         self.new_text: str | None = None
 
     @property
+    def shapes(self) -> list[Shape]:
+        found = [shape for variants in self.hunks for shape in variants]
+        found += [guard.shape for guard in (*self.fixed_if, *self.conflict_if)]
+        return [shape for shape in found if isinstance(shape, Shape)]
+
+    @property
     def edits(self) -> bool:
         return bool(self.hunks or self.needs) or self.new_text is not None
 
@@ -62,6 +69,15 @@ class Patch(NamedTuple):
     per_script: bool  # whether each file goes in on its own
     files: dict[str, FilePatch]
     digest: str  # of what it writes, to tell an upgrade
+    cured_cells: tuple[tuple[str, str], ...] = ()  # a script, and a glob for scenarios of `audit`
+
+    def cures_in(self, script: str, scenario: str) -> bool:
+        return any(script == own and fnmatchcase(scenario, glob) for own, glob in self.cured_cells)
+
+    def parse_hunks(self) -> None:
+        """Raises FormatError for a hunk that is not sound."""
+        for shape in dict.fromkeys(shape for part in self.files.values() for shape in part.shapes):
+            shape.parse()
 
     def regression_test(self, upstream_path: str) -> Path:
         return _regression_test(self.path, upstream_path)
@@ -71,7 +87,8 @@ def _regression_test(path: Path, upstream_path: str) -> Path:
     return path.parent / "regression" / upstream_path.rpartition("/")[2]
 
 
-def read_patch(path: Path) -> Patch:
+def read_patch(path: Path, lazily: bool = False) -> Patch:
+    """If `lazily`, a fault in a hunk's code only shows when the hunk is used."""
     lines = read_lines(path)
     heads = [index for index, line in enumerate(lines) if line.text.startswith("@@")]
     message = read_message(path, lines[: heads[0]] if heads else lines, _HEADERS)
@@ -91,7 +108,7 @@ def read_patch(path: Path) -> Patch:
         raise FormatError(path, len(lines), "the patch changes nothing; a hunk starts with '@@ FILE @@'")
     written = [line.text for line in lines[heads[0] :] if line.text]
     written += [need.code for part in files.values() for need in part.needs]
-    return Patch(
+    patch = Patch(
         name=path.stem,
         topic=path.parent.name,
         path=path,
@@ -107,7 +124,11 @@ def read_patch(path: Path) -> Patch:
         per_script=bool(scripts),
         files=files,
         digest=hashlib.sha256("\n".join(written).encode()).hexdigest(),
+        cured_cells=tuple(cell for line in message.headers.get("Audit", []) for cell in _cells(path, line, [*files])),
     )
+    if not lazily:
+        patch.parse_hunks()
+    return patch
 
 
 def _checked(path: Path, name: Line) -> str:
@@ -115,6 +136,21 @@ def _checked(path: Path, name: Line) -> str:
     if fault:
         raise FormatError(path, name.number, fault)
     return name.text
+
+
+def _picked(path: Path, head: Line, column: int, globs: str, scripts: list[str]) -> list[str]:
+    picked = set()
+    for glob in [globs] if globs in scripts else globs.split(","):
+        found = [script for script in scripts if script == glob or fnmatchcase(script, glob)]
+        if not found:
+            raise FormatError(path, head.number, f"'Scripts:' does not list what '{glob}' means", column + 1)
+        picked.update(found)
+    return [script for script in scripts if script in picked]
+
+
+def _cells(path: Path, line: Line, files: list[str]) -> list[tuple[str, str]]:
+    globs, _, scenarios = line.text.rpartition(":")
+    return [(script, glob) for script in _picked(path, line, 0, globs or "*", files) for glob in scenarios.split()]
 
 
 def _hunk_lines(path: Path, lines: list[Line]) -> list[HunkLine]:
@@ -136,9 +172,10 @@ def _read_hunk(path: Path, head: Line, lines: list[HunkLine], scripts: list[str]
         raise FormatError(path, head.number, unknown("kind of hunk", kind, _KINDS), parsed.start("kind") + 1)
     if not lines:
         raise FormatError(path, head.number, "the hunk is empty")
-    if (name == EACH_SCRIPT and not scripts) or (scripts and name not in (EACH_SCRIPT, *scripts)):
-        raise FormatError(path, head.number, f"'Scripts:' does not list what '{name}' means", parsed.start("path") + 1)
-    names = scripts if name == EACH_SCRIPT else [_checked(path, Line(head.number, name))]
+    if scripts or name == EACH_SCRIPT:
+        names = _picked(path, head, parsed.start("path"), name, scripts)
+    else:
+        names = [_checked(path, Line(head.number, name))]
     parts = [files.setdefault(each, FilePatch()) for each in names]
     signs = {line.sign for line in lines}
     if kind in ("imports", "new") and signs != {"+"}:

@@ -11,6 +11,7 @@ from diffmend.lexer import tokens
 from diffmend.syntax import SIGIL, blocks, identifiers, own_nodes, statements
 
 VARIABLE = re.compile(SIGIL + r"\w*")
+_SIGNS: dict[type, str] = {ast.List: "[", ast.Subscript: "[", ast.Dict: "{", ast.Call: "(", ast.Attribute: "."}
 
 
 class Pattern:
@@ -29,12 +30,13 @@ class Pattern:
             words = found[statement] = set()
             for node in (statement, *own_nodes(statement)):
                 words.update(name for name in identifiers(node) if name.isascii() and name.isidentifier())
+                words.update(_SIGNS.get(type(node), ""))
                 words.update(word for word in _plain_string(node).split("-") if word)
         return found
 
     @cached_property
     def words(self) -> set[str]:
-        return {word for words in self.own_words.values() for word in words}
+        return {word for words in self.own_words.values() for word in words if word not in _SIGNS.values()}
 
     def may_be_in(self, text: str) -> bool:
         """A test on the text alone, for files that are not worth parsing."""

@@ -9,8 +9,10 @@ from diffmend.edits import Edit, clash, spans_after
 from diffmend.errors import Conflict, UserError
 from diffmend.files import File, Files
 from diffmend.fit import ABSENT, APPLIED, CONFLICT, NOT_NEEDED, PENDING, Fit, fit
+from diffmend.outline import functions_of, outline
 from diffmend.patch import Patch
 from diffmend.record import Record
+from diffmend.scopes import forget
 from diffmend.selection import Selection
 from diffmend.source import Source
 from diffmend.tree import RECORD_FOLDER
@@ -22,10 +24,10 @@ _BY_WEIGHT = (CONFLICT, PENDING, APPLIED, NOT_NEEDED, ABSENT)
 class Unit:
     """What goes in whole or not at all: a patch, or its part for one of its `Scripts:`."""
 
-    def __init__(self, patch: Patch, paths: list[str], files: Files) -> None:
+    def __init__(self, patch: Patch, fits: dict[str, Fit]) -> None:
         self.patch = patch
-        self.paths = paths
-        self.fits = {path: _fit_file(patch, path, files) for path in paths}
+        self.paths = paths = list(fits)
+        self.fits = fits
         self.held = False  # it fits, but something that it requires does not
         own = [path for path in paths if patch.files[path].edits]
         missing = [path for path in own if self.fits[path].state == ABSENT]
@@ -57,10 +59,13 @@ class Plan:
         self.target = target
         self.files = files
         self._by_patch: dict[str, list[Unit]] = {}
-        for name in selection.to_apply(target, files.recorded_patches):
-            patch = target.patches[name]
+        patches = [target.patches[name] for name in selection.to_apply(target, files.recorded_patches)]
+        fits = _fit_all(patches, files)
+        for patch in patches:
             groups = [[path] for path in patch.files] if patch.per_script else [list(patch.files)]
-            self._by_patch[name] = [Unit(patch, paths, files) for paths in groups]
+            self._by_patch[patch.name] = [
+                Unit(patch, {path: fits[patch.name, path] for path in paths}) for paths in groups
+            ]
         self.units = [unit for units in self._by_patch.values() for unit in units]
         if all(unit.state == ABSENT for unit in self.units):
             where = files.tree.shown / files.tree.only[0] if files.tree.only else files.tree.shown
@@ -138,13 +143,26 @@ class Plan:
         return arriving
 
 
-def _fit_file(patch: Patch, path: str, files: Files) -> Fit:
-    try:
-        file = files.get(path)
-    except Conflict as conflict:
-        return Fit(CONFLICT, str(conflict))
-    if file is None:
-        return Fit(ABSENT)
+def _fit_all(patches: list[Patch], files: Files) -> dict[tuple[str, str], Fit]:
+    """File by file, so that only one syntax tree is alive at a time."""
+    by_path: dict[str, list[Patch]] = {}
+    for patch in patches:
+        for path in patch.files:
+            by_path.setdefault(path, []).append(patch)
+    fits = {}
+    for path, own in by_path.items():
+        try:
+            file, failure = files.get(path), Fit(ABSENT)
+        except Conflict as conflict:
+            file, failure = None, Fit(CONFLICT, str(conflict))
+        fits.update({(patch.name, path): _fit_file(patch, path, file) if file else failure for patch in own})
+        if file and file.base:
+            file.functions = functions_of(file.base)
+            forget(file.base)
+    return fits
+
+
+def _fit_file(patch: Patch, path: str, file: File) -> Fit:
     if file.digests.get(patch.name) == patch.digest:
         return Fit(APPLIED)
     found = fit(patch.files[path], file.base)
@@ -182,11 +200,23 @@ def _fault(file: File, units: list[Unit]) -> tuple[str, list[Unit]]:
         line = file.base.line_at(pair[1].start) if file.base else 1
         culprits = [unit for unit in units if unit.patch.name in names] or units
         return f"{file.name}:{line}: the edits of {' and '.join(names)} overlap; skip or revert one", culprits
-    result = Source(file.name, file.text_with(edits))
+    whole = Source(file.name, file.text_with(edits))
+    lines = [whole.line_at(offset) for span in spans_after(edits) for offset in span]
+    parts = [unit.patch.files[file.upstream_path] for unit in units if file.upstream_path in unit.fits]
+    result = Source(file.name, outline(whole.text, file.functions, [shape for part in parts for shape in part.shapes]))
+    try:
+        return _fault_in(result, lines, file, units, edits)
+    finally:
+        forget(result)
+
+
+def _fault_in(
+    result: Source, lines: list[int], file: File, units: list[Unit], edits: list[Edit]
+) -> tuple[str, list[Unit]]:
     try:
         file.bytes_with(edits)
         if file.upstream_path.endswith(".py"):
-            result.compile([result.line_at(offset) for span in spans_after(edits) for offset in span])
+            result.compile(lines)
     except Conflict as conflict:
         return f"{str(conflict).rpartition(';')[0]} once patched", units
     # What cannot be recognised afterwards would be applied again in a clone, or was spliced wrongly.

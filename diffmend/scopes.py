@@ -24,7 +24,9 @@ class Place(NamedTuple):
 
 def places(source: Source, block: list[ast.stmt]) -> list[Place]:
     """The block's statements at any depth, in order, without the insides of the functions and classes among them."""
-    found = []
+    found: list[Place] = source.memo.setdefault(id(block), [])  # the tree keeps the block, and so its id, alive
+    if found:
+        return found
     for position, node in enumerate(block):
         inner = list(blocks(node)) if hasattr(node, "body") or hasattr(node, "cases") else []
         last = inner[0][0].lineno if inner else node.end_lineno or node.lineno
@@ -119,6 +121,15 @@ def top_level(source: Source) -> Scope:
         source.memo[Scope] = Scope(source, source.tree, None)
     scope: Scope = source.memo[Scope]
     return scope
+
+
+def forget(source: Source) -> None:
+    """Frees the syntax tree at once, which its scopes would hold until the next collection. It is parsed again if need be."""
+    waiting = [source.memo[Scope]] if Scope in source.memo else []
+    while waiting:
+        waiting += vars(waiting.pop()).pop("inner", [])
+    source.memo.clear()
+    vars(source).pop("tree", None)
 
 
 def named(source: Source, name: str) -> list[Scope]:

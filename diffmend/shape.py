@@ -39,13 +39,27 @@ class Change(NamedTuple):
 class Shape:
     """One variant of a hunk."""
 
+    before: Pattern
+    after: Pattern
+    changes: list[Change]
+
     def __init__(self, path: Path, scope: str, lines: list[HunkLine]) -> None:
         self.path = path
         self.scope = scope
         self.lines = lines
         self._code: dict[int, str] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("before", "after", "changes"):
+            raise AttributeError(name)
+        self.parse()
+        return vars(self)[name]
+
+    def parse(self) -> None:
+        """Happens on first use otherwise: a command on one script needs few of a target's hunks."""
+        lines = self.lines
         self.before = self._parse("+")
-        self.changes: list[Change] = []
+        self.changes = []
         self.after = self._parse("-") if any(line.sign != " " for line in lines) else self.before
         if all(map(is_gap, self.before.tree.body)):
             raise self._error(1, "the hunk has no context or '-' line to find its place by")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import codecs
+import copy
 import re
 import sys
 import warnings
@@ -16,6 +17,8 @@ from diffmend.errors import Conflict
 
 NEWLINE = re.compile(r"\r\n|\r|\n")
 _COOKIE = re.compile(rb"(?:[ \t\f]*(?:#[^\n]*)?\r?\n)??[ \t\f]*#[^\n]*?coding[:=][ \t]*([-\w.]+)")
+_PRUNED = (ast.ClassDef, ast.FunctionDef, ast.For, ast.While, ast.If, ast.With)
+_DECLARATION = re.compile(r"(?:global|nonlocal) \w+[ \t]*[,;#\r\n]")
 
 
 def decode(path: str, data: bytes) -> tuple[str, str]:
@@ -62,14 +65,24 @@ class Source:
     def compile(self, lines: Sequence[int] = ()) -> None:
         """Finds what parsing lets through, such as a repeated keyword. Sorted `lines` narrow it to the code there."""
 
-        def around(block: list[ast.stmt]) -> Iterator[ast.stmt]:
-            for node in block:
-                if bisect_left(lines, node.lineno) < bisect_right(lines, node.end_lineno or 0):
-                    yield from around(node.body) if isinstance(node, ast.ClassDef) else [node]
-
-        module = ast.Module(list(around(self.tree.body)), []) if lines else self.tree
+        module = ast.Module(self._around(self.tree.body, lines), []) if lines else self.tree
         with self._as_conflict(), _quiet():
             compile(module, "<source>", "exec", dont_inherit=True)
+
+    def _around(self, block: list[ast.stmt], lines: Sequence[int]) -> list[ast.stmt]:
+        """The statements that hold these lines, without their others. Only a `global` or `nonlocal` ties those in."""
+        kept: list[ast.stmt] = []
+        for node in block:
+            last = node.end_lineno or 0
+            if bisect_left(lines, node.lineno) >= bisect_right(lines, last):
+                continue
+            if isinstance(node, _PRUNED) and not _DECLARATION.search(self.lines(node.lineno, last)):
+                node = copy.copy(node)
+                node.body = self._around(node.body, lines) or [ast.copy_location(ast.Pass(), node)]
+                if isinstance(node, (ast.For, ast.While, ast.If)):
+                    node.orelse = self._around(node.orelse, lines)
+            kept.append(node)
+        return kept
 
     @contextmanager
     def _as_conflict(self) -> Iterator[None]:

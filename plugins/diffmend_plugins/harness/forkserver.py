@@ -5,6 +5,7 @@ Every job starts from the same clean state, so it may import its own copy of ups
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import pickle
@@ -18,7 +19,7 @@ import traceback
 import warnings
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Callable, NamedTuple, NoReturn, Sequence
+from typing import Any, Callable, Mapping, NamedTuple, NoReturn, Sequence
 
 # CPU only, one thread (a forked thread pool hangs, and sums then have one order), and nothing leaves the machine.
 ENVIRONMENT = {
@@ -56,11 +57,18 @@ class _Job(NamedTuple):
 
 
 class ForkServer:
-    def __init__(self, preload: Sequence[str] = (), path: Sequence[Path] = ()) -> None:
-        """`path` goes in front of this process's own import path."""
-        environment = {**os.environ, **ENVIRONMENT, "PYTHONPATH": os.pathsep.join(map(str, (*path, *sys.path)))}
+    def __init__(
+        self,
+        preload: Sequence[str] = (),
+        path: Sequence[Path] = (),
+        optional: Sequence[str] = (),
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        """`path` goes in front of this process's own import path. `optional` modules are loaded if they can be."""
+        import_path = os.pathsep.join(map(str, (*path, *sys.path)))
+        environment = {**os.environ, **ENVIRONMENT, "PYTHONPATH": import_path, **(environment or {})}
         self._process = subprocess.Popen(
-            [sys.executable, "-m", __name__, *preload],
+            [sys.executable, "-m", __name__, *preload, *(f"{name}?" for name in optional)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=environment,
@@ -104,9 +112,11 @@ def _serve(preload: Sequence[str]) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             for name in preload:
-                importlib.import_module(name)
+                with suppress(*[Exception] * name.endswith("?")):
+                    importlib.import_module(name.rstrip("?"))
     except ImportError as error:
         missing = f"{error}; install ci/requirements.txt for {sys.executable}"
+    gc.freeze()  # or each collection in a job would walk, and so copy, all that was loaded
     for line in sys.stdin:
         scratch = Path(line.rstrip("\n"))
         if missing:

@@ -15,11 +15,24 @@ from diffusers import (
 )
 from transformers import Qwen2_5_VLConfig, Qwen2_5_VLForConditionalGeneration, Qwen2Tokenizer
 
+from diffmend_plugins.audit.families import Inputs, Model
 from diffmend_plugins.tracer.probe import Family
 
 _SPECIAL = ["<|im_start|>", "<|im_end|>"]
 # With these pieces, "sks stuffed animal" makes 9 tokens and "photo of a stuffed animal" 12, as in upstream's report.
 _PIECES = ["sk", "pho", " a", " stuffed", " animal"]
+
+
+def tiny_vae() -> Any:
+    return AutoencoderKLQwenImage(
+        base_dim=8,
+        z_dim=4,
+        dim_mult=[1, 2, 4],
+        num_res_blocks=1,
+        temperal_downsample=[False, True],
+        latents_mean=[0.0] * 4,
+        latents_std=[1.0] * 4,
+    )
 
 
 def save_pipeline(folder: Path) -> None:
@@ -38,15 +51,7 @@ def save_pipeline(folder: Path) -> None:
     )
     QwenImagePipeline(
         scheduler=FlowMatchEulerDiscreteScheduler(),
-        vae=AutoencoderKLQwenImage(
-            base_dim=8,
-            z_dim=4,
-            dim_mult=[1, 2, 4],
-            num_res_blocks=1,
-            temperal_downsample=[False, True],
-            latents_mean=[0.0] * 4,
-            latents_std=[1.0] * 4,
-        ),
+        vae=tiny_vae(),
         text_encoder=Qwen2_5_VLForConditionalGeneration(config),
         tokenizer=tokenizer,
         transformer=QwenImageTransformer2DModel(
@@ -89,3 +94,14 @@ def _read(inputs: Mapping[str, Any]) -> tuple[torch.Tensor, list[torch.Tensor]]:
 
 
 FAMILY = Family(AutoencoderKLQwenImage, QwenImageTransformer2DModel, _read)
+MODEL = Model(
+    save_pipeline,
+    AutoencoderKLQwenImage,
+    QwenImageTransformer2DModel,
+    lambda given: Inputs(
+        given["hidden_states"],
+        [given["encoder_hidden_states"]],
+        given["timestep"],
+        given["encoder_hidden_states_mask"],
+    ),
+)

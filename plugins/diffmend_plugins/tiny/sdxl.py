@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 from typing import Any
 
 import torch
 from diffusers import AutoencoderKL, EulerDiscreteScheduler, T2IAdapter, UNet2DConditionModel
 
+from diffmend_plugins.audit.families import Inputs, Model
+from diffmend_plugins.tiny.parts import save_index, tiny_vae
 from diffmend_plugins.tiny.text import save_clip
+
+__all__ = ["MODEL", "SIZE", "make_overflow", "save_pipeline", "tiny_vae"]
 
 SIZE = 64
 _CHANNELS = (8, 16)
-
-
-def tiny_vae(blocks: int = 4, **config: Any) -> Any:
-    layout = {"down_block_types": ["DownEncoderBlock2D"] * blocks, "up_block_types": ["UpDecoderBlock2D"] * blocks}
-    return AutoencoderKL(**{"block_out_channels": [8] * blocks, "norm_num_groups": 4, **layout, **config})
 
 
 def make_overflow(vae: Any) -> Any:
@@ -31,12 +29,12 @@ def make_overflow(vae: Any) -> Any:
     return vae.half().float()  # so that a script that loads it in float16 loses nothing
 
 
-def save_pipeline(folder: Path, real_text_widths: bool = False) -> None:
+def save_pipeline(folder: Path, real_text_widths: bool = False, text_layers: int = 1) -> None:
     """Also writes a T2I-Adapter that fits, to `adapter`. Some scripts fix the text widths at 2048 and 1280."""
     torch.manual_seed(0)
     first, second = (768, 1280) if real_text_widths else (16, 16)
-    save_clip(folder, width=first, layers=1)
-    save_clip(folder, "_2", width=second, layers=1, projected=True)
+    save_clip(folder, width=first, layers=text_layers)
+    save_clip(folder, "_2", width=second, layers=text_layers, projected=True)
     make_overflow(tiny_vae(scaling_factor=0.13025)).save_pretrained(folder / "vae")
     EulerDiscreteScheduler(beta_start=0.00085, beta_end=0.012, beta_schedule="scaled_linear").save_pretrained(
         folder / "scheduler"
@@ -58,14 +56,14 @@ def save_pipeline(folder: Path, real_text_widths: bool = False) -> None:
     T2IAdapter(
         channels=_CHANNELS, num_res_blocks=1, downscale_factor=16, adapter_type="full_adapter_xl"
     ).save_pretrained(folder / "adapter")
-    index = {
-        "_class_name": "StableDiffusionXLPipeline",
-        "scheduler": ["diffusers", "EulerDiscreteScheduler"],
-        "unet": ["diffusers", "UNet2DConditionModel"],
-        "vae": ["diffusers", "AutoencoderKL"],
-        "text_encoder": ["transformers", "CLIPTextModel"],
-        "text_encoder_2": ["transformers", "CLIPTextModelWithProjection"],
-        "tokenizer": ["transformers", "CLIPTokenizer"],
-        "tokenizer_2": ["transformers", "CLIPTokenizer"],
-    }
-    (folder / "model_index.json").write_text(json.dumps(index))
+    save_index(folder, "StableDiffusionXLPipeline")
+
+
+MODEL = Model(
+    save_pipeline,
+    AutoencoderKL,
+    UNet2DConditionModel,
+    lambda given: Inputs(
+        given["sample"], [given["encoder_hidden_states"], given["added_cond_kwargs"]["text_embeds"]], given["timestep"]
+    ),
+)

@@ -21,6 +21,8 @@ class TracerData:
     class_prompt: str = "photo of a stuffed animal"
     captions: str = ""  # "" for one prompt; "even" or "uneven" for a caption per image, of equal or unequal lengths
     size: int = 16
+    sources: str = ""  # "dark" or "bright" for a source image beside each instance image; needs captions
+    wide_images: int = 0  # how many of the instance images are twice as wide
 
     @property
     def instance_folder(self) -> Path:
@@ -44,6 +46,9 @@ class TracerData:
     def grey(self, name: str) -> int:
         return _GREYS[list(self.expected).index(name)]
 
+    def source_grey(self, name: str) -> int:
+        return 255 - self.grey(name) if self.sources == "bright" else 64 + self.grey(name)
+
     def image_of(self, value: float) -> str | None:
         """The image whose pixels, scaled to [-1, 1], have this value."""
         return next((name for name in self.expected if abs(self.grey(name) - (value + 1) * 127.5) < 2), None)
@@ -56,10 +61,16 @@ class TracerData:
             raise ValueError(f"there are {len(_GREYS)} grey levels, too few for {len(self.expected)} images")
         self.instance_folder.mkdir(parents=True)
         self.class_folder.mkdir()
-        for name in self.expected:
-            Image.new("RGB", (self.size, self.size), (self.grey(name),) * 3).save(self.path(name))
+        rows = []
+        for number, name in enumerate(self.expected):
+            shape = (self.size * (2 if number < self.wide_images else 1), self.size)
+            Image.new("RGB", shape, (self.grey(name),) * 3).save(self.path(name))
+            if number < self.instance_images:
+                rows.append({"file_name": f"{name}.png", "text": self._caption(number)})
+                if self.sources:
+                    rows[-1]["source_file_name"] = source = f"source{number}.png"
+                    Image.new("RGB", shape, (self.source_grey(name),) * 3).save(self.instance_folder / source)
         if self.captions:
-            rows = ({"file_name": f"instance{n}.png", "text": self._caption(n)} for n in range(self.instance_images))
             (self.instance_folder / "metadata.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
         return self
 
@@ -67,16 +78,12 @@ class TracerData:
         """How a DreamBooth script is told of this data."""
         flags: list[object] = ["--instance_prompt", self.instance_prompt, "--resolution", self.size]
         if self.captions:
-            flags += [
-                "--dataset_name",
-                self.instance_folder,
-                "--caption_column",
-                "text",
-                "--cache_dir",
-                self.folder / "cache",
-            ]
+            flags += ["--dataset_name", self.instance_folder, "--cache_dir", self.folder / "cache"]
+            flags += ["--caption_column", "text"]
         else:
             flags += ["--instance_data_dir", self.instance_folder]
+        if self.sources:
+            flags += ["--cond_image_column", "source"]
         if self.class_images:
             flags += ["--with_prior_preservation", "--class_data_dir", self.class_folder]
             flags += ["--class_prompt", self.class_prompt, "--num_class_images", self.class_images]

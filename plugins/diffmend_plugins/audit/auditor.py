@@ -1,0 +1,134 @@
+"""Runs scripts through their scenarios. It loads no torch itself: a fork server does."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
+
+from diffmend_plugins.audit import rows
+from diffmend_plugins.audit.families import module_for
+from diffmend_plugins.audit.scenarios import Scenario
+from diffmend_plugins.harness.forkserver import Failure, ForkServer
+from diffmend_plugins.tracer.data import TracerData
+
+LIMIT = 120  # seconds for one run, which takes one or two
+EPOCHS = 2
+# A sampler that drops another leftover in each epoch is sound. It misses one image of five this often in 1 of 2 million.
+PATIENT_EPOCHS = 10
+_JOBS = f"{__package__}.jobs"
+_OPTIONAL = ["datasets", "peft", "torchvision", "tensorboardX", "bitsandbytes", "diffusers.training_utils"]
+
+
+class Unfit(Exception):
+    """The script cannot be measured at all."""
+
+
+class Subject(NamedTuple):
+    script: Path
+    options: list[str]
+    module: str
+    model: Path
+    model_flags: Mapping[str, object]
+
+
+def _call(name: str, *arguments: Any) -> Any:
+    return getattr(import_module(_JOBS), name)(*arguments)
+
+
+def _module(script: Path) -> str | None:
+    return module_for(script.read_text(encoding="utf-8", errors="replace"))
+
+
+class Auditor:
+    def __init__(
+        self, scripts: Iterable[Path], import_path: Sequence[Path], scratch: Path, limit: float = LIMIT
+    ) -> None:
+        """`scripts` only tells which libraries to load ahead."""
+        self.scratch, self.limit = scratch, limit
+        modules = sorted({module for module in map(_module, scripts) if module})
+        (scratch / "tmp").mkdir(parents=True)
+        own = {"TMPDIR": str(scratch / "tmp"), "HF_HOME": str(scratch / "hub")}
+        self.server = ForkServer([_JOBS], import_path, optional=[*modules, *_OPTIONAL], environment=own)
+        self._models: dict[str, tuple[Path, Mapping[str, object]]] = {}
+
+    def close(self) -> None:
+        self.server.close()
+
+    def subject(self, script: Path) -> Subject:
+        module = _module(script)
+        if module is None:
+            raise Unfit("it names no denoiser that there is a tiny model for")
+        try:
+            (options,) = self._job("options_of", str(script), self.scratch)
+            if module not in self._models:
+                folder = self.scratch / module
+                self._models[module] = (folder, self._job("save_model", module, folder)[0])
+        except Failure as failure:
+            raise Unfit(f"it does not start: {_last_line(failure)}") from None
+        return Subject(script, options, module, *self._models[module])
+
+    def cell(self, subject: Subject, scenario: Scenario) -> dict[str, Any]:
+        try:
+            data, run = self._trace(subject, scenario, EPOCHS)
+            unused = rows.unused(data, run)
+            if unused:
+                still = rows.unused(*self._trace(subject, scenario, PATIENT_EPOCHS))
+                unused = [name for name in unused if name in still]
+        except Failure as failure:
+            return _failed(failure, subject.script)
+        return rows.judge(data, run, unused, "--train_text_encoder" in scenario.switches)
+
+    def weights(self, subject: Subject, scenario: Scenario) -> dict[str, str]:
+        """Trains without the probe, and returns a digest of each tensor that the script saves."""
+        with self.prepared(subject, scenario) as (_, flags, output):
+            self._job("train", str(subject.script), flags, self.scratch, ranks=scenario.ranks)
+            digests: dict[str, str] = self._job("digests_in", output)[0]
+            return digests
+
+    @contextmanager
+    def prepared(
+        self, subject: Subject, scenario: Scenario, epochs: int = EPOCHS
+    ) -> Iterator[tuple[TracerData, list[object], Path]]:
+        """The data, the script's flags, and its output folder."""
+        folder = self.scratch / f"{scenario.name}-{hash(scenario.data(Path(), subject.options)):x}".replace("+", "-")
+        data = scenario.data(folder, subject.options)
+        if not folder.exists():  # shared, so that all runs list the images in one order
+            data.write()
+        output = Path(tempfile.mkdtemp(dir=self.scratch))
+        flags = [word for pair in subject.model_flags.items() if pair[0] in subject.options for word in pair]
+        flags += [*scenario.flags(data, subject.options), "--output_dir", output, "--num_train_epochs", epochs]
+        try:
+            yield data, flags, output
+        finally:
+            shutil.rmtree(output, ignore_errors=True)
+
+    def _trace(self, subject: Subject, scenario: Scenario, epochs: int) -> tuple[TracerData, rows.Run]:
+        with self.prepared(subject, scenario, epochs) as (data, flags, _):
+            arguments = (str(subject.script), flags, self.scratch, subject.module, subject.model, data)
+            return data, self._job("trace", *arguments, ranks=scenario.ranks)
+
+    def _job(self, name: str, *arguments: Any, ranks: int = 1) -> list[Any]:
+        return self.server.run(
+            _call, name, *arguments, folder=self.scratch, ranks=ranks if ranks > 1 else 0, limit=self.limit
+        )
+
+
+def _last_line(failure: Failure) -> str:
+    lines = failure.message.strip().splitlines() or [""]
+    return lines[0] if failure.kind == "Unmeasurable" else f"{failure.kind}: {lines[0]}".rstrip(": ")
+
+
+def _failed(failure: Failure, script: Path) -> dict[str, Any]:
+    """What is not the script's fault is no crash: a missing library, a refused flag, an error in the probe."""
+    ours = os.path.dirname(__file__)
+    in_probe = bool(failure.frames) and os.path.dirname(failure.frames[-1][0]) == ours
+    is_refusal = failure.kind == "SystemExit" and ": error: " in failure.message
+    if in_probe or is_refusal or failure.kind in ("Timeout", "ImportError", "ModuleNotFoundError"):
+        return rows.cell(rows.NOT_MEASURED, f"not measured: {_last_line(failure)}")
+    lines = [line for file, _, line in failure.frames if file == str(script)]
+    return rows.cell(rows.CRASH, f"crash{f' at line {lines[-1]}' if lines else ''}: {_last_line(failure)}")

@@ -1,0 +1,81 @@
+"""What runs in a forked process."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import random
+from argparse import ArgumentParser
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Mapping, Sequence
+
+import torch
+from accelerate import PartialState
+from diffusers.loaders import lora_base
+from safetensors.torch import load_file
+
+from diffmend_plugins.audit.confine import Unmeasurable, confined
+from diffmend_plugins.audit.probe import Probe
+from diffmend_plugins.audit.rows import Row
+from diffmend_plugins.audit.signals import around
+from diffmend_plugins.harness.scripts import run_script
+from diffmend_plugins.tracer.data import TracerData
+
+
+class _Parsed(BaseException):
+    pass
+
+
+def options_of(script: str, scratch: Path) -> list[str]:
+    """Runs the script until it parses its arguments, and returns the flags that it has."""
+
+    def stop(real: Any, parser: ArgumentParser, *args: Any, **kwargs: Any) -> Any:
+        flags = [flag for action in parser._actions for flag in action.option_strings]
+        if "--pretrained_model_name_or_path" in flags:
+            raise _Parsed(flags)
+        return real(parser, *args, **kwargs)
+
+    around(ArgumentParser, "parse_known_args", stop)
+    try:
+        with confined(scratch):
+            run_script(script, [])
+    except _Parsed as parsed:
+        return list(parsed.args[0])
+    raise Unmeasurable("the script takes no --pretrained_model_name_or_path through argparse")
+
+
+def save_model(module: str, folder: Path) -> Mapping[str, object]:
+    """Returns the flags that this model needs."""
+    model = import_module(module).MODEL
+    torch.manual_seed(0)
+    model.save(folder)
+    return {"--pretrained_model_name_or_path": folder, **model.flags(folder)}
+
+
+def train(script: str, flags: Sequence[object], scratch: Path) -> None:
+    # With the hub offline, older releases will not look for a LoRA's file name even in a local folder.
+    lora_base.HF_HUB_OFFLINE = False
+    rank = int(os.environ.get("RANK", 0))
+    random.seed(rank)  # as unrelated as the states of two processes, but repeatable
+    torch.manual_seed(rank)
+    with confined(scratch):
+        run_script(script, flags)
+    if PartialState(cpu=True).num_processes != int(os.environ.get("WORLD_SIZE", 1)):
+        raise Unmeasurable("the ranks did not join one process group")
+
+
+def digests_in(folder: Path) -> dict[str, str]:
+    return {
+        f"{file.relative_to(folder)}: {name}": hashlib.sha256(tensor.float().numpy().tobytes()).hexdigest()
+        for file in folder.rglob("*.safetensors")
+        for name, tensor in load_file(file).items()
+    }
+
+
+def trace(
+    script: str, flags: Sequence[object], scratch: Path, module: str, folder: Path, data: TracerData
+) -> list[list[Row]]:
+    probe = Probe(import_module(module).MODEL, folder, data)
+    train(script, flags, scratch)
+    return probe.steps

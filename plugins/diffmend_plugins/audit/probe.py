@@ -1,0 +1,92 @@
+"""Reads every row of every training step at the denoiser. It changes classes for good: use it in a forked job."""
+
+from __future__ import annotations
+
+import inspect
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from diffmend_plugins.audit import weights
+from diffmend_plugins.audit.families import Inputs, Model
+from diffmend_plugins.audit.rows import Row
+from diffmend_plugins.audit.signals import TextMarks, around, grey_of, mark_images
+from diffmend_plugins.tracer.data import TracerData
+
+
+class Probe:
+    def __init__(self, model: Model, folder: Path, data: TracerData) -> None:
+        self.steps: list[list[Row]] = []
+        self._model, self._folder, self._data = model, folder, data
+        self._options = Namespace()
+        self._calls: list[tuple[Inputs, Any]] = []  # since the last backward pass, each with its prediction
+        self._signature = inspect.signature(model.denoiser.forward)
+        self._texts = TextMarks(folder, dict.fromkeys(data.expected.values()), model.text_layers)
+        mark_images(model.vae)
+        around(ArgumentParser, "parse_known_args", self._parse)
+        around(model.denoiser, "forward", self._forward)
+        around(torch.Tensor, "backward", self._backward)
+
+    def _parse(self, real: Any, *args: Any, **kwargs: Any) -> Any:
+        options, rest = real(*args, **kwargs)
+        if "train_batch_size" in options:
+            self._options = Namespace(**vars(options))
+        return options, rest
+
+    def _forward(self, real: Any, *args: Any, **kwargs: Any) -> Any:
+        output = real(*args, **kwargs)  # first, so that a crash is the script's own
+        if torch.is_grad_enabled():
+            given = self._signature.bind(*args, **kwargs)
+            given.apply_defaults()
+            self._calls.append((self._model.read(given.arguments), output[0]))
+        return output
+
+    def _backward(self, real: Any, loss: torch.Tensor, *args: Any, **kwargs: Any) -> None:
+        rows = []
+        for inputs, prediction in self._calls:
+            is_split = isinstance(prediction, list)
+            found = weights.measured(loss, prediction if is_split else [prediction], is_split)
+            rows += [self._row(inputs, number, weight) for number, weight in enumerate(found)]
+        # The instance and the class images each have a mean of their own.
+        kinds = [_is_class(row.image) for row in rows]
+        self.steps.append(
+            [row._replace(right_weight=row.right_weight / kinds.count(kind)) for row, kind in zip(rows, kinds)]
+        )
+        self._calls.clear()
+        real(loss, *args, **kwargs)
+
+    def _row(self, inputs: Inputs, number: int, weight: float | None) -> Row:
+        latent, source = inputs.latents[number].chunk(2) if self._data.sources else (inputs.latents[number], None)
+        grey = grey_of(latent)
+        image = None if grey is None else self._data.image_of(grey / 127.5 - 1)
+        noise_level = float(inputs.noise_levels.expand(len(inputs.latents))[number])
+        return Row(
+            image,
+            self._caption(inputs, number),
+            None if source is None else grey_of(source),
+            weight,
+            weights.expected(self._options, self._folder, noise_level, _is_class(image)),
+            any(text[0].requires_grad for text in inputs.texts),
+        )
+
+    def _caption(self, inputs: Inputs, number: int) -> str | None:
+        def own(rows: Any) -> Any:
+            """Fewer rows than images are broadcast or reshaped, so the image may meet any of them."""
+            return rows[number : number + 1] if len(rows) == len(inputs.latents) else rows
+
+        found = [self._texts.texts_in(row) for text in inputs.texts for row in own(text)]
+        if None in found:
+            return None
+        caption = " | ".join(sorted({text for texts in found for text in texts or ()})) or "no text"
+        if (
+            inputs.mask is not None
+            and ((own(inputs.texts[0]).flatten(2)[..., 0] > 0) != own(inputs.mask).bool()).any()
+        ):
+            return f"{caption}, under another caption's mask"
+        return caption
+
+
+def _is_class(image: str | None) -> bool:
+    return bool(image and image.startswith("class"))

@@ -1,0 +1,108 @@
+"""Marks what the VAE and the text encoders return, so that image and caption can be read off the denoiser's input.
+
+The real encoders still run, so their crashes are the script's own. This changes classes for good: use it in a forked job.
+"""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any, Callable, Iterable, Sequence
+
+import torch
+from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
+from transformers import AutoTokenizer, PreTrainedModel
+
+_LOUD = 1000.0  # drowns a shift of the latents, and offset noise
+_STEP = 1 / 64  # between the marks of two captions; exact in bfloat16
+
+
+def around(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+    """Replaces a function by `wrapper`, which gets the real one as its first argument."""
+    real = getattr(owner, name)
+    setattr(owner, name, lambda *args, **kwargs: wrapper(real, *args, **kwargs))
+
+
+def mark_images(vae: Any) -> None:
+    """A latent becomes stripes of two values, whose ratio tells the image's grey. Scaling and packing keep the ratio.
+
+    The noise is made equal to the latent, so every timestep keeps it too.
+    """
+
+    def encode(real: Any, model: Any, pixels: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
+        result = real(model, pixels, *args, **kwargs)
+        like = result[0] if isinstance(result[0], torch.Tensor) else result[0].mean
+        stripes = torch.full_like(like, _LOUD)
+        level = pixels.float().flatten(1).mean(1).view(-1, *[1] * (like.ndim - 1))
+        stripes[..., 1::2] = -_LOUD * (level + 2)
+        marked: Any = stripes
+        if like is not result[0]:
+            marked = DiagonalGaussianDistribution(torch.cat([stripes, torch.full_like(like, -30)], dim=1))
+        return (marked,) if isinstance(result, tuple) else type(result)(marked)
+
+    around(vae, "encode", encode)
+    around(torch, "randn_like", lambda real, latents, **_: latents.clone())
+
+
+def grey_of(latent: torch.Tensor) -> float | None:
+    """From 0 to 255, or None if this is no marked latent."""
+    values = latent.detach().float().flatten()
+    low, high = values[values < 0], values[values > 0]
+    if not len(low) or len(low) != len(high) or any(part.std() > 0.01 * part.mean().abs() for part in (low, high)):
+        return None
+    return float((-low.mean() / high.mean() - 1) * 127.5)
+
+
+class TextMarks:
+    """Every output of a text encoder becomes one number for each text, which is negative where the text is padded."""
+
+    def __init__(self, folder: Path, captions: Iterable[str], layers: Sequence[Any]) -> None:
+        tokenizers = [AutoTokenizer.from_pretrained(path) for path in sorted(folder.glob("tokenizer*"))]
+        self._tokenizers = {len(tokenizer): tokenizer for tokenizer in tokenizers}
+        self._captions = list(captions)
+        self._texts = list(self._captions)
+        self._marks = torch.empty(0, 0)  # for each token that was embedded last
+        around(torch.nn.Embedding, "forward", self._embed)
+        for encoder in (PreTrainedModel, *layers):
+            around(encoder, "__call__", lambda real, *args, **kwargs: self._mark(real(*args, **kwargs)))
+
+    def texts_in(self, embedding: torch.Tensor) -> set[str] | None:
+        """None if it holds anything but marks and zeros."""
+        numbers = (embedding.detach().float().abs().unique() / _STEP).tolist()
+        if not all(number.is_integer() and number <= len(self._texts) for number in numbers):
+            return None
+        return {self._texts[int(number) - 1] for number in numbers if number}
+
+    def _embed(self, real: Any, embedding: torch.nn.Embedding, tokens: torch.Tensor) -> Any:
+        tokenizer = self._tokenizers.get(embedding.num_embeddings)
+        if tokenizer is not None and tokens.ndim == 2:
+            numbers = [self._number(text) for text in tokenizer.batch_decode(tokens, skip_special_tokens=True)]
+            signs = torch.where(tokens == tokenizer.pad_token_id, -1, 1)
+            self._marks = torch.tensor(numbers)[:, None] * signs * _STEP
+        return real(embedding, tokens)
+
+    def _number(self, text: str) -> int:
+        """A caption is known inside a template, and whatever the tokenizer did to its case and spaces."""
+        found = [caption for caption in self._captions if _bare(caption) in _bare(text)]
+        text = " | ".join(found) or f"another text: {text.strip()[-40:]!r}"
+        if text not in self._texts:
+            self._texts.append(text)
+        return self._texts.index(text) + 1
+
+    def _mark(self, output: Any) -> Any:
+        if isinstance(output, dict):
+            for key in list(output):
+                output[key] = self._mark(output[key])
+        elif isinstance(output, tuple):
+            return tuple(map(self._mark, output))
+        elif isinstance(output, torch.Tensor) and output.is_floating_point() and len(output) == len(self._marks):
+            # Adding to a product with 0 keeps the graph, which a trained encoder needs.
+            if output.ndim == 3 and output.shape[:2] == self._marks.shape:
+                return output * 0 + self._marks[..., None].to(output)
+            if output.ndim == 2:
+                return output * 0 + self._marks[:, :1].abs().to(output)
+        return output
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"\s|</w>", "", text).lower()
