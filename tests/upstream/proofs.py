@@ -43,6 +43,10 @@ def pytest_configure(config):
     )
     config.addinivalue_line(
         "markers",
+        "scripts(*quick): `script` is each script of the patch; just these outside verify and --whole-matrix",
+    )
+    config.addinivalue_line(
+        "markers",
         "fails_on_stock(error, match, at=None, behind=()): the exception's name, a regular expression for its "
         "message, the innermost upstream function, and the patches that must be in for the fault to show",
     )
@@ -58,6 +62,13 @@ def pytest_generate_tests(metafunc):
     for mark in metafunc.definition.iter_markers("matrix"):
         cases = matrix.cases(mark.kwargs, metafunc.config.getoption("--whole-matrix"))
         metafunc.parametrize("case", cases, ids=lambda case: ",".join(f"{key}={value}" for key, value in case.items()))
+    for mark in metafunc.definition.iter_markers("scripts"):
+        patches = load_target(metafunc.definition.get_closest_marker("target").args[0]).patches.values()
+        paths = [path for patch in patches if _name(metafunc.definition) in proofs_of(patch) for path in patch.files]
+        if not (ORDER or metafunc.config.getoption("--whole-matrix")):
+            paths = [path for path in paths if Path(path).stem.endswith(mark.args)]
+            assert len(paths) == len(mark.args)
+        metafunc.parametrize("script", paths, ids=lambda path: Path(path).stem)
     if "side" in metafunc.fixturenames:
         is_first = not ORDER and _patch_led_by(metafunc.definition)
         metafunc.parametrize("side", ["stock", "patched", *["left_out"] * bool(is_first)])

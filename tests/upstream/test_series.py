@@ -47,7 +47,7 @@ def test_every_commit_is_sound_and_the_last_is_what_apply_gives(trees_of, tmp_pa
     applied = {write.name: write.new for write in trees.plan.writes}
     assert {path: (clone / path).read_bytes() for path in applied} == applied
     tests = set(git(clone, "diff", "--name-only", base).splitlines()) - applied.keys()
-    assert len(tests) == (2 if name == "diffusers" else 0)
+    assert len(tests) == (3 if name == "diffusers" else 0)
     assert len(mails) == len({unit.patch.name for unit in trees.plan.units if unit.goes_in}) + bool(tests)
 
 
@@ -89,16 +89,17 @@ def test_the_regression_tests_fail_before_the_series_and_pass_after_it(trees, pi
     subprocess.run([sys.executable, "-c", build], cwd=clone, env=environment, check=True, capture_output=True)
 
     def outcome():
-        tests = git(clone, "ls-files", "*qwenimage_prior.py", "*sdxl_validation.py").splitlines()
+        tests = git(clone, "ls-files", "*_prior.py", "*sdxl_validation.py").splitlines()
         return subprocess.run(
             [sys.executable, "-m", "pytest", "-q", *tests], cwd=clone, env=environment, capture_output=True, text=True
         ).stdout
 
     git(clone, "am", str(mails[-1]))
     before = outcome()
-    assert "2 failed" in before
+    assert "3 failed" in before
     assert "assert 'invalid val" in before
+    assert "The size of tensor a (2) must match" in before
     assert ("Sizes of tensors must match" if pin == "report" else "'checkpoint-2'") in before
     git(clone, "am", *map(str, mails[:-1]))
     after = outcome()
-    assert "2 passed" in after, after[-3000:]
+    assert "3 passed" in after, after[-3000:]

@@ -1,10 +1,15 @@
+from contextlib import ExitStack, closing
 from functools import lru_cache
 
 import pytest
 
+from diffmend_plugins.audit.auditor import Auditor
 from diffmend_plugins.harness.forkserver import ForkServer
 from diffmend_plugins.tracer.data import TracerData
+from tests.upstream import sources
 from tests.upstream.diffusers_examples.qwen import Qwen
+from tests.upstream.diffusers_examples.releases import RELEASES
+from tests.upstream.proofs import load_target
 
 PRELOAD = [f"{__package__}.qwen_jobs", f"{__package__}.sdxl_jobs", "bitsandbytes", "datasets", "peft", "tensorboardX"]
 
@@ -32,6 +37,33 @@ def qwen_for(server_for, tmp_path_factory):
 @pytest.fixture
 def qwen(qwen_for, trees):
     return qwen_for(trees.stock)
+
+
+@pytest.fixture(scope="session")
+def auditor_for(tmp_path_factory):
+    with ExitStack() as stack:
+
+        @lru_cache(maxsize=None)
+        def get(stock):
+            scripts = stock.glob("examples/dreambooth/train_*.py")
+            auditor = Auditor(scripts, [stock / "src"], tmp_path_factory.mktemp("audit").resolve())
+            return stack.enter_context(closing(auditor))
+
+        yield get
+
+
+@pytest.fixture
+def auditor(auditor_for, trees):
+    return auditor_for(trees.stock)
+
+
+@pytest.fixture
+def release(request, tmp_path):
+    """Makes the trees of one of `RELEASES`, for a topic."""
+    target = load_target("diffusers")
+    commit, tree = RELEASES[request.param]
+    stock = sources.check_out(target.pin(None)._replace(commit=commit, tree=tree), tmp_path / "stock", request.config)
+    return lambda topic: sources.Trees(target, stock, [topic], tmp_path)
 
 
 @pytest.fixture

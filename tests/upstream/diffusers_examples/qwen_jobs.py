@@ -3,24 +3,20 @@
 import math
 import os
 import random
-from contextlib import contextmanager
 
 import torch
 from accelerate import Accelerator, PartialState
-from diffusers import AutoencoderKLQwenImage, QwenImagePipeline, QwenImageTransformer2DModel, training_utils
+from diffusers import AutoencoderKLQwenImage, QwenImagePipeline, QwenImageTransformer2DModel
 from diffusers.loaders import lora_base
 
+from diffmend_plugins.audit.signals import around
 from diffmend_plugins.harness.scripts import run_script
 from diffmend_plugins.prompts import concat_prompt_embeds
 from diffmend_plugins.tiny.qwen_image import FAMILY, encode_alone, save_pipeline
 from diffmend_plugins.tracer.probe import watch
+from tests.upstream.diffusers_examples.dreambooth_jobs import watch_encodes
 
 __all__ = ["save_pipeline"]
-
-
-def _around(owner, name, wrapper):
-    real = getattr(owner, name)
-    setattr(owner, name, lambda *args, **kwargs: wrapper(real, *args, **kwargs))
 
 
 def train(script, flags, model=None, data=None):
@@ -79,9 +75,9 @@ def gradient_errors(script, flags, model, data):
         )
         errors.append(((found - wanted).norm() / wanted.norm()).item())
 
-    _around(torch, "randn_like", noise)
-    _around(QwenImageTransformer2DModel, "forward", forward)
-    _around(Accelerator, "backward", backward)
+    around(torch, "randn_like", noise)
+    around(QwenImageTransformer2DModel, "forward", forward)
+    around(Accelerator, "backward", backward)
     train(script, flags)
     return errors
 
@@ -95,28 +91,13 @@ def validations(script, flags, model, data):
         found.append(torch.equal(inputs["prompt_embeds"][0], expected))
         return real(pipeline, **inputs, height=16, width=16, num_inference_steps=2)  # the script has no flag for these
 
-    _around(QwenImagePipeline, "__call__", generate)
+    around(QwenImagePipeline, "__call__", generate)
     train(script, flags)
     return found
 
 
 def encodes(script, flags, model, data):
-    """For each call of the VAE's `encode`, whether `offload_models` held the VAE on the device."""
-    held, found = [], []
-
-    @contextmanager
-    def offload(real, *modules, **options):
-        with real(*modules, **options):
-            held.extend(modules)
-            yield
-            held.clear()
-
-    def encode(real, vae, pixels):
-        found.append(any(module is vae for module in held))
-        return real(vae, pixels)
-
-    _around(training_utils, "offload_models", offload)
-    _around(AutoencoderKLQwenImage, "encode", encode)
+    found = watch_encodes(AutoencoderKLQwenImage)
     train(script, flags)
     return found
 

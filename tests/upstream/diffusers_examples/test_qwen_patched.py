@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -11,19 +9,13 @@ from diffmend.selection import Selection
 from diffmend_plugins.harness.forkserver import Failure
 from diffmend_plugins.tracer.findings import findings
 from tests.engine.project import diffmend
-from tests.upstream import sources
 from tests.upstream.diffusers_examples import qwen_jobs
 from tests.upstream.diffusers_examples.qwen import SCRIPT
-from tests.upstream.proofs import load_target
+from tests.upstream.diffusers_examples.releases import assert_passes_ruff
 from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("diffusers")
 PROMPTS = {"shorter": "AA", "equal": "AAA", "longer": "AAAAA"}  # than the class prompt, ZZZ
-RELEASES = {
-    "v0.36.0": ("9380e58821092ad05e618fa8a259030136ba43c0", "25903798ab0a3f292f9359ba3a09a32869f1e520"),
-    "v0.38.0": ("275869dcae4ebcfee6a80253fdabc56033335020", "a97b65b848ca6dcf50add91d1d5aceddc586baee"),
-    "v0.39.0": ("a3608b512ed7248499a44c61d954965ed9bdae4d", "ce61896e53f83c044dd5b41afe3babe608a45bc2"),
-}
 
 
 def assert_sound(qwen, tree, data, case):
@@ -128,7 +120,7 @@ def test_a_copy_is_pointed_out_but_no_sibling_script(trees, tmp_path):
     shutil.copyfile(tmp_path / SCRIPT, tmp_path / "examples/dreambooth/mine.py")
     copies = json.loads(diffmend("--target", "diffusers", "--checkout", tmp_path, "--json").out)["copies"]
     assert copies == [{"file": "examples/dreambooth/mine.py", "as": SCRIPT}]
-    sibling = tmp_path / "examples/dreambooth/train_dreambooth_lora_sana.py"
+    sibling = tmp_path / "examples/dreambooth/train_dreambooth_flax.py"
     diffmend("--target", "diffusers", "--file", sibling).refused(2, "cannot tell which file")
 
 
@@ -140,32 +132,13 @@ def test_a_damaged_image_stops_the_run_at_start_up(trees, qwen, data):
     assert "Running training" not in failure.value.log
 
 
-def assert_passes_ruff(trees):
-    names = [write.name for write in trees.plan.writes]
-    for command in (["check"], ["format", "--diff"]):
-        done = subprocess.run(
-            [sys.executable, "-m", "ruff", *command, "--no-cache", *names],
-            cwd=trees.patched,
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == 0, done.stdout
-
-
 def test_upstreams_ruff_settings_pass(trees):
     assert_passes_ruff(trees)
 
 
-@pytest.fixture
-def release(request, tmp_path):
-    target = load_target("diffusers")
-    commit, tree = RELEASES[request.param]
-    stock = sources.check_out(target.pin(None)._replace(commit=commit, tree=tree), tmp_path / "stock", request.config)
-    return sources.Trees(target, stock, ["qwen-image"], tmp_path)
-
-
 @pytest.mark.parametrize(("release", "captions"), [("v0.38.0", False), ("v0.39.0", True)], indirect=["release"])
 def test_a_release_between_the_pins(release, captions, qwen_for, data):
+    release = release("qwen-image")
     assert release.plan.conflicts == []
     assert {"join-prompts", "prior-weighting"} <= {
         unit.patch.name for unit in release.plan.units if unit.state == "not-needed"
@@ -177,5 +150,6 @@ def test_a_release_between_the_pins(release, captions, qwen_for, data):
 
 @pytest.mark.parametrize("release", ["v0.36.0"], indirect=True)
 def test_a_release_that_ignores_the_mask_is_refused(release):
+    release = release("qwen-image")
     assert any("ignores the mask" in unit.detail for unit in release.plan.conflicts)
     assert [unit.patch.name for unit in release.plan.units if unit.goes_in] == ["final-validation"]

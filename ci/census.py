@@ -1,0 +1,109 @@
+"""Audits every DreamBooth script before and after `apply`, and prints the table of docs/dreambooth.md.
+
+Exits 1 unless the patched scripts are all clean, each stock fault names a cure, and each sound run keeps its weights.
+Usage: python ci/census.py [OUT [OPTION]...]     where an option, such as --ref v0.39.0, goes to `apply`
+"""
+
+from __future__ import annotations
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from pins import APPLY
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "plugins"))
+from diffmend_plugins.audit.auditor import Auditor
+from diffmend_plugins.audit.scenarios import SCENARIOS
+
+Report = dict[str, Any]
+# Where stock leaves a fifth image out, there is no sound run to compare with, but there is with four.
+DIVISIBLE = ("plain", "captions", "cache")
+# Their latent cache froze a shuffle that every other run draws anew.
+REORDERED = {"latent-cache", "cache-latents"}
+
+
+def diffmend(command: str, tree: Path, *options: object) -> Report:
+    words = [*APPLY, command, "--target", "diffusers", "--checkout", tree, "--json", *options]
+    done = subprocess.run(list(map(str, words)), stdout=subprocess.PIPE, text=True)
+    if done.returncode > (command == "audit"):
+        sys.exit(f"{command} failed in {tree}")
+    report: Report = json.loads(done.stdout)
+    return report
+
+
+def cells_of(report: Report) -> dict[tuple[str, str], Any]:
+    return {(script["name"], name): cell for script in report["scripts"] for name, cell in script["cells"].items()}
+
+
+def compare_weights(scripts: list[Any], stock: Path, patched: Path, applied: Report) -> list[tuple[str, bool, bool]]:
+    """For each sound stock run of a script that was patched: its name, if it kept its weights, and if it had to."""
+    results = []
+    with tempfile.TemporaryDirectory() as scratch:
+        with closing(Auditor([Path(each["file"]) for each in scripts], [stock / "src"], Path(scratch))) as auditor:
+            for script in scripts:
+                path = Path(script["file"]).relative_to(stock)
+                patches = {
+                    each["name"] for each in applied["patches"] if each["file_states"].get(str(path)) == "applied"
+                }
+                before, after = (auditor.subject(tree / path) for tree in (stock, patched))
+                for name, cell in script["cells"].items() if patches else ():
+                    scenario = SCENARIOS[name]
+                    if name in DIVISIBLE and cell["unused"] and not cell["mispaired"]:
+                        scenario = scenario._replace(images=4)
+                        cell = auditor.cell(before, scenario)
+                    if cell["state"] == "ok":
+                        weights = auditor.weights(before, scenario)
+                        is_cached = "--cache_latents" in scenario.flags(
+                            scenario.data(stock, before.options), before.options
+                        )
+                        is_same = bool(weights) and weights == auditor.weights(after, scenario)
+                        results.append((f"{script['name']} {name}", is_same, not (is_cached and patches & REORDERED)))
+    return results
+
+
+def table(before: Report, after: Report) -> str:
+    names, patched = list(before["scenarios"]), cells_of(after)
+    rows = [["before", *names, "ok after"], ["---"] * (len(names) + 2)]
+    for script in before["scripts"]:
+        own = [cell["state"] for (name, _), cell in patched.items() if name == script["name"]]
+        marks = [script["cells"].get(name, {"mark": ""})["mark"] for name in names]
+        rows.append([f"`{script['name']}`", *marks, f"{own.count('ok')}/{len(own)}"])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def main(out: Path, options: list[str], scratch: Path) -> list[str]:
+    stock, patched = scratch / "stock", scratch / "patched"
+    applied = diffmend("apply", patched, *options)
+    shutil.copytree(patched, stock)
+    diffmend("revert", stock)
+    before, after = (diffmend("audit", tree, "--out", out / tree.name) for tree in (stock, patched))
+    for tree, report in ((stock, before), (patched, after)):
+        (out / tree.name / "audit.json").write_text(json.dumps(report))
+    print(f"{table(before, after)}\n\nBefore: {before['totals']}\n\nAfter: {after['totals']}\n", flush=True)
+    with ThreadPoolExecutor() as pool:
+        halves = pool.map(lambda n: compare_weights(before["scripts"][n::2], stock, patched, applied), (0, 1))
+        runs = [run for half in halves for run in half]
+    changed = [name for name, is_same, _ in runs if not is_same]
+    print(f"{len(runs) - len(changed)} of {len(runs)} sound runs keep their weights. Changed: {changed}")
+    return [
+        *(f"{key}: {cell['text']}, once patched" for key, cell in cells_of(after).items() if cell["state"] != "ok"),
+        *(
+            f"{key} names no cure"
+            for key, cell in cells_of(before).items()
+            if cell["state"] != "ok" and not cell["cures"]
+        ),
+        *(f"{name} was sound, and its weights changed" for name, is_same, must in runs if must and not is_same),
+    ]
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(prefix="diffmend-census-") as temporary:
+        faults = main(Path(*sys.argv[1:2] or ["build/census"]), sys.argv[2:], Path(temporary).resolve())
+    sys.exit("\n".join(faults) or 0)

@@ -1,0 +1,23 @@
+"""Commits of diffusers that are no pins, but that the patches must fit."""
+
+import subprocess
+import sys
+
+RELEASES = {
+    "v0.36.0": ("9380e58821092ad05e618fa8a259030136ba43c0", "25903798ab0a3f292f9359ba3a09a32869f1e520"),
+    "v0.38.0": ("275869dcae4ebcfee6a80253fdabc56033335020", "a97b65b848ca6dcf50add91d1d5aceddc586baee"),
+    "v0.39.0": ("a3608b512ed7248499a44c61d954965ed9bdae4d", "ce61896e53f83c044dd5b41afe3babe608a45bc2"),
+    "newest": ("58eb52c0803ea9af3abec60841c2a093bdf1f951", "13a281847c422d2029bbd64af8cf54b0073d206d"),
+}
+
+
+def assert_passes_ruff(trees):
+    names = [write.name for write in trees.plan.writes]
+    for command in (["check"], ["format", "--diff"]):
+        done = subprocess.run(
+            [sys.executable, "-m", "ruff", *command, "--no-cache", *names],
+            cwd=trees.patched,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stdout

@@ -1,0 +1,85 @@
+"""Plants each kind of fault in a clean script, and expects `audit` to report it."""
+
+import json
+import re
+import shutil
+
+import pytest
+
+from diffmend_plugins.audit.auditor import Unfit
+from diffmend_plugins.audit.scenarios import SCENARIOS
+from tests.engine.project import ROOT
+
+pytestmark = pytest.mark.target("diffusers", slow=True)
+BACKWARD = "accelerator.backward(loss)"
+PLANTS = {
+    "a crash": ("lora", "plain", BACKWARD, "1 / 0", "crash", r"crash at line \d+: ZeroDivisionError"),
+    "swapped images": ("lora", "prior2", "(pixel_values).l", "(pixel_values.flip(0)).l", "fault", "20 of 20 rows misp"),
+    "swapped pooled embeddings": ("lora_flux", "captions", "ions=pooled_prompt_embeds", "ions=pooled_prompt_embeds.flip(0)", "fault", "^8 of 10 rows mispaired$"),
+    "one caption for all": ("lora_flux", "captions", "states=prompt_embeds", "states=prompt_embeds[:1]", "fault", "^4 of 10 rows mispaired$"),
+    "swapped masks": ("lora_sana", "captions", "mask=prompt_attention_mask", "mask=prompt_attention_mask.flip(0)", "fault", "of 10 rows mispaired$"),
+    "an unused image": ("lora", "plain", "return self._length", "return self._length - 1", "fault", "^1 of 5 images never used"),
+    "no prior weight": ("lora", "prior1", "args.prior_loss_weight *", "", "fault", "^10 of 20 rows misweighted$"),
+    "swapped weights": ("lora_flux", "weight1", "chunk(weighting,", "chunk(weighting.flip(0),", "fault", "^20 of 20 rows misweighted$"),
+    "no snr weight": ("lora_sdxl", "weight2", "* mse_loss_weights", "", "fault", "of 20 rows misweighted$"),
+    "swapped sources": ("lora_flux_kontext", "source", "input, packed_cond_input]", "input, packed_cond_input.flip(0)]", "fault", "^8 of 8 rows with a wrong source"),
+    "ranks with the same data": ("lora", "ranks", "enumerate(train_dataloader)", "enumerate(torch.utils.data.DataLoader(train_dataset, collate_fn=collate_fn))", "fault", "^[45] of [0-9]+ rows also trained by"),
+    "a frozen encoder": ("lora", "enc", "= prompt_embeds[0]", "= prompt_embeds[0].detach()", "fault", "^the text encoder gets no gradient$"),
+    "another loss": ("lora", "plain", "F.mse_loss", "F.l1_loss", "not-measured", "no weighted squared error in 10 of 10"),
+    "changed embeddings": ("lora", "plain", "= prompt_embeds[0]", "= prompt_embeds[0] + 0.001", "not-measured", "caption could not be read"),
+    "other latents": ("lora", "plain", "bsz, channels,", "model_input = model_input.abs(); bsz, channels,", "not-measured", "image could not be read"),
+    "no step": ("lora", "plain", BACKWARD, "pass", "not-measured", "no training step"),
+    "a missing library": ("lora", "plain", BACKWARD, "import absent_library", "not-measured", "absent_library"),
+    "nothing but a trigger word": ("lora_flux", "captions", '= batch["prompts"]', '= ["TOK, " + each for each in batch["prompts"]]', "ok", "^ok$"),
+}  # fmt: skip
+
+
+@pytest.fixture
+def planted(trees, auditor, tmp_path):
+    def plant(name, old, new):
+        text = (trees.patched / f"examples/dreambooth/train_dreambooth_{name}.py").read_text()
+        assert old in text
+        (tmp_path / "mine.py").write_text(text.replace(old, new))
+        return auditor.subject(tmp_path / "mine.py")
+
+    return plant
+
+
+@pytest.mark.parametrize(("name", "scenario", "old", "new", "state", "text"), PLANTS.values(), ids=PLANTS)
+def test_a_planted_fault_is_reported(auditor, planted, name, scenario, old, new, state, text):
+    cell = auditor.cell(planted(name, old, new), SCENARIOS[scenario])
+    assert (cell["state"], bool(re.search(text, cell["text"]))) == (state, True), cell["text"]
+
+
+def test_a_hanging_script_is_stopped(auditor, planted, monkeypatch):
+    subject = planted("lora", BACKWARD, "__import__('time').sleep(1000)")
+    monkeypatch.setattr(auditor, "limit", 2)
+    assert auditor.cell(subject, SCENARIOS["plain"])["text"] == "not measured: Timeout: stopped after 2 s"
+
+
+def test_a_script_cannot_replace_its_owners_weights(auditor, planted, tmp_path):
+    precious = tmp_path / "real" / "pytorch_lora_weights.safetensors"
+    precious.parent.mkdir()
+    precious.write_text("a week of training")
+    subject = planted(
+        "lora", "    main(args)", f"    args.output_dir = {json.dumps(str(precious.parent))}; main(args)"
+    )
+    cell = auditor.cell(subject, SCENARIOS["plain"])
+    assert (cell["state"], f"would write to {precious.parent}" in cell["text"]) == ("not-measured", True)
+    assert precious.read_text() == "a week of training"
+
+
+def test_a_script_that_cannot_be_measured_says_why(trees, auditor, planted, tmp_path):
+    with pytest.raises(Unfit, match="does not start: SyntaxError"):
+        planted("lora", BACKWARD, "(")
+    with pytest.raises(Unfit, match="no denoiser"):
+        auditor.subject(shutil.copyfile(trees.stock / "setup.py", tmp_path / "other.py"))
+
+
+def test_the_audit_shares_no_code_with_the_fixes(trees):
+    patches = "".join(patch.path.read_text() for patch in trees.target.patches.values())
+    fixes = set(re.findall(r"from diffmend_plugins\.(\w+)", patches))
+    folders = [ROOT / "plugins/diffmend_plugins" / name for name in ("audit", "tiny", "tracer", "harness")]
+    audit = "".join(path.read_text() for folder in folders for path in folder.glob("*.py"))
+    assert "batches" in fixes
+    assert fixes.isdisjoint([*re.findall(r"from diffmend_plugins\.(\w+)", audit), *(each.name for each in folders)])

@@ -1,0 +1,173 @@
+"""Each proof asks `audit`'s probe about one kind of fault, so that a script's other faults do not blur it."""
+
+import pytest
+
+from diffmend_plugins.audit.scenarios import SCENARIOS
+from tests.upstream.diffusers_examples import dreambooth_jobs
+
+pytestmark = pytest.mark.target("diffusers", slow=True)
+CACHES = ["latent-cache", "caption-cache"]
+SHAPES = "must match|is invalid for input|out of bounds|but got list"
+
+
+@pytest.fixture
+def cell(auditor, tree, script):
+    def run(scenario, **changes):
+        return auditor.cell(auditor.subject(tree / script), SCENARIOS[scenario]._replace(**changes))
+
+    return run
+
+
+def assert_no(cell, *kinds):
+    assert cell["state"] in ("ok", "fault"), cell["text"]
+    assert "not measured" not in cell["text"]
+    assert not any(cell[kind] for kind in kinds), cell["text"]
+
+
+def fails(match, behind=()):
+    return pytest.mark.fails_on_stock("AssertionError", match, behind=behind)
+
+
+@pytest.mark.scripts("lora_sdxl", "lora_sana")
+@fails("rows misweighted", behind=["prompt-rows", "repeat-once", "clip-skip"])
+def test_each_row_has_its_own_weight(cell, script):
+    """Each row is weighed by its own timestep, and the class half by --prior_loss_weight."""
+    assert_no(cell("edm" if "sdxl" in script else "weight1"), "misweighted")
+
+
+@pytest.mark.scripts("train_dreambooth")
+@fails("rows misweighted")
+def test_snr_weighs_the_instance_half(cell):
+    """An instance row has the weight of its own timestep, and a class row --prior_loss_weight."""
+    assert_no(cell("weight1"), "misweighted")
+
+
+@pytest.mark.scripts("lora_sdxl")
+@fails("8 of 20 rows mispaired", behind=["clip-skip"])
+def test_prompts_come_in_the_order_of_the_images(cell):
+    """Every row has its own prompt, with a frozen and with a trained text encoder."""
+    assert_no(cell("prior2"), "mispaired")
+    assert_no(cell("enc+p2"), "mispaired")
+
+
+@pytest.mark.scripts("dreambooth_sd3", "flux_advanced", "sana", "lumina2")
+@fails(f"crash.*({SHAPES})", behind=["split-weights"])
+def test_each_row_gets_a_prompt(cell):
+    """Every row has its own prompt, also in a short last batch."""
+    assert_no(cell("prior2"), "mispaired")
+
+
+@pytest.mark.scripts("hidream", "z_image")
+@fails(f"crash.*({SHAPES})", behind=["split-weights"])
+def test_the_second_step_gets_its_prompts(cell):
+    """Every row has its own prompt, at every step."""
+    assert_no(cell("prior2", images=5), "mispaired")
+
+
+@pytest.mark.scripts("lora_flux", "lora_sd3", "dreambooth_sd3")
+@fails(
+    "crash.*(cannot be multiplied|max_sequence_length)|rows mispaired",
+    behind=["split-weights", "prompt-rows", "wrapped-models"],
+)
+def test_a_trained_encoder_sees_each_prompt(cell):
+    """Every row has its own prompt, and its gradient reaches the text encoder."""
+    for scenario in ("enc+p1", "enc+p2"):
+        found = cell(scenario, images=5)
+        assert_no(found, "mispaired")
+        assert "no gradient" not in found["text"]
+
+
+@pytest.mark.scripts("lora_flux", "kontext", "sana", "klein_img2img")
+@fails("rows mispaired|images never used", behind=["wrapped-models"])
+def test_cached_latents_meet_their_captions(cell):
+    """On two ranks, every cached image is used, with its own caption and source image."""
+    assert_no(cell("r+cache", images=4), "mispaired", "unused", "wrong_sources")
+
+
+@pytest.mark.scripts("kontext", "hidream", "z_image", "ideogram4", "flux2_img2img")
+@fails("rows mispaired")
+def test_cached_captions_meet_their_images(cell):
+    """On two ranks without the latent cache, every image has its own caption."""
+    assert_no(cell("ranks", captions=True, seeded=True), "mispaired")
+
+
+@pytest.mark.scripts("kontext", "klein", "krea2")
+@fails("images never used: .*class", behind=["repeat-once"])
+def test_every_class_image_is_used(cell):
+    """All 5 class images are used beside 3 instance images, from the caches too."""
+    assert_no(cell("cache+p", batch=1, prior=True), "unused")
+
+
+@pytest.mark.scripts("z_image")
+@fails("1 of 5 images never used", behind=["repeat-once"])
+def test_leftover_images_are_used(cell):
+    """All 5 images are used in batches of 2, and 3 images in batches of 4."""
+    assert_no(cell("plain"), "unused")
+    assert_no(cell("few"), "unused")
+
+
+@pytest.mark.scripts("krea2")
+@fails("ZeroDivisionError", behind=["leftover-images", "repeat-once", *CACHES])
+def test_a_bucket_smaller_than_a_batch(cell):
+    """All 3 images are used in batches of 4."""
+    assert_no(cell("few"), "unused", "mispaired")
+
+
+@pytest.mark.scripts("z_image")
+@fails("also trained by the other rank", behind=CACHES)
+def test_ranks_share_out_the_images(cell):
+    """No image goes to both ranks without a seed, and none is left out of every epoch with the cache."""
+    assert_no(cell("ranks"), "doubled")
+    assert_no(cell("r+cache"), "unused")
+
+
+@pytest.mark.scripts("krea2")
+@fails("ZeroDivisionError")
+def test_fewer_batches_than_ranks(cell):
+    """The run stops at start-up, and says what to change."""
+    text = cell("ranks", images=1)["text"]
+    assert text == "ok" or "too few for 2 processes. Lower --train_batch_size" in text, text
+
+
+@pytest.mark.scripts("flux2_img2img")
+@fails("8 of 8 rows with a wrong source image")
+def test_a_bright_source_image_stays_as_it_is(cell):
+    """Every source image reaches the transformer with the grey that its file has."""
+    assert_no(cell("source"), "wrong_sources")
+
+
+@pytest.mark.scripts("ideogram4")
+@fails("crash.*stack expects each tensor to be equal size", behind=["leftover-images", "class-images", *CACHES])
+def test_ideogram_takes_buckets(cell):
+    """Wide and square images are all used, each with its own prompt."""
+    assert_no(cell("buckets"), "unused", "mispaired")
+
+
+@pytest.mark.scripts("dreambooth_sd3", "sd15_advanced", "lumina2")
+@fails("crash.*'DistributedDataParallel' object has no attribute", behind=["encoder-prompts", *CACHES])
+def test_models_on_two_ranks(cell, script):
+    """Two ranks train on every image, with its own caption."""
+    assert_no(cell("r+enc" if "_sd" in script else "r+cache"), "unused", "mispaired")
+
+
+@pytest.mark.scripts("sdxl_advanced")
+@pytest.mark.fails_on_stock("TypeError", "missing 1 required positional argument: 'clip_skip'", at="main")
+def test_clip_skip_reaches_both_prompts(auditor, tree, script, tmp_path):
+    """Both prompts are encoded as the pipeline does it with that clip_skip, bit for bit."""
+    subject, model = auditor.subject(tree / script), tmp_path / "model"
+    auditor.server.run(dreambooth_jobs.deeper_sdxl, model, folder=tmp_path)
+    with auditor.prepared(subject, SCENARIOS["prior1"], epochs=1) as (data, flags, _):
+        flags += ["--pretrained_model_name_or_path", model, "--clip_skip", 1]
+        arguments = (str(subject.script), flags, auditor.scratch, model, [data.instance_prompt, data.class_prompt])
+        assert auditor.server.run(dreambooth_jobs.skipped_layers, *arguments, folder=tmp_path) == [[[1], [1]]]
+
+
+@pytest.mark.scripts("krea2")
+@fails(r"\[False")
+def test_the_vae_encodes_while_it_is_on_the_device(auditor, tree, script, tmp_path):
+    """Every encode happens inside offload_models."""
+    subject = auditor.subject(tree / script)
+    with auditor.prepared(subject, SCENARIOS["plain"]._replace(images=2, batch=1), epochs=1) as (_, flags, _):
+        arguments = (str(subject.script), [*flags, "--offload"], auditor.scratch, subject.module)
+        (held,) = auditor.server.run(dreambooth_jobs.encodes, *arguments, folder=tmp_path)
+    assert held == [True, True], held
