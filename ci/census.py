@@ -45,26 +45,24 @@ def cells_of(report: Report) -> dict[tuple[str, str], Any]:
 def compare_weights(scripts: list[Any], stock: Path, patched: Path, applied: Report) -> list[tuple[str, bool, bool]]:
     """For each sound stock run of a script that was patched: its name, if it kept its weights, and if it had to."""
     results = []
-    with tempfile.TemporaryDirectory() as scratch:
-        with closing(Auditor([Path(each["file"]) for each in scripts], [stock / "src"], Path(scratch))) as auditor:
-            for script in scripts:
-                path = Path(script["file"]).relative_to(stock)
-                patches = {
-                    each["name"] for each in applied["patches"] if each["file_states"].get(str(path)) == "applied"
-                }
-                before, after = (auditor.subject(tree / path) for tree in (stock, patched))
-                for name, cell in script["cells"].items() if patches else ():
-                    scenario = SCENARIOS[name]
-                    if name in DIVISIBLE and cell["unused"] and not cell["mispaired"]:
-                        scenario = scenario._replace(images=4)
-                        cell = auditor.cell(before, scenario)
-                    if cell["state"] == "ok":
-                        weights = auditor.weights(before, scenario)
-                        is_cached = "--cache_latents" in scenario.flags(
-                            scenario.data(stock, before.options), before.options
-                        )
-                        is_same = bool(weights) and weights == auditor.weights(after, scenario)
-                        results.append((f"{script['name']} {name}", is_same, not (is_cached and patches & REORDERED)))
+    files = [Path(each["file"]) for each in scripts]
+    with tempfile.TemporaryDirectory() as scratch, closing(Auditor(files, [stock / "src"], Path(scratch))) as auditor:
+        for script in scripts:
+            path = Path(script["file"]).relative_to(stock)
+            patches = {each["name"] for each in applied["patches"] if each["file_states"].get(str(path)) == "applied"}
+            before, after = (auditor.subject(tree / path) for tree in (stock, patched))
+            for name, cell in script["cells"].items() if patches else ():
+                scenario = SCENARIOS[name]
+                if name in DIVISIBLE and cell["unused"] and not cell["mispaired"]:
+                    scenario = scenario._replace(images=4)
+                    cell = auditor.cell(before, scenario)
+                if cell["state"] == "ok":
+                    weights = auditor.weights(before, scenario)
+                    is_cached = "--cache_latents" in scenario.flags(
+                        scenario.data(stock, before.options), before.options
+                    )
+                    is_same = bool(weights) and weights == auditor.weights(after, scenario)
+                    results.append((f"{script['name']} {name}", is_same, not (is_cached and patches & REORDERED)))
     return results
 
 

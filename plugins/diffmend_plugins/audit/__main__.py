@@ -47,8 +47,8 @@ def main(order: dict[str, Any]) -> None:
                     cell = rows.cell(rows.NOT_MEASURED, f"not measured: {reason}")
                     _tell(script=number, scenario=chosen[0].name, cell=cell)
                 else:
-                    for scenario in (each for each in chosen if each.fits(subject.options)):
-                        _tell(script=number, scenario=scenario.name, cell=auditor.cell(subject, scenario))
+                    for name, cell in auditor.cells(subject, chosen):
+                        _tell(script=number, scenario=name, cell=cell)
                 _tell(script=number, finished=True)
     _tell(done=True)
 

@@ -72,6 +72,15 @@ class Auditor:
             raise Unfit(f"it does not start: {_last_line(failure)}") from None
         return Subject(script, options, module, *self._models[module])
 
+    def cells(self, subject: Subject, scenarios: Iterable[Scenario]) -> Iterator[tuple[str, dict[str, Any]]]:
+        """For each scenario that the script has the flags for. One that hangs is not waited for again."""
+        skipped = None
+        for scenario in (each for each in scenarios if each.fits(subject.options)):
+            cell = skipped or self.cell(subject, scenario)
+            if cell["text"].startswith("not measured: Timeout"):
+                skipped = rows.cell(rows.NOT_MEASURED, f"not measured: {scenario.name} hung; --limit allows more time")
+            yield scenario.name, cell
+
     def cell(self, subject: Subject, scenario: Scenario) -> dict[str, Any]:
         try:
             data, run = self._trace(subject, scenario, EPOCHS)

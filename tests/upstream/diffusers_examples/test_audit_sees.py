@@ -54,7 +54,9 @@ def test_a_planted_fault_is_reported(auditor, planted, name, scenario, old, new,
 def test_a_hanging_script_is_stopped(auditor, planted, monkeypatch):
     subject = planted("lora", BACKWARD, "__import__('time').sleep(1000)")
     monkeypatch.setattr(auditor, "limit", 2)
-    assert auditor.cell(subject, SCENARIOS["plain"])["text"] == "not measured: Timeout: stopped after 2 s"
+    first, *others = [cell["text"] for _, cell in auditor.cells(subject, SCENARIOS.values())]
+    assert first == "not measured: Timeout: stopped after 2 s"
+    assert set(others) == {"not measured: plain hung; --limit allows more time"}
 
 
 def test_a_script_cannot_replace_its_owners_weights(auditor, planted, tmp_path):
