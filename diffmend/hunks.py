@@ -85,7 +85,7 @@ def check_names(source: Source, sites: list[Site], provided: set[str]) -> None:
     provided.update(node.arg for *_, node in added if isinstance(node, ast.arg))
     for site, shape, outer, kind, node in added:
         scope = outer.innermost(site.line)
-        parts = list(own_nodes(node) if kind == "header" else ast.walk(node))
+        parts = own_nodes(node) if kind == "header" else list(ast.walk(node))
         names = [part for part in parts if isinstance(part, ast.Name) and not part.id.startswith(SIGIL)]
         inner = {name.id for name in names if isinstance(name.ctx, ast.Store)}
         inner.update(part.arg for part in parts if isinstance(part, ast.arg))

@@ -27,10 +27,13 @@ def has(source: Source, need: Need) -> bool:
     """Whether the file has this very import or function."""
     if need.name not in top_level(source).bound:
         return False
+    if not need.is_import:
+        rivals = [node for node in source.tree.body if getattr(node, "name", need.name) == need.name]
+        if any(source.text_of(node) == need.code for node in rivals if isinstance(node, DEFINITIONS)):
+            return True
+        return any(same(_statement(need.code), node) for node in rivals)
     wanted = _statement(need.code)
-    if not isinstance(wanted, _IMPORTS):
-        rivals = (node for node in source.tree.body if getattr(node, "name", need.name) == need.name)
-        return any(same(wanted, node) for node in rivals)
+    assert isinstance(wanted, _IMPORTS)
     return any(
         type(node) is type(wanted) and _module(node) == _module(wanted) and same(alias, wanted.names[0])
         for node in source.tree.body

@@ -12,7 +12,7 @@ from diffmend.syntax import DEFINITIONS, FUNCTIONS, blocks, own_nodes, parameter
 
 _INDEX_FROM = 50  # scopes in one scope; below that, looking at each is quicker than indexing them
 _DEFINITION = re.compile(r"(?:def|class)[ \t]+(\w+)(?=\s*[(:\[])")  # or a string or comment that reads like one
-_PRIVATE = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.Lambda)
+_BINDING_NOTHING = (ast.Constant, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.Lambda)
 
 
 class Place(NamedTuple):
@@ -44,9 +44,10 @@ def assigned(nodes: Iterable[ast.AST]) -> Iterator[str]:
             yield node.name
         elif isinstance(node, ast.alias):
             yield node.asname or node.name.partition(".")[0]
-        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            yield node.id
-        elif not isinstance(node, _PRIVATE):
+        elif isinstance(node, ast.Name):
+            if isinstance(node.ctx, ast.Store):
+                yield node.id
+        elif not isinstance(node, _BINDING_NOTHING):
             if isinstance(node, ast.ExceptHandler) and node.name:
                 yield node.name
             yield from assigned(ast.iter_child_nodes(node))

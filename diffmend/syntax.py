@@ -10,6 +10,7 @@ SIGIL = "\u01c2"
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
 BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
+_LEAVES = (ast.Name, ast.Constant, ast.JoinedStr)
 
 
 def blocks(node: ast.AST) -> Iterator[list[ast.stmt]]:
@@ -30,16 +31,17 @@ def statements(node: ast.AST) -> Iterator[ast.stmt]:
             yield from statements(statement)
 
 
-def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+def own_nodes(node: ast.AST) -> list[ast.AST]:
     """The nodes of a statement, without the blocks under it. F-strings are opaque: Python 3.8 misplaces their parts."""
-    for field, value in ast.iter_fields(node):
-        if field in BLOCKS and isinstance(value, list):
-            continue
-        for child in value if isinstance(value, list) else [value]:
-            if isinstance(child, ast.AST):
-                yield child
-                if not isinstance(child, ast.JoinedStr):
-                    yield from own_nodes(child)
+    found: list[ast.AST] = []
+    for field in node._fields:
+        value = getattr(node, field, None)
+        for child in (value,) if type(value) is not list else () if field in BLOCKS else value:
+            if isinstance(child, ast.AST) and field != "ctx":
+                found.append(child)
+                if not isinstance(child, _LEAVES):
+                    found += own_nodes(child)
+    return found
 
 
 def parameters(node: ast.arguments) -> list[ast.arg]:
@@ -77,7 +79,7 @@ def is_docstring(node: ast.stmt) -> bool:
 
 def identifiers(node: ast.AST) -> list[str]:
     """The names that this node itself spells."""
-    values = (getattr(node, field, None) for field in ("id", "attr", "arg", "name"))
+    values = [getattr(node, field) for field in node._fields if field in ("id", "attr", "arg", "name")]
     return [value for value in values if isinstance(value, str)]
 
 
