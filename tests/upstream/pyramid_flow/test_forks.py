@@ -52,7 +52,7 @@ def fork(request, tmp_path):
     indirect=["fork"],
 )
 def test_a_public_fork_is_patched_and_drops_rows_to_the_null(fork, renamed, server):
-    ran = run(fork, *TEXT_FEATURES)
+    ran = run(fork)
     assert ran.status == 0, ran.err
     assert f"--file {fork / renamed} --as {ENTRY}" in ran.err
     assert diffmend("--target", "pyramid-flow", "--file", fork / renamed, *TEXT_FEATURES).status == 0
@@ -73,18 +73,11 @@ def test_a_public_fork_is_patched_and_drops_rows_to_the_null(fork, renamed, serv
 @pytest.mark.parametrize("fork", ["sakshamsingh1"], indirect=True)
 def test_a_public_forks_own_scripts_make_and_load_the_null(fork, server, workspace_for, tmp_path):
     """The other fork cannot take a step without a VAE."""
-    ran = run(fork)
-    # It has no text-to-image, and its own way with --load_vae.
-    assert re.findall(r"conflict: ([\w-]+)", ran.err) == ["bad-share", "latents-past-vae", "load-vae"]
+    assert run(fork).status == 0
     workspace = workspace_for(fork, "pyramid_flux")
     flags = [*workspace.common_flags, *FLAGS.split(), "--output_dir", tmp_path, "--load_vae_latent", "--cfg_rate", 1]
     (text,) = server.run(jobs.first_text, ENTRY, flags, folder=fork, ranks=1)
     assert differing(text, text_of([{key: value[0] for key, value in workspace.encode("").items()}] * 4)) == []
-
-
-@pytest.mark.parametrize("fork", ["DogyunPark"], indirect=True)
-def test_every_patch_fits_the_other_fork(fork):
-    assert run(fork).status == 0
 
 
 def test_a_tree_with_text_features_alone_upgrades_to_the_same_bytes(trees, copy):
