@@ -25,8 +25,8 @@ from diffmend_plugins.audit.scenarios import SCENARIOS
 Report = dict[str, Any]
 # Where stock leaves a fifth image out, there is no sound run to compare with, but there is with four.
 DIVISIBLE = ("plain", "captions", "cache")
-# Their latent cache froze a shuffle that every other run draws anew.
-REORDERED = {"latent-cache", "cache-latents"}
+# Its latent cache was sound, but froze a shuffle that every other run draws anew.
+REORDERED = {"lora_hidream cache"}
 
 
 def diffmend(command: str, tree: Path, *options: object) -> Report:
@@ -42,27 +42,22 @@ def cells_of(report: Report) -> dict[tuple[str, str], Any]:
     return {(script["name"], name): cell for script in report["scripts"] for name, cell in script["cells"].items()}
 
 
-def compare_weights(scripts: list[Any], stock: Path, patched: Path, applied: Report) -> list[tuple[str, bool, bool]]:
-    """For each sound stock run of a script that was patched: its name, if it kept its weights, and if it had to."""
-    results = []
+def compare_weights(scripts: list[Any], stock: Path, patched: Path, applied: Report) -> dict[str, bool]:
+    """For each sound stock run of a script that was patched, whether it kept its weights."""
+    results = {}
     files = [Path(each["file"]) for each in scripts]
     with tempfile.TemporaryDirectory() as scratch, closing(Auditor(files, [stock / "src"], Path(scratch))) as auditor:
         for script in scripts:
             path = Path(script["file"]).relative_to(stock)
-            patches = {each["name"] for each in applied["patches"] if each["file_states"].get(str(path)) == "applied"}
             before, after = (auditor.subject(tree / path) for tree in (stock, patched))
-            for name, cell in script["cells"].items() if patches else ():
+            for name, cell in script["cells"].items() if path.as_posix() in applied["changed"] else ():
                 scenario = SCENARIOS[name]
                 if name in DIVISIBLE and cell["unused"] and not cell["mispaired"]:
                     scenario = scenario._replace(images=4)
                     cell = auditor.cell(before, scenario)
                 if cell["state"] == "ok":
                     weights = auditor.weights(before, scenario)
-                    is_cached = "--cache_latents" in scenario.flags(
-                        scenario.data(stock, before.options), before.options
-                    )
-                    is_same = bool(weights) and weights == auditor.weights(after, scenario)
-                    results.append((f"{script['name']} {name}", is_same, not (is_cached and patches & REORDERED)))
+                    results[f"{script['name']} {name}"] = bool(weights) and weights == auditor.weights(after, scenario)
     return results
 
 
@@ -87,8 +82,8 @@ def main(out: Path, options: list[str], scratch: Path) -> list[str]:
     print(f"{table(before, after)}\n\nBefore: {before['totals']}\n\nAfter: {after['totals']}\n", flush=True)
     with ThreadPoolExecutor() as pool:
         halves = pool.map(lambda n: compare_weights(before["scripts"][n::2], stock, patched, applied), (0, 1))
-        runs = [run for half in halves for run in half]
-    changed = [name for name, is_same, _ in runs if not is_same]
+        runs = {name: is_same for half in halves for name, is_same in half.items()}
+    changed = [name for name, is_same in runs.items() if not is_same]
     print(f"{len(runs) - len(changed)} of {len(runs)} sound runs keep their weights. Changed: {changed}")
     return [
         *(f"{key}: {cell['text']}, once patched" for key, cell in cells_of(after).items() if cell["state"] != "ok"),
@@ -97,7 +92,7 @@ def main(out: Path, options: list[str], scratch: Path) -> list[str]:
             for key, cell in cells_of(before).items()
             if cell["state"] != "ok" and not cell["cures"]
         ),
-        *(f"{name} was sound, and its weights changed" for name, is_same, must in runs if must and not is_same),
+        *(f"{name} was sound, and its weights changed" for name in changed if name not in REORDERED),
     ]
 
 

@@ -22,4 +22,4 @@ def draw_full_batches(buckets: Iterable[Sequence[int]], batch_size: int) -> list
 
 def gather_latents(cache: Mapping[Any, torch.Tensor], keys: Iterable[Hashable]) -> Any:
     """Join the cached latent distributions of these rows into that of one batch."""
-    return DiagonalGaussianDistribution(torch.stack([cache[key] for key in keys]))
+    return DiagonalGaussianDistribution(torch.cat([cache[key] for key in keys]))

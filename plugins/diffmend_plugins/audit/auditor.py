@@ -108,13 +108,13 @@ class Auditor:
         data = scenario.data(folder, subject.options)
         if not folder.exists():  # shared, so that all runs list the images in one order
             data.write()
-        output = Path(tempfile.mkdtemp(dir=self.scratch))
+        output = Path(tempfile.mkdtemp(dir=self.scratch), "output")  # some scripts name their files after it
         flags = [word for pair in subject.model_flags.items() if pair[0] in subject.options for word in pair]
         flags += [*scenario.flags(data, subject.options), "--output_dir", output, "--num_train_epochs", epochs]
         try:
             yield data, flags, output
         finally:
-            shutil.rmtree(output, ignore_errors=True)
+            shutil.rmtree(output.parent, ignore_errors=True)
 
     def _trace(self, subject: Subject, scenario: Scenario, epochs: int) -> tuple[TracerData, rows.Run]:
         with self.prepared(subject, scenario, epochs) as (data, flags, _):

@@ -9,6 +9,7 @@ from diffmend_plugins.tracer.data import TracerData
 
 PRIOR_LOSS_WEIGHT = 0.3
 _SIZE = 16
+_INVERSION = "--train_text_encoder_ti"
 _WEIGHTING = {"--weighting_scheme": "sigma_sqrt", "--snr_gamma": 0.05}  # so low a gamma weighs most timesteps
 
 
@@ -61,11 +62,13 @@ class Scenario(NamedTuple):
             wanted["--prior_loss_weight"] = PRIOR_LOSS_WEIGHT
         if self.weighted:
             wanted.update(_WEIGHTING)
+        if _INVERSION in self.switches:  # the script swaps this word for its new tokens
+            wanted.update({"--token_abstraction": "TOK", "--instance_prompt": f"TOK {data.instance_prompt}"})
         if self.rare_shape:
             wanted["--aspect_ratio_buckets"] = f"{_SIZE},{_SIZE};{_SIZE},{2 * _SIZE}"
         extras = [*["--cache_latents"] * self.cached, *["--use_aspect_ratio_buckets"] * self.rare_shape]
         switches = [*self.switches, *(flag for flag in extras if flag in options)]
-        return [*data.flags(), *switches, *(word for pair in wanted.items() if pair[0] in options for word in pair)]
+        return [*data.flags(), *(word for pair in wanted.items() if pair[0] in options for word in pair), *switches]
 
 
 _CACHE, _ENCODER = ("--cache_latents",), ("--train_text_encoder",)
@@ -81,6 +84,7 @@ _ALL = [
     Scenario("enc+p1", "the same with prior preservation at batch 1", 1, 3, prior=True, switches=_ENCODER),
     Scenario("enc+p2", "the same at batch 2", images=3, prior=True, switches=_ENCODER),
     Scenario("enc+cap", "the same with captions", images=3, prior=True, captions=True, switches=_ENCODER),
+    Scenario("ti+p", "textual inversion with prior preservation", images=3, prior=True, switches=(_INVERSION,)),
     Scenario("weight1", "prior preservation with uneven loss weights, at batch 1", 1, 3, prior=True, weighted=True),
     Scenario("weight2", "the same at batch 2", images=3, prior=True, weighted=True),
     Scenario("edm", "prior preservation in EDM style", 1, 3, prior=True, switches=("--do_edm_style_training",)),

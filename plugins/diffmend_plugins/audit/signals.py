@@ -63,6 +63,7 @@ class TextMarks:
         self._texts = list(self._captions)
         self._marks = torch.empty(0, 0)  # for each token that was embedded last
         around(torch.nn.Embedding, "forward", self._embed)
+        around(PreTrainedModel, "resize_token_embeddings", self._resize)
         for encoder in (PreTrainedModel, *layers):
             around(encoder, "__call__", lambda real, *args, **kwargs: self._mark(real(*args, **kwargs)))
 
@@ -72,6 +73,13 @@ class TextMarks:
         if not all(number.is_integer() and number <= len(self._texts) for number in numbers):
             return None
         return {self._texts[int(number) - 1] for number in numbers if number}
+
+    def _resize(self, real: Any, encoder: Any, *args: Any, **kwargs: Any) -> Any:
+        """Textual inversion adds tokens. The tokenizer here passes over them, like a trigger word."""
+        tokenizer = self._tokenizers.get(encoder.get_input_embeddings().num_embeddings)
+        embedding = real(encoder, *args, **kwargs)
+        self._tokenizers.setdefault(embedding.num_embeddings, tokenizer)
+        return embedding
 
     def _embed(self, real: Any, embedding: torch.nn.Embedding, tokens: torch.Tensor) -> Any:
         tokenizer = self._tokenizers.get(embedding.num_embeddings)

@@ -28,6 +28,8 @@ def path(name):
         ("lora_flux2_klein", "cache"),
         ("lora_flux2_img2img", "cache"),
         ("lora_ideogram4", "captions"),
+        ("lora_z_image", "cache"),
+        ("lora_sd15_advanced", "plain"),
     ],
 )
 def test_a_run_without_a_fault_keeps_its_weights(trees, auditor, name, scenario):

@@ -1,9 +1,12 @@
 """Each proof asks `audit`'s probe about one kind of fault, so that a script's other faults do not blur it."""
 
 import pytest
+from safetensors.torch import load_file
 
+from diffmend_plugins.audit import jobs
 from diffmend_plugins.audit.scenarios import SCENARIOS
 from tests.upstream.diffusers_examples import dreambooth_jobs
+from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("diffusers", slow=True)
 CACHES = ["latent-cache", "caption-cache"]
@@ -67,7 +70,7 @@ def test_the_second_step_gets_its_prompts(cell):
 @pytest.mark.scripts("lora_flux", "lora_sd3", "dreambooth_sd3")
 @fails(
     "crash.*(cannot be multiplied|max_sequence_length)|rows mispaired",
-    behind=["split-weights", "prompt-rows", "wrapped-models"],
+    behind=["split-weights", "wrapped-models"],
 )
 def test_a_trained_encoder_sees_each_prompt(cell):
     """Every row has its own prompt, and its gradient reaches the text encoder."""
@@ -82,6 +85,13 @@ def test_a_trained_encoder_sees_each_prompt(cell):
 def test_cached_latents_meet_their_captions(cell):
     """On two ranks, every cached image is used, with its own caption and source image."""
     assert_no(cell("r+cache", images=4), "mispaired", "unused", "wrong_sources")
+
+
+@pytest.mark.scripts("lora_sd3")
+@fails(r"crash.*Input type \(c10::BFloat16\) and bias type \(float\)", behind=["latent-cache"])
+def test_the_cache_is_filled_under_mixed_precision(cell):
+    """In bfloat16, every cached image is used, with its own caption."""
+    assert_no(cell("cache", switches=("--cache_latents", "--mixed_precision=bf16")), "mispaired", "unused")
 
 
 @pytest.mark.scripts("kontext", "hidream", "z_image", "ideogram4", "flux2_img2img")
@@ -160,6 +170,20 @@ def test_clip_skip_reaches_both_prompts(auditor, tree, script, tmp_path):
         flags += ["--pretrained_model_name_or_path", model, "--clip_skip", 1]
         arguments = (str(subject.script), flags, auditor.scratch, model, [data.instance_prompt, data.class_prompt])
         assert auditor.server.run(dreambooth_jobs.skipped_layers, *arguments, folder=tmp_path) == [[[1], [1]]]
+
+
+@pytest.mark.scripts("sd15_advanced")
+@pytest.mark.fails_on_stock("SafetensorError", "No such file or directory", at="save_embeddings")
+def test_the_learned_tokens_are_saved(auditor, tree, script, tmp_path):
+    """The folder gets the embeddings that a bare --output_dir gets, bit for bit."""
+    subject = auditor.subject(tree / script)
+    with auditor.prepared(subject, SCENARIOS["ti+p"]._replace(batch=1), epochs=1) as (_, flags, _):
+        for output in ("kite", "runs/kite"):
+            arguments = (str(subject.script), [*flags, "--output_dir", output], tmp_path.parent)
+            auditor.server.run(jobs.train, *arguments, folder=tmp_path)
+    bare, nested = (load_file(tmp_path / each / "kite_emb.safetensors") for each in ("kite", "runs/kite"))
+    assert bare
+    assert differing(nested, bare) == []
 
 
 @pytest.mark.scripts("krea2")
