@@ -8,14 +8,14 @@ The model is tiny and loading is part of the step, so the added lines weigh far 
 from __future__ import annotations
 
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import torch
-from bench_step import step_times
+from bench_step import race, step_times
 
 from diffmend_plugins.harness.cpu import multiply_in_float32, send_cuda_to_cpu
 from diffmend_plugins.harness.forkserver import ForkServer
@@ -48,18 +48,15 @@ def compare(scratch: Path) -> tuple[float, float]:
         apply = [sys.executable, "-m", "diffmend", "--target", "pyramid-flow", "--checkout", str(tree)]
         subprocess.run([*apply, *selection], check=True, capture_output=True)
     write_data(scratch)
-    times: dict[Path, list[float]] = {tree: [] for tree in trees}
-    server = ForkServer(["bench_pyramid_step", "timm.models.layers", "IPython.terminal.embed", "peft"])
-    try:
+    with closing(ForkServer(["bench_pyramid_step", "timm.models.layers", "IPython.terminal.embed", "peft"])) as server:
         server.run(save_checkpoint, scratch / "model", "pyramid_flux", folder=scratch / "all")
-        for turn in range(ROUNDS):
-            for tree in list(trees)[:: -1 if turn % 2 else 1]:
-                times[tree] += server.run(timed_run, tree / f"out{turn}", folder=tree, ranks=1)[0]
-    finally:
-        server.close()
-    # Noise only ever adds time, so a low quantile is steadier than the median.
-    before, after = (statistics.quantiles(own, n=20)[0] for own in times.values())
-    return before, after / before
+        alone, every = trees
+        return race(
+            lambda tree, turn: server.run(timed_run, tree / f"out{turn}", folder=tree, ranks=1)[0],
+            alone,
+            every,
+            ROUNDS,
+        )
 
 
 if __name__ == "__main__":

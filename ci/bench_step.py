@@ -12,13 +12,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Callable
 
 from accelerate import Accelerator
 
 from diffmend_plugins.harness.forkserver import ForkServer
 from diffmend_plugins.harness.scripts import run_script
+from diffmend_plugins.harness.spying import after
 from diffmend_plugins.tiny.qwen_image import save_pipeline
 from diffmend_plugins.tracer.data import TracerData
 
@@ -34,19 +36,23 @@ RUNS = {
 
 def step_times(script: str, flags: list[object]) -> list[float]:
     stamps: list[float] = []
-    real = Accelerator.backward
-
-    def backward(*args: Any) -> None:
-        real(*args)
-        stamps.append(time.thread_time())
-
-    Accelerator.backward = backward
+    after(Accelerator, "backward", lambda *_: stamps.append(time.thread_time()))
     run_script(script, flags)
     return [later - earlier for earlier, later in zip(stamps, stamps[1:])]
 
 
+def race(run: Callable[[Path, int], list[float]], old: Path, new: Path, rounds: int) -> tuple[float, float]:
+    """The old step's seconds, and the new step's ratio to it. The two take turns."""
+    times: dict[Path, list[float]] = {old: [], new: []}
+    for turn in range(rounds):
+        for side in list(times)[:: -1 if turn % 2 else 1]:
+            times[side] += run(side, turn)
+    # Noise only ever adds time, so a low quantile is steadier than the median.
+    base, other = (statistics.quantiles(own, n=20)[0] for own in times.values())
+    return base, other / base
+
+
 def ratio(pin: str, captions: str, flags: list[object], scratch: Path) -> tuple[float, float]:
-    """The stock step's seconds, and the patched step's ratio to it."""
     from bench_step import step_times  # a job must be importable by name
 
     tree, stock = scratch / "tree", scratch / "stock.py"
@@ -62,18 +68,14 @@ def ratio(pin: str, captions: str, flags: list[object], scratch: Path) -> tuple[
         "--num_train_epochs",
         EPOCHS,
     ]
-    server = ForkServer(["bench_step", "peft", "datasets"], [tree / "src"])
-    try:
+    with closing(ForkServer(["bench_step", "peft", "datasets"], [tree / "src"])) as server:
         server.run(save_pipeline, scratch / "model", folder=scratch)
-        times: dict[Path, list[float]] = {stock: [], tree / SCRIPT: []}
-        for turn in range(ROUNDS):
-            for script in list(times)[:: -1 if turn % 2 else 1]:
-                times[script] += server.run(step_times, str(script), flags, folder=scratch)[0]
-    finally:
-        server.close()
-    # Noise only ever adds time, so a low quantile is steadier than the median.
-    before, after = (statistics.quantiles(own, n=20)[0] for own in times.values())
-    return before, after / before
+        return race(
+            lambda script, _: server.run(step_times, str(script), flags, folder=scratch)[0],
+            stock,
+            tree / SCRIPT,
+            ROUNDS,
+        )
 
 
 if __name__ == "__main__":

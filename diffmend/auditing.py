@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import subprocess
-import sys
 import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import IO, Any, Iterator, NamedTuple, Sequence
 
 from diffmend import layout, output
 from diffmend.errors import UserError
+from diffmend.interpreter import starting
 
 OK = "ok"
 _MOST_WORKERS = 4  # each holds a gigabyte of libraries
@@ -39,8 +39,6 @@ class Script(NamedTuple):
 
 def run_auditor(module: str, scripts: list[Script], order: dict[str, object], python: str | None) -> dict[str, str]:
     """Fills the scripts' cells in, and returns what each scenario is."""
-    if os.name == "nt":
-        raise UserError("audit forks processes, which Windows cannot; run it in WSL")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = min(len(scripts), cores, _MOST_WORKERS)
     output.note(f"Auditing {len(scripts)} script{'s' * (len(scripts) > 1)}; loading torch comes first")
@@ -51,7 +49,7 @@ def run_auditor(module: str, scripts: list[Script], order: dict[str, object], py
         for share in (scripts[number::workers] for number in range(workers)):
             log = stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
             own = {**order, "scripts": [str(script.file) for script in share]}
-            process = stack.enter_context(_start(python or sys.executable, module, own, log))
+            process = stack.enter_context(_start(python, module, own, log))
             stack.callback(process.terminate)
             assert process.stdout
             selector.register(process.stdout, EVENT_READ, (share, log))
@@ -69,14 +67,12 @@ def run_auditor(module: str, scripts: list[Script], order: dict[str, object], py
     return scenarios
 
 
-def _start(python: str, module: str, order: dict[str, object], log: IO[str]) -> subprocess.Popen[bytes]:
+def _start(python: str | None, module: str, order: dict[str, object], log: IO[str]) -> subprocess.Popen[bytes]:
     # The plugins' folder may be another environment's site-packages, which must not shadow this one's libraries.
     start = "import runpy, sys; sys.path[0:1] = []; sys.path.append(sys.argv[1]); runpy.run_module(sys.argv[2], None, '__main__')"
-    command = [python, "-c", start, str(layout.PLUGINS), module]
-    try:
+    with starting(python, "audit") as python:
+        command = [python, "-c", start, str(layout.PLUGINS), module]
         process = subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log)
-    except OSError as error:
-        raise UserError(f"cannot start {python} ({error.strerror}); name an interpreter with --python") from None
     assert process.stdin
     with suppress(BrokenPipeError), process.stdin:
         process.stdin.write(json.dumps(order).encode())

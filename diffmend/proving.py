@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import os
 import subprocess
-import sys
 from pathlib import Path
 from typing import NamedTuple
 
 from diffmend import output
 from diffmend.errors import UserError
+from diffmend.interpreter import starting
 from diffmend.patch import Patch
 
 ORDER_VARIABLE = "DIFFMEND_VERIFY"
@@ -33,8 +33,7 @@ def proofs_of(patch: Patch) -> list[str]:
 def run_proofs(
     proofs: list[str], order: dict[str, object], python: str | None, source_tree: Path, scratch: Path
 ) -> list[Result]:
-    python = python or sys.executable
-    _check_interpreter(python)
+    python = _with_pytest(python)
     reader, writer = os.pipe()
     path = [str(source_tree), str(source_tree / "plugins"), *filter(None, [os.environ.get("PYTHONPATH")])]
     environment = {
@@ -71,14 +70,11 @@ def title(result: Result) -> str:
     return result.proof.rpartition("::")[2] + (f"[{result.case}]" if result.case else "")
 
 
-def _check_interpreter(python: str) -> None:
-    if os.name == "nt":
-        raise UserError("the proofs fork processes, which Windows cannot; run verify in WSL")
-    try:
+def _with_pytest(python: str | None) -> str:
+    with starting(python, "verify") as python:
         status = subprocess.run([python, "-c", "import pytest"], capture_output=True).returncode
-    except OSError as error:
-        raise UserError(f"cannot start {python} ({error.strerror}); name an interpreter with --python") from None
     if status:
         raise UserError(
             f"verify needs pytest, which {python} lacks; install it, or name another interpreter with --python"
         )
+    return python

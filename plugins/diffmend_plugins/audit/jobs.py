@@ -18,8 +18,8 @@ from safetensors.torch import load_file
 from diffmend_plugins.audit.confine import Unmeasurable, confined
 from diffmend_plugins.audit.probe import Probe
 from diffmend_plugins.audit.rows import Row
-from diffmend_plugins.audit.signals import around
 from diffmend_plugins.harness.scripts import run_script
+from diffmend_plugins.harness.spying import around
 from diffmend_plugins.tracer.data import TracerData
 
 
@@ -53,16 +53,20 @@ def save_model(module: str, folder: Path) -> Mapping[str, object]:
     return {"--pretrained_model_name_or_path": folder, **model.flags(folder)}
 
 
-def train(script: str, flags: Sequence[object], scratch: Path) -> None:
+def run_example(script: str, flags: Sequence[object]) -> None:
     # With the hub offline, older releases will not look for a LoRA's file name even in a local folder.
     lora_base.HF_HUB_OFFLINE = False
     rank = int(os.environ.get("RANK", 0))
     random.seed(rank)  # as unrelated as the states of two processes, but repeatable
     torch.manual_seed(rank)
-    with confined(scratch):
-        run_script(script, flags)
+    run_script(script, flags)
     if PartialState(cpu=True).num_processes != int(os.environ.get("WORLD_SIZE", 1)):
         raise Unmeasurable("the ranks did not join one process group")
+
+
+def train(script: str, flags: Sequence[object], scratch: Path) -> None:
+    with confined(scratch):
+        run_example(script, flags)
 
 
 def digests_in(folder: Path) -> dict[str, str]:

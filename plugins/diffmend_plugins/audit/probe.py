@@ -12,7 +12,8 @@ import torch
 from diffmend_plugins.audit import weights
 from diffmend_plugins.audit.families import Inputs, Model
 from diffmend_plugins.audit.rows import Row
-from diffmend_plugins.audit.signals import TextMarks, around, grey_of, mark_images
+from diffmend_plugins.audit.signals import TextMarks, grey_of, mark_images
+from diffmend_plugins.harness.spying import around
 from diffmend_plugins.tracer.data import TracerData
 
 

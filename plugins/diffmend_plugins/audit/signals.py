@@ -7,20 +7,16 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any, Callable, Iterable, Sequence
+from typing import Any, Iterable, Sequence
 
 import torch
 from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
 from transformers import AutoTokenizer, PreTrainedModel
 
+from diffmend_plugins.harness.spying import around
+
 _LOUD = 1000.0  # drowns a shift of the latents, and offset noise
 _STEP = 1 / 64  # between the marks of two captions; exact in bfloat16
-
-
-def around(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
-    """Replaces a function by `wrapper`, which gets the real one as its first argument."""
-    real = getattr(owner, name)
-    setattr(owner, name, lambda *args, **kwargs: wrapper(real, *args, **kwargs))
 
 
 def mark_images(vae: Any) -> None:

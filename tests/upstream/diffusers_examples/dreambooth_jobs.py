@@ -7,7 +7,7 @@ import torch
 from diffusers import StableDiffusionXLPipeline, UNet2DConditionModel, training_utils
 
 from diffmend_plugins.audit.jobs import train
-from diffmend_plugins.audit.signals import around
+from diffmend_plugins.harness.spying import around
 from diffmend_plugins.tiny.sdxl import save_pipeline
 
 

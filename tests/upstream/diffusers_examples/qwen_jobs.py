@@ -1,16 +1,13 @@
 """What runs in a forked process, with the diffusers of one tree."""
 
 import math
-import os
-import random
 
 import torch
-from accelerate import Accelerator, PartialState
+from accelerate import Accelerator
 from diffusers import AutoencoderKLQwenImage, QwenImagePipeline, QwenImageTransformer2DModel
-from diffusers.loaders import lora_base
 
-from diffmend_plugins.audit.signals import around
-from diffmend_plugins.harness.scripts import run_script
+from diffmend_plugins.audit.jobs import run_example
+from diffmend_plugins.harness.spying import around
 from diffmend_plugins.prompts import concat_prompt_embeds
 from diffmend_plugins.tiny.qwen_image import FAMILY, encode_alone, save_pipeline
 from diffmend_plugins.tracer.probe import watch
@@ -20,11 +17,7 @@ __all__ = ["save_pipeline"]
 
 
 def train(script, flags, model=None, data=None):
-    # With the hub offline, older releases will not look for a LoRA's file name even in a local folder.
-    lora_base.HF_HUB_OFFLINE = False
-    random.seed(os.environ.get("RANK"))  # as unrelated as the states of two processes, but repeatable
-    run_script(script, flags)
-    assert PartialState(cpu=True).num_processes == int(os.environ.get("WORLD_SIZE", 1))
+    run_example(script, flags)
 
 
 def trace(script, flags, model, data):

@@ -16,11 +16,11 @@ from diffusers import (
     StableDiffusionXLInstructPix2PixPipeline,
     StableDiffusionXLPipeline,
 )
-from diffusers.loaders import lora_base
 from PIL import Image
 
+from diffmend_plugins.audit.jobs import run_example
 from diffmend_plugins.harness.cpu import autocast_like_cuda
-from diffmend_plugins.harness.scripts import run_script
+from diffmend_plugins.harness.spying import around
 from diffmend_plugins.tiny.sdxl import SIZE, save_pipeline
 from diffmend_plugins.vae import float32_validation
 from diffmend_plugins.vae_selftest import known_picture
@@ -94,13 +94,13 @@ def watch(model):
 def validate(script, flags, model, break_unet=False):
     """The watched images, and the warnings that were logged."""
     autocast_like_cuda()
-    lora_base.HF_HUB_OFFLINE = False  # or it will not look for a LoRA's file name even in a local folder
     found, log = watch(model), BufferingHandler(10000)
     logging.getLogger("__main__").addHandler(log)
     if break_unet:
-        real = StableDiffusionXLPipeline.prepare_latents
-        StableDiffusionXLPipeline.prepare_latents = lambda *args, **kwargs: real(*args, **kwargs) * torch.nan
-    run_script(script, flags)
+        around(
+            StableDiffusionXLPipeline, "prepare_latents", lambda real, *args, **more: real(*args, **more) * torch.nan
+        )
+    run_example(script, flags)
     return found, [record.getMessage() for record in log.buffer if record.levelno == logging.WARNING]
 
 

@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 from diffmend_plugins.harness.forkserver import ENVIRONMENT, Failure
 from tests.upstream.diffusers_examples import qwen_jobs
 from tests.upstream.diffusers_examples.qwen import LORA, SCRIPT
+from tests.upstream.failures import failure_of
 from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("diffusers")
@@ -26,13 +27,7 @@ REPORTED_FLAGS += " --gradient_checkpointing --learning_rate 2e-4 --lr_scheduler
 
 def refusal(run):
     """The message of the ValueError with which a run stops before its first step. Any other failure is raised."""
-    try:
-        run()
-    except Failure as failure:
-        if failure.kind != "ValueError" or "Running training" in failure.log:
-            raise
-        return failure.message
-    raise AssertionError("the run went ahead")
+    return failure_of(run, "ValueError", before="Running training").message
 
 
 @fails("RuntimeError", UNEQUAL, at="main")

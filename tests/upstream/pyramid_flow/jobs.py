@@ -11,6 +11,7 @@ from accelerate import Accelerator
 
 from diffmend_plugins.harness.cpu import multiply_in_float32, send_cuda_to_cpu
 from diffmend_plugins.harness.scripts import run_script
+from diffmend_plugins.harness.spying import after, around
 from diffmend_plugins.tiny.pyramid_flow import save_checkpoint, tiny_vae
 
 __all__ = ["save_checkpoint"]
@@ -29,33 +30,34 @@ def script(path, arguments):
     run_script(path, arguments)
 
 
+def entry_script(path, arguments):
+    def check_ranks(*_):
+        # Ranks that each believe they are alone would make a proof on two ranks pass emptily.
+        assert import_module("trainer_misc").get_world_size() == int(os.environ.get("WORLD_SIZE", 1))
+
+    after(pipeline_class(), "__call__", check_ranks)
+    # With some releases, loading an encoder draws random numbers, which would give that run other noise.
+    module = import_module(pipeline_class().__module__)
+    for owner, name in ((module, "build_text_encoder"), (module.CausalVideoVAE, "from_pretrained")):
+        setattr(owner, name, torch.random.fork_rng(devices=[])(getattr(owner, name)))
+    script(path, arguments)
+
+
 def train(path, arguments):
     picked = []
-    real = pipeline_class().get_text_embeddings
-
-    def watched(self, text, rows, device):
-        # Ranks that each believe they are alone would make a proof on two ranks pass emptily.
-        assert import_module("trainer_misc").get_world_size() == int(os.environ["WORLD_SIZE"])
-        picked.append(rows.tolist())
-        return real(self, text, rows, device)
-
-    # transformers 4 draws random numbers while it loads an encoder, which would give that run other noise.
-    pipeline = import_module(pipeline_class().__module__)
-    pipeline.build_text_encoder = torch.random.fork_rng(devices=[])(pipeline.build_text_encoder)
-    pipeline_class().get_text_embeddings = watched
-    script(path, arguments)
+    after(pipeline_class(), "get_text_embeddings", lambda _, self, text, rows, device: picked.append(rows.tolist()))
+    entry_script(path, arguments)
     return picked
 
 
 def train_with_other_draws(path, arguments, draws):
     """Something else takes this many random numbers before each step."""
-    real = pipeline_class().__call__
 
-    def step(*args, **kwargs):
+    def step(real, *args, **kwargs):
         torch.rand(draws)
         return real(*args, **kwargs)
 
-    pipeline_class().__call__ = step
+    around(pipeline_class(), "__call__", step)
     return train(path, arguments)
 
 

@@ -5,7 +5,8 @@ import re
 import pytest
 import torch
 
-from tests.upstream.pyramid_flow.workspace import CAPTIONS, failure_of
+from tests.upstream.failures import failure_of
+from tests.upstream.pyramid_flow.workspace import CAPTIONS
 from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("pyramid-flow")

@@ -6,7 +6,8 @@ import pytest
 import torch
 
 from diffmend_plugins.tiny.pyramid_flow import MODEL_NAMES
-from tests.upstream.pyramid_flow.workspace import CAPTIONS, EXTRACTOR, LATENT_EXTRACTOR, failure_of
+from tests.upstream.failures import failure_of
+from tests.upstream.pyramid_flow.workspace import CAPTIONS, EXTRACTOR, LATENT_EXTRACTOR
 from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("pyramid-flow")

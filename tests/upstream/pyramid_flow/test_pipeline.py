@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from diffmend_plugins.harness.forkserver import Failure
 from diffmend_plugins.tiny.pyramid_flow import POOLED_WIDTH, TEXT_WIDTH
+from tests.upstream.failures import failure_of
 from tests.upstream.pyramid_flow import jobs
 from tests.upstream.pyramid_flow.samples import features, text_of
 from tests.upstream.tensors import differing
@@ -19,13 +19,9 @@ def dropout(server, tree, rows, null):
 
 def refusal(server, tree, rows, null, kind):
     """The message of the expected error. Any other error is raised."""
-    try:
-        dropout(server, tree, rows, null)
-    except Failure as failure:
-        if failure.kind != kind:
-            raise
-        return failure.message
-    raise AssertionError("the null embedding was accepted")
+    return failure_of(
+        lambda: dropout(server, tree, rows, null), kind, otherwise="the null embedding was accepted"
+    ).message
 
 
 @pytest.mark.fails_on_stock(

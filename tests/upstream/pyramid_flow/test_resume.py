@@ -6,7 +6,7 @@ from functools import lru_cache
 import pytest
 import torch
 
-from tests.upstream.pyramid_flow.workspace import failure_of
+from tests.upstream.failures import failure_of
 from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("pyramid-flow")

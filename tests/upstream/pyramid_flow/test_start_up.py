@@ -2,8 +2,9 @@
 
 import pytest
 
+from tests.upstream.failures import failure_of
 from tests.upstream.pyramid_flow import watching
-from tests.upstream.pyramid_flow.workspace import ENTRY, EXTRACTOR, LATENT_EXTRACTOR, failure_of
+from tests.upstream.pyramid_flow.workspace import ENTRY, EXTRACTOR, LATENT_EXTRACTOR
 from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("pyramid-flow")

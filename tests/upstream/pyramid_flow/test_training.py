@@ -6,7 +6,7 @@ from functools import lru_cache
 import pytest
 import torch
 
-from diffmend_plugins.harness.forkserver import Failure
+from tests.upstream.failures import failure_of
 from tests.upstream.pyramid_flow.workspace import EXTRACTOR, STEPS
 from tests.upstream.tensors import differing
 
@@ -29,13 +29,7 @@ def stock_run(workspace_for):
 
 def stopped(workspace, *flags):
     """Why the script stopped by itself, before any step."""
-    try:
-        workspace.train(*flags)
-    except Failure as failure:
-        if failure.kind != "SystemExit" or "Start training epoch" in failure.log:
-            raise
-        return failure.message
-    raise AssertionError("the run went ahead")
+    return failure_of(lambda: workspace.train(*flags), "SystemExit", before="Start training epoch").message
 
 
 @REPORTED

@@ -9,8 +9,8 @@ import torch
 from safetensors.torch import load_file
 
 from diffmend_plugins.pyramid_flow.flags import covering_sync_group
+from tests.upstream.failures import failure_of
 from tests.upstream.pyramid_flow import jobs
-from tests.upstream.pyramid_flow.workspace import failure_of
 from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("pyramid-flow")

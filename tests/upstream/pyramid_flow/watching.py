@@ -5,13 +5,13 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
-from importlib import import_module
 from types import SimpleNamespace
 
 import torch
 from accelerate import Accelerator
 
 from diffmend_plugins.harness.cpu import autocast_like_cuda
+from diffmend_plugins.harness.spying import after
 from tests.upstream.pyramid_flow import jobs
 
 
@@ -24,7 +24,6 @@ def train(path, arguments, null=None, spikes=(), fp16=False):
     real_call, real_sleep = pipeline.__call__, time.sleep
 
     def call(self, video, *args, **kwargs):
-        assert import_module("trainer_misc").get_world_size() == int(os.environ.get("WORLD_SIZE", 1))
         seen.clips.append(video.flatten(1)[:, 0].tolist())
         side = 64 if video.shape[1] == 3 else 8
         corner = video[..., :side, :side] * (30 if len(seen.losses) in spikes else 1)
@@ -34,17 +33,13 @@ def train(path, arguments, null=None, spikes=(), fp16=False):
 
     pipeline.__call__ = call
     time.sleep = lambda seconds: real_sleep(0 if seconds == 2 else seconds)  # upstream's pause after each pass
-    _after(pipeline, "sample_stage_length", lambda result, *_: seen.positions.append(result))
-    _after(Accelerator, "log", lambda _, self, values: seen.logged.append(values))
-    _after(torch, "load", lambda _, file: seen.loaded.append(os.path.basename(str(file))))
-    # With some releases, loading an encoder draws random numbers, which would give that run other noise.
-    module = import_module(pipeline.__module__)
-    for owner, name in ((module, "build_text_encoder"), (module.CausalVideoVAE, "from_pretrained")):
-        setattr(owner, name, torch.random.fork_rng(devices=[])(getattr(owner, name)))
+    after(pipeline, "sample_stage_length", lambda result, *_: seen.positions.append(result))
+    after(Accelerator, "log", lambda _, self, values: seen.logged.append(values))
+    after(torch, "load", lambda _, file: seen.loaded.append(os.path.basename(str(file))))
     if fp16:
         autocast_like_cuda()
     with _output_into(seen):
-        jobs.script(path, arguments)
+        jobs.entry_script(path, arguments)
     return seen
 
 
@@ -53,17 +48,6 @@ def output_of(path, arguments):
     with _output_into(seen):
         jobs.script(path, arguments)
     return seen.output
-
-
-def _after(owner, name, note):
-    real = getattr(owner, name)
-
-    def watched(*args, **kwargs):
-        result = real(*args, **kwargs)
-        note(result, *args)
-        return result
-
-    setattr(owner, name, watched)
 
 
 @contextmanager

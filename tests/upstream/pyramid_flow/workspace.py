@@ -10,7 +10,6 @@ import cv2
 import numpy
 import torch
 
-from diffmend_plugins.harness.forkserver import Failure
 from tests.upstream.pyramid_flow import jobs, watching
 
 EXTRACTOR, ENTRY = "tools/extract_text_features.py", "train/train_pyramid_flow.py"
@@ -19,17 +18,6 @@ CAPTIONS = [f"clip {n}: a {colour} kite{' in the wind' * (n % 3)}" for n, colour
 STEPS = 4
 FLAGS = "--num_workers 0 --batch_size 4 --max_frames 2 --video_sync_group 1 --use_temporal_pyramid --clip_grad 1.0"
 FLAGS += f" --warmup_steps 1 --epochs 1 --iters_per_epoch {STEPS} --seed 42 --lr 1e-3"
-
-
-def failure_of(call, kind):
-    """The expected failure. Any other is raised, so that a proof shows it."""
-    try:
-        call()
-    except Failure as failure:
-        if failure.kind != kind:
-            raise
-        return failure
-    raise AssertionError("it ended with status 0")
 
 
 class Workspace:
