@@ -52,3 +52,25 @@ jobs:
           cache: pip
           cache-dependency-path: ci/requirements-pyramid-flow.txt
       - run: ci/test-old-dependencies
+
+  census:
+    name: Every DreamBooth script, before and after
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+          cache: pip
+          cache-dependency-path: ci/requirements.txt
+      - run: |
+          source ci/environment
+          python ci/census.py | tee -a "$GITHUB_STEP_SUMMARY"
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: census
+          path: build/census
