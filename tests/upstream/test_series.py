@@ -88,13 +88,14 @@ def test_the_regression_tests_fail_before_the_series_and_pass_after_it(trees, pi
     )
     subprocess.run([sys.executable, "-c", build], cwd=clone, env=environment, check=True, capture_output=True)
 
+    git(clone, "am", str(mails[-1]))
+    tests = git(clone, "show", "--format=", "--name-only").splitlines()
+
     def outcome():
-        tests = git(clone, "ls-files", "*_prior.py", "*sdxl_validation.py").splitlines()
         return subprocess.run(
             [sys.executable, "-m", "pytest", "-q", *tests], cwd=clone, env=environment, capture_output=True, text=True
         ).stdout
 
-    git(clone, "am", str(mails[-1]))
     before = outcome()
     assert "3 failed" in before
     assert "assert 'invalid val" in before
