@@ -109,7 +109,7 @@ def test_every_class_image_is_used(cell):
 
 
 @pytest.mark.scripts("z_image")
-@fails("1 of 5 images never used", behind=["repeat-once"])
+@fails("1 of 5 images never used", behind=["repeat-once", "short-buckets"])
 def test_leftover_images_are_used(cell):
     """All 5 images are used in batches of 2, and 3 images in batches of 4."""
     assert_no(cell("plain"), "unused")
