@@ -76,13 +76,12 @@ def _narrowed(target: Target, tree: Tree, script: str | None) -> tuple[Target, s
     siblings = {path for patch in target.patches.values() if patch.per_script for path in patch.files}
     if tree.only or script not in siblings:
         return target, set()
-    patches = {
-        name: patch._replace(files={path: part for path, part in patch.files.items() if path == script})
-        if patch.per_script
-        else patch
-        for name, patch in target.patches.items()
-    }
-    return target._replace(patches=patches), siblings - {script}
+    left_out, patches = siblings - {script}, dict(target.patches)
+    for name, patch in target.patches.items():
+        if patch.per_script or left_out.issuperset(patch.files):
+            own = {path: part for path, part in patch.files.items() if path == script}
+            patches[name] = patch._replace(files=own, per_script=True)
+    return target._replace(patches=patches), left_out
 
 
 def _environment(target: Target, tree: Tree, texts: dict[Path, bytes]) -> dict[str, str]:

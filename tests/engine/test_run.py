@@ -124,6 +124,7 @@ def test_a_conflict_stops_before_the_script(project, start):
 
 def test_a_sibling_script_neither_stops_a_run_nor_runs_unpatched(project, start):
     project.patch("both", SWAP.format("*"), "Scripts: one.py two.py")
+    project.patch("other", "@@ two.py @@\n- $x.old\n+ $x.new\n")
     project.write("one.py", "X = 'stock'\nprint(X, flush=True)\nimport two\n")
     project.write("two.py", "print('does not fit')\n")
     out, err = start("pass", "one.py").communicate()

@@ -126,6 +126,9 @@ def trees(request, trees_of, pin):
 @pytest.fixture
 def tree(request, trees, side):
     """The folder of the stock or the patched tree."""
+    script = request.node.callspec.params.get("script")
+    if script and not (trees.stock / script).exists():
+        pytest.skip(f"this pin has no {script}")
     if side == "patched":
         return trees.patched
     if side == "left_out":
