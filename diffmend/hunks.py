@@ -89,7 +89,7 @@ def check_names(source: Source, sites: list[Site], provided: set[str]) -> None:
         names = [part for part in parts if isinstance(part, ast.Name) and not part.id.startswith(SIGIL)]
         inner = {name.id for name in names if isinstance(name.ctx, ast.Store)}
         inner.update(part.arg for part in parts if isinstance(part, ast.arg))
-        matched = {part.id for part in ast.walk(shape.before.tree) if isinstance(part, ast.Name)}
+        matched = shape.before.names
         for name in sorted({name.id for name in names} - inner - provided - matched):
             if not scope.sees(name):
                 raise source.conflict(site.line, f"the fix reads `{name}`, which is not defined here")

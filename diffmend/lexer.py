@@ -8,10 +8,13 @@ from __future__ import annotations
 import re
 from typing import Iterator, NamedTuple
 
+_COMMENT = r"(?P<comment>#[^\r\n]*)"
+_QUOTED = (
+    r"(?:'''(?:\\.|[^\\])*?'''|\"\"\"(?:\\.|[^\\])*?\"\"\""
+    r"|'(?:\\\r\n|\\.|[^\\'\n])*'|\"(?:\\\r\n|\\.|[^\\\"\n])*\")"
+)
 _TOKEN = re.compile(
-    r"(?P<comment>#[^\r\n]*)"
-    r"|(?P<string>[rRbBuUfF]{0,2}(?:'''(?:\\.|[^\\])*?'''|\"\"\"(?:\\.|[^\\])*?\"\"\""
-    r"|'(?:\\\r\n|\\.|[^\\'\n])*'|\"(?:\\\r\n|\\.|[^\\\"\n])*\"))"
+    rf"{_COMMENT}|(?P<string>[rRbBuUfF]{{0,2}}{_QUOTED})"
     r"|(?P<word>\$?\w+)|(?P<open>[(\[{])|(?P<close>[)\]}])|(?P<newline>\r\n|\r|\n)"
     r"|(?P<mark>\.\.\.|[-+*/%&|^@<>=!:]=|[^\s\\])",
     re.DOTALL,
@@ -42,8 +45,8 @@ def code_tokens(text: str, start: int = 0) -> Iterator[Token]:
 def lines_in_strings(text: str) -> set[int]:
     """The lines, from 0, that continue a string. Their indentation is part of its value."""
     inside: set[int] = set()
-    for token in tokens(text):
-        if token.kind == "string" and "\n" in token.text:
-            first = text.count("\n", 0, token.start) + 1
-            inside.update(range(first, first + token.text.count("\n")))
+    for found in re.finditer(f"(?s){_COMMENT}|{_QUOTED}", text) if "\n" in text else ():
+        if "\n" in found[0]:
+            first = text.count("\n", 0, found.start()) + 1
+            inside.update(range(first, first + found[0].count("\n")))
     return inside

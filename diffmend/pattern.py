@@ -38,6 +38,10 @@ class Pattern:
     def words(self) -> set[str]:
         return {word for words in self.own_words.values() for word in words if word not in _SIGNS.values()}
 
+    @cached_property
+    def names(self) -> set[str]:
+        return {node.id for node in ast.walk(self.tree) if isinstance(node, ast.Name)}
+
     def may_be_in(self, text: str) -> bool:
         """A test on the text alone, for files that are not worth parsing."""
         if not all(word in text for word in self.words):

@@ -11,6 +11,7 @@ import warnings
 from bisect import bisect_left, bisect_right
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, Iterator, Sequence
 
 from diffmend.errors import Conflict
@@ -96,6 +97,9 @@ class Source:
     @cached_property
     def starts(self) -> list[int]:
         """The offset of each line, and then the length of the text."""
+        lines = self.text.splitlines(keepends=True)
+        if len(lines) == self.text.count("\n") and self.text.endswith("\n"):  # nothing else was taken for a line end
+            return [0, *accumulate(map(len, lines)), len(self.text)]
         return [0, *(found.end() for found in NEWLINE.finditer(self.text)), len(self.text)]
 
     @cached_property
