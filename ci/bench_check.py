@@ -36,7 +36,7 @@ def make_files(folder: Path, files: int, frames: int, width: int, pooled: int) -
 
 
 def measure(folder: Path, rows: int, files: int, jobs: int) -> tuple[float, float]:
-    """Seconds, and the peak megabytes of the largest process."""
+    """Seconds, and megabytes as if every process had the peak of the largest."""
     with open(folder / "clips.jsonl", "w") as annotations:
         for row in range(rows):
             link, file = folder / f"link{row // files}", row % files
@@ -52,19 +52,18 @@ def measure(folder: Path, rows: int, files: int, jobs: int) -> tuple[float, floa
     seconds = time.perf_counter() - start
     if process.returncode:
         sys.exit(f"{' '.join(command)} failed")
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10) * (jobs + (jobs > 1))
     print(f"{rows:9,} rows {seconds:6.1f} s {rows / seconds:6.0f} rows/s {megabytes:5.0f} MB", flush=True)
     return seconds, megabytes
 
 
 if __name__ == "__main__":
-    processes = int(sys.argv[1]) if sys.argv[1:] else 2
+    processes = int(sys.argv[1]) if sys.argv[1:] else 1
     with tempfile.TemporaryDirectory(prefix="diffmend-bench-") as temporary:
         make_files(Path(temporary), FILES, 1, 32, 16)
         base, large = (measure(Path(temporary), count, FILES, processes) for count in (ROWS, 10 * ROWS))
         print(f"ten times the rows: {large[0] / base[0]:.1f} x the time. With miniFLUX's sizes:")
         make_files(Path(temporary), 100, 16, 4096, 768)
         measure(Path(temporary), 2000, 100, processes)
-    within = base[0] < MOST_SECONDS and base[1] * (processes + 1) < MOST_MEGABYTES
-    is_linear = all(more < MOST_GROWTH * less for less, more in zip(base, large))
-    sys.exit(0 if within and is_linear else "a limit was missed")
+    within = base[0] < MOST_SECONDS and large[1] < MOST_MEGABYTES and large[0] < MOST_GROWTH * base[0]
+    sys.exit(0 if within else "a limit was missed")

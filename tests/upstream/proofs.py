@@ -124,11 +124,11 @@ def trees(request, trees_of, pin):
 
 
 @pytest.fixture
-def tree(request, trees, side):
+def tree(request, trees, side, pin):
     """The folder of the stock or the patched tree."""
     script = request.node.callspec.params.get("script")
-    if script and not (trees.stock / script).exists():
-        pytest.skip(f"this pin has no {script}")
+    if script and pin and pin != trees.target.pin(None).label and not (trees.stock / script).exists():
+        pytest.skip(f"this older pin has no {script}")
     if side == "patched":
         return trees.patched
     if side == "left_out":

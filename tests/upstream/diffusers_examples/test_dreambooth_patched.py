@@ -37,7 +37,9 @@ def test_a_run_without_a_fault_keeps_its_weights(trees, auditor, name, scenario)
     stock, patched = (auditor.subject(tree / path(name)) for tree in (trees.stock, trees.patched))
     weights = auditor.weights(stock, scenario)
     assert weights == auditor.weights(patched, scenario)
-    assert len(set(weights.values())) > len(weights) / 3  # so they were trained, and are not all zero
+    # The advanced scripts save a second copy for the web UI, named after the output folder.
+    digests = [digest for key, digest in weights.items() if not key.startswith("output.safetensors")]
+    assert len(set(digests)) > len(digests) / 2  # so they were trained, and are not all zero
 
 
 def test_no_selection_mends_a_crash_and_leaves_a_silent_fault(trees):
