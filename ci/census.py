@@ -76,7 +76,7 @@ def main(out: Path, options: list[str], scratch: Path) -> list[str]:
     applied = diffmend("apply", patched, *options)
     shutil.copytree(patched, stock)
     diffmend("revert", stock)
-    before, after = (diffmend("audit", tree, "--out", out / tree.name) for tree in (stock, patched))
+    before, after = (diffmend("audit", tree, "--pretend-gpu", "--out", out / tree.name) for tree in (stock, patched))
     for tree, report in ((stock, before), (patched, after)):
         (out / tree.name / "audit.json").write_text(json.dumps(report))
     print(f"{table(before, after)}\n\nBefore: {before['totals']}\n\nAfter: {after['totals']}\n", flush=True)

@@ -35,20 +35,26 @@ class Script(NamedTuple):
     file: Path
     shown: Path
     cells: dict[str, Cell]  # by scenario; one that the script has no flag for is missing
+    wanted: list[str]  # the scenarios to run, if not all that were ordered
 
 
 def run_auditor(module: str, scripts: list[Script], order: dict[str, object], python: str | None) -> dict[str, str]:
     """Fills the scripts' cells in, and returns what each scenario is."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = min(len(scripts), cores, _MOST_WORKERS)
-    output.note(f"Auditing {len(scripts)} script{'s' * (len(scripts) > 1)}; loading torch comes first")
+    what = "Trying the cures on" if scripts[0].wanted else "Auditing"
+    output.note(f"{what} {len(scripts)} script{'s' * (len(scripts) > 1)}; loading torch comes first")
     scenarios: dict[str, str] = {}
     finished = 0
     with ExitStack() as stack:
         selector = stack.enter_context(DefaultSelector())
         for share in (scripts[number::workers] for number in range(workers)):
             log = stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
-            own = {**order, "scripts": [str(script.file) for script in share]}
+            own = {
+                **order,
+                "scripts": [str(script.file) for script in share],
+                "wanted": [script.wanted for script in share],
+            }
             process = stack.enter_context(_start(python, module, own, log))
             stack.callback(process.terminate)
             assert process.stdout

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator
@@ -11,6 +12,7 @@ from diffmend.catalog import Target
 from diffmend.copies import identify
 from diffmend.errors import UserError
 from diffmend.options import Options
+from diffmend.record import read_record
 from diffmend.tree import Tree
 from diffmend.writer import interrupted, writing
 
@@ -53,6 +55,18 @@ def viewed(options: Options, target: Target) -> Iterator[Tree]:
         output.note(f"There is no checkout of it at {folder}, so this is a temporary copy of {origin}")
         tree.shown = folder
         yield tree
+
+
+def with_its_record(tree: Tree) -> Tree:
+    """For a `--file` that was patched as a part of a checkout, that checkout. One file must not get two records."""
+    if not tree.only or tree.only[0] in read_record(tree):
+        return tree
+    name, path = tree.only
+    depth = path.count("/")
+    if not depth or not (tree.root / name).as_posix().endswith(f"/{path}"):
+        return tree
+    whole = Tree(Path(os.path.normpath(tree.shown.joinpath(*[".."] * depth))), (path, path))
+    return whole if whole.root == tree.root.parents[depth - 1] and path in read_record(whole) else tree
 
 
 def recovered(tree: Tree) -> Tree:

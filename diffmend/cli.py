@@ -84,6 +84,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--script", dest="scripts", metavar="NAME_OR_PATH", help="for audit: just these, or your own copy", **several)
     add("--scenario", dest="scenarios", metavar="NAME", help="for audit: just these scenarios", **several)
     add("--limit", type=_seconds, metavar="SECONDS", help="for audit: stop a run after this long; default 120")
+    add(
+        "--pretend-gpu",
+        action="store_true",
+        help="for audit: also refuse what CUDA would, such as a tensor left on the CPU",
+    )
     add("--json", action="store_true", help="print the result as JSON")
     add("--version", action="version", version=f"diffmend {__version__}")
     return parser
@@ -102,8 +107,8 @@ def _parse(arguments: Sequence[str] | None) -> Options:
         options.branch is not None and options.command != "pr"
     ):
         raise UserError("--out goes with pr, verify or audit, and --branch with pr; name that command first")
-    if (options.scripts or options.scenarios or options.limit) and options.command != "audit":
-        raise UserError("--script, --scenario and --limit go with audit; name that command first")
+    if (options.scripts or options.scenarios or options.limit or options.pretend_gpu) and options.command != "audit":
+        raise UserError("--script, --scenario, --limit and --pretend-gpu go with audit; name that command first")
     if options.upstream_path and not (options.file or options.scripts):
         raise UserError("--as names the original of a --file; give that too")
     if options.file and (options.pin or options.ref or options.source) and options.command != "audit":

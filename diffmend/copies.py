@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 from collections import Counter
 from contextlib import suppress
 from itertools import islice
@@ -12,6 +13,7 @@ from typing import Iterator
 
 from diffmend.catalog import Target
 from diffmend.errors import Conflict, UserError, unknown
+from diffmend.files import is_in
 from diffmend.fit import CONFLICT, PENDING, fit
 from diffmend.patch import FilePatch
 from diffmend.plan import Plan
@@ -31,18 +33,17 @@ def identify(file: Path, upstream_path: str | None, target: Target) -> Tree:
         )
     file = Path(os.path.realpath(file)) if file.is_symlink() else file
     tree = Tree(file.parent)
-    entry = read_record(tree).get(file.name)
     if upstream_path:
         upstream_path = Path(upstream_path).as_posix()
         found = [path for path in target.paths if f"/{path}".endswith(f"/{upstream_path}")]
         if not found:
             raise UserError(unknown(f"file of {target.name}", upstream_path, target.paths))
-    elif entry and entry.target == target.name:
-        found = [entry.upstream_path]
     else:
-        found = [path for path in target.paths if path.rpartition("/")[2] == file.name] or _best(
-            tree, file.name, target
-        )
+        source = _read(tree, file.name)
+        entries = [entry for entry in read_record(tree).get(file.name, []) if entry.target == target.name]
+        # Another script may have been saved over the one that was patched.
+        found = [entry.upstream_path for entry in entries if is_in(entry, source.text, target.known)][:1]
+        found = found or _recognised(source, target) or [entry.upstream_path for entry in entries[:1]]
     if len(found) != 1:
         choices = ", ".join((found or target.paths)[:8])
         raise UserError(
@@ -74,13 +75,19 @@ def unpatched_copies(plan: Plan, names: list[str] | None = None) -> Iterator[tup
                     break
 
 
+def _marks_in(marks: dict[str, set[str]], source: Source) -> set[str]:
+    code = re.sub(r"(?m)^[ \t]*#.*", "", source.text)
+    return {mark for mark in set().union(*marks.values()) if any(word in code for word in mark.split("|"))}
+
+
 def _closest(marks: dict[str, set[str]], source: Source) -> list[str]:
     """The paths whose marks the text has, except those whose marks are only a part of another one's."""
-    found = {word for word in set().union(*marks.values()) if word in source.text}
+    found = _marks_in(marks, source)
     possible = {path: words for path, words in marks.items() if words <= found}
     if not possible:  # a copy may have lost a mark that it shares with its siblings
         counts = Counter(word for words in marks.values() for word in words)
-        return [path for path, words in marks.items() if any(counts[word] == 1 for word in words & found)]
+        most = [path for path, words in marks.items() if 2 * len(words & found) > len(words)]
+        return [path for path in most if any(counts[word] == 1 for word in marks[path] & found)]
     return [path for path, words in possible.items() if not any(words < other for other in possible.values())]
 
 
@@ -88,20 +95,41 @@ def _lacks(parts: list[FilePatch], source: Source) -> bool:
     return any(_may_fit(part, source) and fit(part, source).state == PENDING for part in parts)
 
 
-def _best(tree: Tree, name: str, target: Target) -> list[str]:
-    """The upstream paths with the most patches that fit the file. Those that get the very same patches count as one."""
-    source = _read(tree, name)
+def _recognised(source: Source, target: Target) -> list[str]:
+    """The likeliest originals. The file's name counts where its content does not say more."""
+    marks = {path: target.marks_of(path) for path in target.paths if path.endswith(".py")}
+    named = [path for path in target.paths if path.rpartition("/")[2] == source.path]
+    closest = _closest(marks, source)
+    others = [path for path in closest if not any(marks[path] <= marks.get(own, marks[path]) for own in named)]
+    if named and (not others or set(named) & set(closest)):
+        found = named
+    else:
+        found = _best(source, [*named, *others], target)
+        found = [path for path in named if path in found] or found or named
+    return found + (_rivals(source, found[0], marks) if len(found) == 1 and found[0] in marks else [])
+
+
+def _best(source: Source, candidates: list[str], target: Target) -> list[str]:
+    """Those with the most patches that fit the file. Those that get the very same patches count as one."""
     source.tree  # noqa: B018 (a file that does not parse should say so)
     paths: dict[tuple[str, ...], str] = {}
-    for path in _closest({path: target.marks_of(path) for path in target.paths if path.endswith(".py")}, source):
+    for path in candidates:
         patches = [patch for patch in target.patches.values() if path in patch.files]
         key = tuple(patch.name for patch in patches) + (() if all(patch.per_script for patch in patches) else (path,))
         paths.setdefault(key, path)
     scores = {}
     for path in paths.values():
         parts = (patch.files[path] for patch in target.patches.values() if path in patch.files)
-        scores[path] = sum(fit(part, source).state != CONFLICT for part in parts if part.hunks)
-    return [path for path, score in scores.items() if score == max(scores.values()) > 0]
+        conflicts = [fit(part, source).state == CONFLICT for part in parts if part.hunks]
+        scores[path] = conflicts.count(False), -conflicts.count(True)
+    return [path for path, score in scores.items() if score == max(scores.values()) and score[0]]
+
+
+def _rivals(source: Source, path: str, marks: dict[str, set[str]]) -> list[str]:
+    """Scripts that explain several marks of the file which `path` does not. One word may stand anywhere."""
+    found = _marks_in(marks, source)
+    rivals = [other for other, words in marks.items() if len((words & found) - marks[path]) > 1]
+    return sorted(rivals, key=lambda other: (-len(marks[other] & found), len(marks[other])))
 
 
 def _read(tree: Tree, name: str) -> Source:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Sequence
+import re
+from typing import Collection, NamedTuple, Sequence
 
-from diffmend import hunks, imports
+from diffmend import hunks, imports, names
 from diffmend.edits import Edit
 from diffmend.errors import Conflict
+from diffmend.hunks import Site
 from diffmend.patch import Anchor, FilePatch
 from diffmend.scopes import top_level
 from diffmend.shape import Shape
 from diffmend.source import NEWLINE, Source
+from diffmend.steps import Step, steps_of
+from diffmend.strangers import refuse_missing_words, refuse_strangers
 
 PENDING, APPLIED, NOT_NEEDED, ABSENT, CONFLICT = "pending", "applied", "not-needed", "absent", "conflict"
 
@@ -19,16 +23,30 @@ class Fit(NamedTuple):
     state: str
     detail: str = ""
     edits: Sequence[Edit] = ()
+    removed: Collection[str] = ()  # names that the edits leave without their definition
 
 
-def fit(part: FilePatch, source: Source | None) -> Fit:
-    """`source` is None where the file does not exist."""
+def fit(part: FilePatch, source: Source | None, known: Sequence[str] | None = None, is_stock: bool = False) -> Fit:
+    """`source` is None where the file does not exist. `known` is what the patch knows of upstream's file, if anything."""
     try:
         if part.new_text is not None:
             return _new_file(part.new_text, source)
-        return _fit(part, source) if source else Fit(ABSENT)
+        if source is None:
+            return Fit(ABSENT)
+        with source.bounded():
+            found = locate(part, source)
+            if not isinstance(found, Fit):
+                return _checked(part, source, found, known, is_stock)
+            if found.state == NOT_NEEDED and known is not None:
+                names.refuse_moved_assert(source, part)
+            return found
     except Conflict as conflict:
         return Fit(CONFLICT, str(conflict))
+
+
+def steps_at(sites: list[Site], part: FilePatch) -> list[Step]:
+    matched = [(site.shape, site.match) for site in sites if isinstance(site.shape, Shape) and site.match]
+    return [step for shape, match in matched for step in steps_of(shape, match, part.free)]
 
 
 def _new_file(text: str, source: Source | None) -> Fit:
@@ -39,10 +57,16 @@ def _new_file(text: str, source: Source | None) -> Fit:
     return Fit(APPLIED)
 
 
-def _fit(part: FilePatch, source: Source) -> Fit:
+def locate(part: FilePatch, source: Source) -> list[Site] | Fit:
+    """Where the hunks go, or else why they need not. Raises Conflict."""
     done = [max(hunks.applied_at(source, shape) for shape in variants) for variants in part.hunks]
     if any(done) and all(line or _is_idle(source, variants) for line, variants in zip(done, part.hunks)):
         return _applied(part, source, max(done))
+    for shape, _ in part.applied_if:
+        line = hunks.line_of(source, shape)
+        if line:
+            advice = "to get this one, restore the file from your version control and apply"
+            return Fit(APPLIED, f"{source.path}:{line}: an earlier version of this fix is in; {advice}")
     for shape, note in part.fixed_if:
         line = hunks.line_of(source, shape)
         if line:
@@ -54,12 +78,23 @@ def _fit(part: FilePatch, source: Source) -> Fit:
         if line:
             raise source.conflict(line, note or "this code has a fix of its own; take it out, or skip the patch")
     sites = [hunks.site_of(source, variants) for variants in part.hunks]
-    edits = [edit for site in sites for edit in site.edits]
-    if sites and not edits:
+    if sites and not any(site.edits for site in sites):
         return Fit(NOT_NEEDED, f"{source.path}:{sites[0].line}: mended already")
-    hunks.check_names(source, sites, {need.name for need in part.needs})
+    return sites
+
+
+def _checked(part: FilePatch, source: Source, sites: list[Site], known: Sequence[str] | None, is_stock: bool) -> Fit:
+    names.check_names(source, sites, part)
+    words = names.words_read(sites, part)
+    if known is None:
+        names.check_flags(source, sites, words)
+    else:
+        refuse_missing_words(source, sites, words, known)
+        if not is_stock:
+            refuse_strangers(source, steps_at(sites, part), known)
+    edits = [edit for site in sites for edit in site.edits]
     edits += imports.provide(source, part.needs, min((edit.start for edit in edits), default=len(source.text)))
-    return Fit(PENDING, edits=edits) if edits else Fit(APPLIED if part.edits else NOT_NEEDED)
+    return Fit(PENDING, "", edits, names.names_removed(sites)) if edits else Fit(APPLIED if part.edits else NOT_NEEDED)
 
 
 def _is_idle(source: Source, variants: list[Shape | Anchor]) -> bool:
@@ -69,7 +104,8 @@ def _is_idle(source: Source, variants: list[Shape | Anchor]) -> bool:
 
 def _applied(part: FilePatch, source: Source, line: int) -> Fit:
     for need in part.needs:
-        if need.name not in top_level(source).bound:
+        # An earlier version of a plugin function may have needed less.
+        if need.name not in top_level(source).bound and re.search(rf"(?<![\w.]){need.name}\b", source.text):
             raise source.conflict(line, f"this fix is here, but `{need.name}`, which it needs, is not")
     changed = [need.name for need in part.needs if not need.is_import and not imports.has(source, need)]
     return Fit(APPLIED, f"{source.path}: `{changed[0]}` is not this release's version" if changed else "")

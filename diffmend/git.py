@@ -36,7 +36,8 @@ def git(folder: Path, *arguments: str) -> str:
 
 def git_bytes(folder: Path, given: bytes, *arguments: str) -> bytes:
     environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
-    environment.update(GIT_TERMINAL_PROMPT="0", LC_ALL="C")
+    # Pins are SHA-1, and a repository that is made with another hash cannot fetch them.
+    environment.update(GIT_TERMINAL_PROMPT="0", LC_ALL="C", GIT_DEFAULT_HASH="sha1")
     command = ["git", "-C", str(folder), "-c", f"core.hooksPath={os.devnull}", "-c", "gc.auto=0", *arguments]
     if folder.name.endswith(".git") and (folder / "HEAD").is_file():
         command.insert(3, "--git-dir=.")  # `safe.bareRepository` can forbid finding a bare one by itself

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ast
-import builtins
 from typing import NamedTuple
 
 from diffmend.edits import Edit
@@ -11,10 +9,8 @@ from diffmend.errors import Conflict
 from diffmend.matcher import Match, Matcher, search
 from diffmend.patch import Anchor
 from diffmend.rewrite import edits_for
-from diffmend.scopes import assigned
 from diffmend.shape import Shape
 from diffmend.source import Source
-from diffmend.syntax import SIGIL, own_nodes
 
 
 class Site(NamedTuple):
@@ -62,7 +58,7 @@ def site_of(source: Source, variants: list[Shape | Anchor]) -> Site:
             sites.setdefault(tuple(site.edits), site)
     if len(sites) > 1:
         lines = sorted(site.line for site in sites.values())
-        listed = ", ".join(map(str, lines))
+        listed = ", ".join(map(str, lines[:5])) + ", ..." * (len(lines) > 5)
         raise source.conflict(lines[0], f"the patch fits in {len(sites)} ways (lines {listed}), and must fit in one")
     if not sites:
         raise _miss(source, variants)
@@ -70,34 +66,6 @@ def site_of(source: Source, variants: list[Shape | Anchor]) -> Site:
     if isinstance(site.shape, Shape):
         _refuse_remains(source, site.shape)
     return site
-
-
-def check_names(source: Source, sites: list[Site], provided: set[str]) -> None:
-    """Refuses new code that would read a name that the file lacks, or overwrite one that it uses."""
-    added = [
-        (site, site.shape, site.match.scope, change.kind, node)
-        for site in sites
-        if isinstance(site.shape, Shape) and site.match
-        for change in site.shape.changes
-        for node in change.added
-    ]
-    provided = provided.union(assigned(node for *_, node in added), dir(builtins), ["__file__"])
-    provided.update(node.arg for *_, node in added if isinstance(node, ast.arg))
-    for site, shape, outer, kind, node in added:
-        scope = outer.innermost(site.line)
-        parts = own_nodes(node) if kind == "header" else list(ast.walk(node))
-        names = [part for part in parts if isinstance(part, ast.Name) and not part.id.startswith(SIGIL)]
-        inner = {name.id for name in names if isinstance(name.ctx, ast.Store)}
-        inner.update(part.arg for part in parts if isinstance(part, ast.arg))
-        matched = shape.before.names
-        for name in sorted({name.id for name in names} - inner - provided - matched):
-            if not scope.sees(name):
-                raise source.conflict(site.line, f"the fix reads `{name}`, which is not defined here")
-        for name in sorted(set(assigned([node])) - matched) if kind == "statements" else ():
-            if scope.uses(name):
-                raise source.conflict(
-                    site.line, f"the fix assigns `{name}`, which this code uses already; rename yours"
-                )
 
 
 def _code_sites(source: Source, shape: Shape) -> list[Site]:

@@ -6,6 +6,7 @@ import ast
 from typing import Any, Dict, Iterator, NamedTuple, Sequence
 
 from diffmend import scopes
+from diffmend.logs import is_log
 from diffmend.pattern import Pattern
 from diffmend.scopes import Place, Scope
 from diffmend.source import Source
@@ -27,6 +28,7 @@ class Matcher:
         self.source = source
         self.pattern = pattern
         self.left_out = left_out
+        self.passes_logs = self.met_log = False  # between statements that must be neighbours
         self.seen: dict[ast.stmt, int] = {}  # the pattern's statements whose head matched, and at which line
 
     def search(self, scope_name: str) -> list[Match]:
@@ -79,8 +81,12 @@ class Matcher:
                 yield block[at], result
                 continue
             adjacent = not self.pattern.loose.intersection(run[:2])
-            for position in range(at + 1, min(at + 2, len(block)) if adjacent else len(block)):
+            for position in range(at + 1, len(block)):
                 yield from self._run(run[1:], block, position, result)
+                if adjacent:
+                    self.met_log = self.met_log or is_log(block[position])
+                    if not (self.passes_logs and is_log(block[position])):
+                        break
 
     def _statement(self, pattern: ast.stmt, node: ast.stmt, found: Found) -> Iterator[Found]:
         exact = pattern in self.pattern.exact
@@ -220,4 +226,7 @@ def _bind(name: str, value: Any, found: Found) -> Iterator[Found]:
 def search(source: Source, pattern: Pattern, scope_name: str) -> list[Match]:
     if not all(word in source.text for word in pattern.words):
         return []
-    return Matcher(source, pattern).search(scope_name)
+    matcher = Matcher(source, pattern)
+    matches = matcher.search(scope_name)
+    matcher.passes_logs = True  # only now, or a place that fitted alone might no longer
+    return matcher.search(scope_name) if matcher.met_log and not matches else matches

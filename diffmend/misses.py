@@ -33,7 +33,7 @@ def nearest_miss(source: Source, shapes: list[Shape]) -> Conflict:
             matcher.seen[block], f"`{shape.before.spelling(block)}` holds more than the patch knows of"
         )
     expected = shape.before.spelling(missing)
-    candidates = [(node.lineno, _spelling(source, node)) for node in statements(scope.node)]
+    candidates = [(node.lineno, spelling(source, node)) for node in statements(scope.node)]
     if not candidates:
         return source.conflict(scope.line, f"expected `{expected}`, found no code")
     line, found = max(candidates, key=lambda candidate: _likeness(expected, candidate[1]))
@@ -47,7 +47,7 @@ def nearest_line(source: Source, wanted: list[str]) -> Conflict:
     return source.conflict(lines.index(found) + 1, f"expected `{expected}`, nearest is `{found[:120]}`")
 
 
-def _spelling(source: Source, node: ast.stmt) -> str:
+def spelling(source: Source, node: ast.stmt) -> str:
     text = source.line(node.lineno) if next(blocks(node), None) else source.text_of(node)
     text = " ".join(text.split())
     return text if len(text) <= 120 else text[:117] + "..."

@@ -53,3 +53,8 @@ def quoted(word: object) -> str:
     if re.fullmatch(r"[\w./:@+=,-]+", text.replace(os.sep, "/")):
         return text
     return f'"{text}"' if os.name == "nt" else "'" + text.replace("'", "'\\''") + "'"
+
+
+def program() -> str:
+    """How the user starts diffmend."""
+    return f"python {quoted(sys.argv[0])}" if sys.argv[0].endswith("apply.py") else "diffmend"

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import ast
 import hashlib
+import json
 import re
+from collections import defaultdict
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,8 +18,8 @@ from diffmend.shape import HunkLine, Shape
 from diffmend.textfile import Line, read_lines, read_message
 from diffmend.tree import path_fault
 
-_HEADERS = "Subject Cures Report Upstream-Status Proof Regression Audit Requires Optional Scripts".split()
-_KINDS = ("or", "imports", "new", "fixed-if", "conflict-if")
+_HEADERS = "Subject Cures Report Upstream-Status Proof Regression Audit Requires Optional Scripts Free".split()
+_KINDS = ("or", "imports", "new", "fixed-if", "conflict-if", "applied-if")
 _HEAD = re.compile(r"@@\s+(?:(?P<kind>[\w-]+)\s+)?(?P<path>[^\s:]+)(?::\s*(?P<scope>[\w.]+))?\s+@@\s*(?P<note>.*)")
 EACH_SCRIPT = "*"
 
@@ -35,22 +38,30 @@ class Guard(NamedTuple):
 class FilePatch:
     """What a patch does to one file."""
 
-    def __init__(self) -> None:
+    def __init__(self, free: frozenset[str]) -> None:
+        self.free = free  # values that the user's code may read and set at will
         self.hunks: list[list[Shape | Anchor]] = []  # each with its variants
         self.needs: list[Need] = []
         self.fixed_if: list[Guard] = []
         self.conflict_if: list[Guard] = []
+        self.applied_if: list[Guard] = []
         self.new_text: str | None = None
 
     @property
     def shapes(self) -> list[Shape]:
         found = [shape for variants in self.hunks for shape in variants]
-        found += [guard.shape for guard in (*self.fixed_if, *self.conflict_if)]
+        found += [guard.shape for guard in (*self.fixed_if, *self.conflict_if, *self.applied_if)]
         return [shape for shape in found if isinstance(shape, Shape)]
 
     @property
     def edits(self) -> bool:
         return bool(self.hunks or self.needs) or self.new_text is not None
+
+    @cached_property
+    def digest(self) -> str:
+        """Of what it writes into this file, to tell an upgrade."""
+        hunks = [[[line[1:] for line in shape.lines] for shape in variants] for variants in self.hunks]
+        return hashlib.sha256(json.dumps([hunks, self.needs, self.new_text]).encode()).hexdigest()
 
 
 class Patch(NamedTuple):
@@ -68,7 +79,7 @@ class Patch(NamedTuple):
     optional: bool
     per_script: bool  # whether each file goes in on its own
     files: dict[str, FilePatch]
-    digest: str  # of what it writes, to tell an upgrade
+    digest: str  # of all its hunks, which is what older records hold for each file
     cured_cells: tuple[tuple[str, str], ...] = ()  # a script, and a glob for scenarios of `audit`
 
     def cures_in(self, script: str, scenario: str) -> bool:
@@ -101,7 +112,8 @@ def read_patch(path: Path, lazily: bool = False) -> Patch:
     for word in message.words("Regression"):
         if not _regression_test(path, _checked(path, word)).is_file():
             raise FormatError(path, word.number, f"there is no {_regression_test(path, word.text)}")
-    files: dict[str, FilePatch] = {}
+    free = frozenset(word.text for word in message.words("Free"))
+    files: dict[str, FilePatch] = defaultdict(lambda: FilePatch(free))
     for start, end in zip(heads, [*heads[1:], len(lines)]):
         _read_hunk(path, lines[start], _hunk_lines(path, lines[start + 1 : end]), scripts, files)
     if not any(part.edits for part in files.values()):
@@ -122,7 +134,7 @@ def read_patch(path: Path, lazily: bool = False) -> Patch:
         requires=tuple(message.words("Requires")),
         optional=message.text("Optional").lower() == "yes",
         per_script=bool(scripts),
-        files=files,
+        files=dict(files),
         digest=hashlib.sha256("\n".join(written).encode()).hexdigest(),
         cured_cells=tuple(cell for line in message.headers.get("Audit", []) for cell in _cells(path, line, [*files])),
     )
@@ -154,12 +166,13 @@ def _cells(path: Path, line: Line, files: list[str]) -> list[tuple[str, str]]:
 
 
 def _hunk_lines(path: Path, lines: list[Line]) -> list[HunkLine]:
-    found = []
-    for number, text in lines:
-        if text and text[:2].ljust(2) not in ("  ", "- ", "+ "):
+    found: list[HunkLine] = []
+    for number, text in (line for line in lines if line.text):
+        if text[:2].ljust(2) not in ("  ", "- ", "+ ", "-\t", "+\t"):
             raise FormatError(path, number, "a hunk's line starts with '- ', '+ ' or two spaces")
-        if text:
-            found.append(HunkLine(number, text[0], text[2:]))
+        if re.match(r".\t\S", text) and found and found[-1].text[:1].isspace():
+            raise FormatError(path, number, "this tab may or may not indent the line; write spaces for it", 2)
+        found.append(HunkLine(number, text[0], text[2:]))
     return found
 
 
@@ -176,7 +189,7 @@ def _read_hunk(path: Path, head: Line, lines: list[HunkLine], scripts: list[str]
         names = _picked(path, head, parsed.start("path"), name, scripts)
     else:
         names = [_checked(path, Line(head.number, name))]
-    parts = [files.setdefault(each, FilePatch()) for each in names]
+    parts = [files[each] for each in names]
     signs = {line.sign for line in lines}
     if kind in ("imports", "new") and signs != {"+"}:
         raise FormatError(path, head.number, f"every line of '{kind}' starts with '+'")
@@ -204,7 +217,8 @@ def _read_hunk(path: Path, head: Line, lines: list[HunkLine], scripts: list[str]
             if kind == "or":
                 part.hunks[-1].append(shape)
             elif kind:
-                (part.fixed_if if kind == "fixed-if" else part.conflict_if).append(Guard(shape, parsed["note"]))
+                guards = {"fixed-if": part.fixed_if, "conflict-if": part.conflict_if, "applied-if": part.applied_if}
+                guards[kind].append(Guard(shape, parsed["note"]))
             else:
                 part.hunks.append([shape])
 

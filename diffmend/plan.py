@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from typing import Iterable, NamedTuple
 
 from diffmend.catalog import Target
-from diffmend.edits import Edit, clash, spans_after
+from diffmend.edits import Edit
 from diffmend.errors import Conflict, UserError
 from diffmend.files import File, Files
 from diffmend.fit import ABSENT, APPLIED, CONFLICT, NOT_NEEDED, PENDING, Fit, fit
-from diffmend.outline import functions_of, outline
+from diffmend.outline import functions_of
 from diffmend.patch import Patch
 from diffmend.record import Record
+from diffmend.rewritten import fault_of, line_in
 from diffmend.scopes import forget
 from diffmend.selection import Selection
-from diffmend.source import Source
 from diffmend.tree import RECORD_FOLDER
 from diffmend.writer import Write
 
@@ -59,13 +60,12 @@ class Plan:
         self.target = target
         self.files = files
         self._by_patch: dict[str, list[Unit]] = {}
-        patches = [target.patches[name] for name in selection.to_apply(target, files.recorded_patches)]
-        fits = _fit_all(patches, files)
-        for patch in patches:
-            groups = [[path] for path in patch.files] if patch.per_script else [list(patch.files)]
-            self._by_patch[patch.name] = [
-                Unit(patch, {path: fits[patch.name, path] for path in paths}) for paths in groups
-            ]
+        chosen = selection.to_apply(target, files.recorded_patches)
+        fits = _fit_all(target, chosen, files)
+        for name, own in chosen.items():
+            patch = target.patches[name]
+            groups = [[path] for path in own] if patch.per_script else [own]
+            self._by_patch[name] = [Unit(patch, {path: fits[name, path] for path in paths}) for paths in groups]
         self.units = [unit for units in self._by_patch.values() for unit in units]
         if all(unit.state == ABSENT for unit in self.units):
             where = files.tree.shown / files.tree.only[0] if files.tree.only else files.tree.shown
@@ -92,7 +92,7 @@ class Plan:
         return [unit for unit in self.units if unit.state == CONFLICT]
 
     def required_by(self, unit: Unit) -> list[Unit]:
-        others = (other for line in unit.patch.requires for other in self._by_patch[line.text])
+        others = (other for line in unit.patch.requires for other in self._by_patch.get(line.text, []))
         return [other for other in others if not other.patch.per_script or other.paths[0] in unit.paths]
 
     def _settle(self) -> tuple[list[Write], Record]:
@@ -108,10 +108,13 @@ class Plan:
                     sound.add((file, *units))
             else:
                 changes = {file: _edits(file, units) for file, units in arriving.items()}
-                digests = {
-                    file: {unit.patch.name: unit.patch.digest for unit in units} for file, units in arriving.items()
-                }
-                return self.files.rewritten(changes, digests)
+                return self.files.rewritten(changes, {file: self._settled(file, arriving[file]) for file in arriving})
+
+    def _settled(self, file: File, arriving: list[Unit]) -> dict[str, str]:
+        path = file.upstream_path
+        idle = [unit for unit in self.units if path in unit.fits and unit.fits[path].state == NOT_NEEDED]
+        parts = {unit.patch.name: unit.patch.files.get(path) for unit in (*idle, *arriving)}
+        return {name: part.digest if part else "" for name, part in parts.items()}
 
     def _hold_back(self) -> None:
         dependants: dict[Unit, list[Unit]] = {}
@@ -135,43 +138,57 @@ class Plan:
             paths = [path for path in unit.paths if unit.fits[path].state == PENDING]
             if not unit.patch.per_script:
                 recorded = self.files.recorded.items()
-                paths += [
-                    path for path, entry in recorded if unit.patch.name in entry.digests and path not in unit.paths
-                ]
+                paths += [path for path, names in recorded if unit.patch.name in names and path not in unit.paths]
             for file in filter(None, map(self.files.get, paths)):
                 arriving.setdefault(file, []).append(unit)
         return arriving
 
 
-def _fit_all(patches: list[Patch], files: Files) -> dict[tuple[str, str], Fit]:
+def _fit_all(target: Target, chosen: dict[str, list[str]], files: Files) -> dict[tuple[str, str], Fit]:
     """File by file, so that only one syntax tree is alive at a time."""
     by_path: dict[str, list[Patch]] = {}
-    for patch in patches:
-        for path in patch.files:
-            by_path.setdefault(path, []).append(patch)
+    for name, paths in chosen.items():
+        for path in paths:
+            by_path.setdefault(path, []).append(target.patches[name])
     fits = {}
     for path, own in by_path.items():
         try:
             file, failure = files.get(path), Fit(ABSENT)
         except Conflict as conflict:
             file, failure = None, Fit(CONFLICT, str(conflict))
-        fits.update({(patch.name, path): _fit_file(patch, path, file) if file else failure for patch in own})
+        for patch in own:
+            fits[patch.name, path] = _fit_file(patch, file, target.known.to(patch, path)) if file else failure
         if file and file.base:
             file.functions = functions_of(file.base)
             forget(file.base)
     return fits
 
 
-def _fit_file(patch: Patch, path: str, file: File) -> Fit:
-    if file.digests.get(patch.name) == patch.digest:
+def _fit_file(patch: Patch, file: File, known: list[str] | None) -> Fit:
+    part, digest = patch.files[file.upstream_path], file.digests.get(patch.name)
+    if digest and digest in (part.digest, patch.digest):
         return Fit(APPLIED)
-    found = fit(patch.files[path], file.base)
+    found = fit(part, file.base, known, file.is_stock)
     if patch.name in file.touched and found.state not in (APPLIED, NOT_NEEDED):
         advice = f"undo that, or delete {RECORD_FOLDER} if the fix is gone for good"
         return Fit(CONFLICT, f"{file.name}:{file.touched[patch.name]}: the lines of this fix were edited; {advice}")
-    if patch.name in file.digests and found.state != CONFLICT:
-        return Fit(PENDING, "another version of this fix is in, and is replaced", found.edits)
+    if found.state == CONFLICT:
+        note = f". An earlier version of this fix is in; `revert --only {patch.name}` takes it out" if digest else ""
+        return found._replace(detail=_on_disk(found.detail, file) + note)
+    if digest:
+        arriving = [edit._replace(owners=(patch.name,)) for edit in found.edits]
+        if file.text_with(file.edits_with([patch.name], arriving)) == file.text:
+            return Fit(APPLIED)
+        return found._replace(state=PENDING, detail="another version of this fix is in, and is replaced")
     return found
+
+
+def _on_disk(detail: str, file: File) -> str:
+    """A match counts the lines of the file without its fixes."""
+    at = re.match(rf"{re.escape(file.name)}:(\d+)", detail)
+    if not (at and file.base and file.edits):
+        return detail
+    return f"{file.name}:{line_in(file.text, file.base.text, int(at[1]))}{detail[at.end() :]}"
 
 
 def _edits(file: File, units: Iterable[Unit]) -> list[Edit]:
@@ -193,39 +210,7 @@ def _check(file: File, units: list[Unit]) -> bool:
 
 
 def _fault(file: File, units: list[Unit]) -> tuple[str, list[Unit]]:
-    edits = _edits(file, units)
-    pair = clash(edits)
-    if pair:
-        names = sorted({*pair[0].owners, *pair[1].owners})
-        line = file.base.line_at(pair[1].start) if file.base else 1
-        culprits = [unit for unit in units if unit.patch.name in names] or units
-        return f"{file.name}:{line}: the edits of {' and '.join(names)} overlap; skip or revert one", culprits
-    whole = Source(file.name, file.text_with(edits))
-    lines = [whole.line_at(offset) for span in spans_after(edits) for offset in span]
-    parts = [unit.patch.files[file.upstream_path] for unit in units if file.upstream_path in unit.fits]
-    result = Source(file.name, outline(whole.text, file.functions, [shape for part in parts for shape in part.shapes]))
-    try:
-        return _fault_in(result, lines, file, units, edits)
-    finally:
-        forget(result)
-
-
-def _fault_in(
-    result: Source, lines: list[int], file: File, units: list[Unit], edits: list[Edit]
-) -> tuple[str, list[Unit]]:
-    try:
-        file.bytes_with(edits)
-        if file.upstream_path.endswith(".py"):
-            result.compile(lines)
-    except Conflict as conflict:
-        return f"{str(conflict).rpartition(';')[0]} once patched", units
-    # What cannot be recognised afterwards would be applied again in a clone, or was spliced wrongly.
-    for unit in units:
-        path = file.upstream_path
-        if path in unit.fits and unit.fits[path].edits and fit(unit.patch.files[path], result).state != APPLIED:
-            line = file.base.line_at(unit.fits[path].edits[0].start) if file.base else 1
-            return (
-                f"{file.name}:{line}: once patched, the code does not read as the patch says; does another patch edit its context?",
-                [unit],
-            )
-    return "", []
+    path = file.upstream_path
+    arriving = {unit.patch.name: (unit.patch.files[path], unit.fits[path]) for unit in units if path in unit.fits}
+    fault, names = fault_of(file, _edits(file, units), arriving)
+    return fault, [unit for unit in units if unit.patch.name in names] or units

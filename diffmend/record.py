@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
-from typing import Any, Dict, NamedTuple
+from typing import Any, Collection, Dict, List, NamedTuple
 
 from diffmend.edits import Edit
 from diffmend.errors import UserError
@@ -20,8 +21,14 @@ class Entry(NamedTuple):
     edits: list[Edit]
     digests: dict[str, str]  # of each patch, as it was when it went in
 
+    def without(self, names: Collection[str]) -> Entry:
+        edits = [edit._replace(owners=tuple(name for name in edit.owners if name not in names)) for edit in self.edits]
+        digests = {name: digest for name, digest in self.digests.items() if name not in names}
+        return self._replace(edits=[edit for edit in edits if edit.owners], digests=digests)
 
-Record = Dict[str, Entry]
+
+# A file's newest entry comes first. The others hold fixes that were edited or stashed when it was last written.
+Record = Dict[str, List[Entry]]
 
 
 def read_record(tree: Tree) -> Record:
@@ -30,7 +37,11 @@ def read_record(tree: Tree) -> Record:
         stored = json.loads(path.read_bytes())
         if stored["format"] != FORMAT:
             raise UserError(f"{path} has format {stored['format']}, not {FORMAT}; upgrade diffmend to read it")
-        return {name: _entry(fields) for name, fields in stored["files"].items()}
+        # `checksum` and `earlier` are optional.
+        if "checksum" in stored and stored.pop("checksum") != _checksum(stored):
+            raise ValueError("its text is not the one that was written")
+        earlier = stored.get("earlier", {})
+        return {name: [*map(_entry, [fields, *earlier.get(name, [])])] for name, fields in stored["files"].items()}
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -50,9 +61,20 @@ def _entry(fields: Any) -> Entry:
     return entry
 
 
+def _checksum(stored: object) -> str:
+    return hashlib.sha256(json.dumps(stored, sort_keys=True).encode()).hexdigest()
+
+
 def dump_record(record: Record) -> bytes | None:
     """None stands for no file."""
     files = {
-        name: {**entry._asdict(), "edits": [edit._asdict() for edit in entry.edits]} for name, entry in record.items()
+        name: [{**entry._asdict(), "edits": [edit._asdict() for edit in entry.edits]} for entry in entries]
+        for name, entries in record.items()
+        if entries
     }
-    return json.dumps({"format": FORMAT, "files": files}, sort_keys=True).encode() if files else None
+    stored = {
+        "format": FORMAT,
+        "files": {name: entries[0] for name, entries in files.items()},
+        "earlier": {name: entries[1:] for name, entries in files.items() if entries[1:]},
+    }
+    return json.dumps({**stored, "checksum": _checksum(stored)}, sort_keys=True).encode() if files else None

@@ -75,24 +75,40 @@ class Scope:
         return [Scope(self.source, place.node, self) for place in self.places if isinstance(place.node, DEFINITIONS)]
 
     @cached_property
-    def bound(self) -> set[str]:
-        arguments = parameters(self.node.args) if isinstance(self.node, FUNCTIONS) else []
-        return {*assigned(self.body), *(argument.arg for argument in arguments)}
+    def parameters(self) -> list[str]:
+        return [each.arg for each in parameters(self.node.args)] if isinstance(self.node, FUNCTIONS) else []
 
-    def sees(self, name: str) -> bool:
-        """Whether code in this scope can read the name."""
+    @cached_property
+    def bound(self) -> set[str]:
+        return {*assigned(self.body), *self.parameters}
+
+    def binds(self, name: str) -> bool:
+        """As `bound` says, for which all of a long function must be walked."""
+        if "bound" in vars(self) or f"as {name}" in self.text or not self.parent:
+            return name in self.bound
+        heads = (place.node for place in self.places if name in place.head)
+        return name in self.parameters or name in assigned(heads)
+
+    def binding(self, name: str) -> Scope | None:
+        """The scope whose name code in this one would read."""
+        if name in self.text and self.binds(name):
+            return self
         outer = self.parent
         while outer and isinstance(outer.node, ast.ClassDef):
             outer = outer.parent
-        if outer and outer.sees(name):
-            return True
-        return name in self.bound or "*" in self.bound
+        return outer.binding(name) if outer else None
+
+    def sees(self, name: str) -> bool:
+        return bool(self.binding(name)) or "*" in top_level(self.source).bound
 
     def uses(self, name: str) -> bool:
+        """Whether this scope has the name, or it or a function inside it reads one from further out."""
         if name not in self.text:
             return False
         nodes = (node for place in self.places if name in place.head for node in own_nodes(place.node))
-        return name in self.bound or any(isinstance(node, ast.Name) and node.id == name for node in nodes)
+        if self.binds(name) or any(isinstance(node, ast.Name) and node.id == name for node in nodes):
+            return True
+        return any(inner.uses(name) and not inner.binds(name) for inner in self.inner)
 
     def innermost(self, line: int) -> Scope:
         return next((scope.innermost(line) for scope in self.inner if scope.line <= line <= scope.last_line), self)

@@ -44,7 +44,7 @@ def commits_of(plan: Plan) -> list[Commit]:
         for name in sorted(current.keys() & patch.files.keys()):
             file = plan.files.get(name)
             assert file
-            new = file.bytes_with([edit for edit in plan.record[name].edits if done.intersection(edit.owners)])
+            new = file.bytes_with([edit for edit in plan.record[name][0].edits if done.intersection(edit.owners)])
             writes += [Write(name, current[name], new)] if new != current[name] else []
             current[name] = new
         paragraphs = [patch.description, "\n".join(f"Link: {report}" for report in patch.reports)]

@@ -86,6 +86,17 @@ class Source:
         return kept
 
     @contextmanager
+    def bounded(self) -> Iterator[None]:
+        """Around code that walks the syntax tree, which goes as deep as Python's own stack."""
+        try:
+            yield
+        except RecursionError:
+            advice = "split its longest chain of `elif` or of operators"
+            raise self.conflict(
+                1, f"the code is nested some hundred levels deep, which is over the limit; {advice}"
+            ) from None
+
+    @contextmanager
     def _as_conflict(self) -> Iterator[None]:
         try:
             yield

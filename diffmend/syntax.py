@@ -9,6 +9,7 @@ from typing import Any, Iterator
 SIGIL = "\u01c2"
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
+LOOPS = (ast.For, ast.AsyncFor, ast.While)
 BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 _LEAVES = (ast.Name, ast.Constant, ast.JoinedStr)
 

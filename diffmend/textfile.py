@@ -10,6 +10,7 @@ from typing import Collection, NamedTuple
 from diffmend.errors import FormatError, UserError, unknown
 
 FORMAT = "1"
+_HEADER = re.compile(r"([A-Za-z-]+) ?:(?!//)\s*(.*)")
 
 
 class Line(NamedTuple):
@@ -63,8 +64,11 @@ def read_message(path: Path, lines: list[Line], names: Collection[str]) -> Messa
     strays: list[Line] = []
     last: list[Line] = []
     after_blank = False
+    named = {number: _HEADER.fullmatch(text.lstrip()) for number, text in lines}
+    last_header = max((number for number, found in named.items() if found and found[1].lower() in known), default=0)
     for number, text in lines:
-        header = re.fullmatch(r"([A-Za-z-]+) ?:(?!//)\s*(.*)", text)
+        is_indented = text[:1].isspace()
+        header = None if is_indented and prose else named[number]
         name = known.get(header[1].lower()) if header else None
         if header and name:
             # Read as prose, a `Requires:` would let an unsafe selection through.
@@ -72,10 +76,12 @@ def read_message(path: Path, lines: list[Line], names: Collection[str]) -> Messa
                 raise FormatError(path, number, f"move '{name}:' above the description")
             last = headers.setdefault(name, [])
             last.append(Line(number, header[2]))
-        elif header and not prose and (not after_blank or _is_near(header[1], known)):
-            strays.append(Line(number, header[1]))
-        elif text[:1].isspace() and last and not prose:
+        elif text.lstrip().startswith("#") and not prose and number < last_header:
+            continue
+        elif is_indented and last and not prose:
             last.append(Line(number, text.strip()))
+        elif header and not is_indented and not prose and (not after_blank or _is_near(header[1], known)):
+            strays.append(Line(number, header[1]))
         elif text or prose:
             prose.append(text)
         after_blank = not text

@@ -12,9 +12,9 @@ from diffmend.writer import writing
 def run(options: Options) -> int:
     target = options.load_target()
     options.selection.to_apply(target)  # a misspelt name should not cost a download
-    tree = checkout.created(options, target)
+    tree = checkout.with_its_record(checkout.created(options, target))
     with writing(tree) as writer:
-        plan = Plan(target, Files(tree, target.name), options.selection)
+        plan = Plan(target, Files(tree, target.name, target.known), options.selection)
         written = not (options.strict and plan.conflicts)
         if written:
             writer.commit(plan.writes, plan.record)
@@ -22,14 +22,15 @@ def run(options: Options) -> int:
     copies = list(unpatched_copies(plan))
     if options.json:
         found = [{"file": name, "as": path} for name, path in copies]
-        output.document({**report.as_json(plan, written), "changed": changed, "copies": found})
+        output.document({**report.as_json(plan, written, options.own_files), "changed": changed, "copies": found})
     else:
-        output.say(f"{target.name} in {options.file or tree.shown}")
+        report.show_heading(plan)
         report.show(plan, written)
         output.say("\nChanged:\n  " + "\n  ".join(changed) if changed else "\nNothing was changed.")
+        report.show_edited(plan, options.own_files)
         if not plan.conflicts and not options.file:
             _show_next_steps(plan)
-    report.show_conflicts(plan)
+    report.show_conflicts(plan, written)
     _note_missing_requirements(plan)
     for name, path in copies:
         call = f"--target {target.name} --file {output.quoted(tree.shown / name)} --as {path}"

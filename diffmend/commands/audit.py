@@ -2,17 +2,18 @@ from __future__ import annotations
 
 import os
 from contextlib import ExitStack
-from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 
 from diffmend import audit_report, checkout, layout, output
 from diffmend.auditing import Script, run_auditor
 from diffmend.catalog import Target
 from diffmend.copies import identify
+from diffmend.cures import name_cures
 from diffmend.errors import Conflict, UserError, unknown
 from diffmend.files import Files
 from diffmend.options import Options
-from diffmend.plan import Plan, Unit
+from diffmend.plan import Plan
 from diffmend.selection import Selection
 from diffmend.tree import Tree
 
@@ -41,16 +42,15 @@ def run(options: Options) -> int:
                 f"{options.checkout or 'the checkout'} has no script that audit knows; name yours with --script"
             )
         folders = [str((tree.root / name).absolute()) for name in target.import_folders] if tree else []
-        pending = _pending(scripts, known, tree, target, options.upstream_path)
-        order = {"path": folders, "scenarios": options.scenarios, "limit": options.limit}
-        scenarios = run_auditor(target.auditor, scripts, dict(order), options.python)
+        plans = _plans(scripts, known, tree, target, options.upstream_path)
+        order: dict[str, object] = {"path": folders, "scenarios": options.scenarios, "limit": options.limit}
+        order["on_device"] = options.pretend_gpu
+        audit = partial(run_auditor, target.auditor, order=order, python=options.python)
+        scenarios = audit(scripts)
+        name_cures(scripts, plans, audit)
     scripts = [script for script in scripts if script.cells]
     if not scripts:
         raise UserError("none of these scripts has the flags for those scenarios; leave --scenario out")
-    for script in scripts:
-        for name, cell in script.cells.items():
-            cures = [unit.patch.name for unit in pending[script.file] if unit.patch.cures_in(unit.paths[0], name)]
-            script.cells[name] = cell._replace(cures=cures if cell.fields["state"] in ("crash", "fault") else [])
     is_clean = all(cell.is_ok for script in scripts for cell in script.cells.values())
     sheet = out / "audit.html"
     if options.json:
@@ -83,13 +83,10 @@ def _needs_tree(options: Options, target: Target, words: list[str]) -> bool:
 def _scripts_of(tree: Tree, target: Target) -> dict[str, Script]:
     """By upstream path. Each is named by what its name has beyond that of the others."""
     found = {path for glob in target.audited if glob[0] != "!" for path in tree.root.glob(glob)}
-    paths = [path.relative_to(tree.root).as_posix() for path in found]
-    paths = [
-        path for path in paths if not any(fnmatchcase(path, glob[1:]) for glob in target.audited if glob[0] == "!")
-    ]
+    paths = list(filter(target.audits, (path.relative_to(tree.root).as_posix() for path in found)))
     prefix = target.audited[0].rpartition("/")[2].partition("*")[0]
     return {
-        path: Script(_short(Path(path).stem, prefix), (tree.root / path).resolve(), tree.shown / path, {})
+        path: Script(_short(Path(path).stem, prefix), (tree.root / path).resolve(), tree.shown / path, {}, [])
         for path in sorted(paths, key=lambda path: Path(path).stem)
     }
 
@@ -101,7 +98,7 @@ def _short(stem: str, prefix: str) -> str:
 def _named(word: str, known: dict[str, Script]) -> Script:
     file = Path(os.path.expanduser(word))
     if file.is_file():
-        own = Script(file.stem, file.resolve(), file, {})
+        own = Script(file.stem, file.resolve(), file, {}, [])
         return next((script for script in known.values() if script.file == own.file), own)
     for path, script in known.items():
         if word in (path, script.name, script.file.name, script.file.stem):
@@ -113,12 +110,12 @@ def _named(word: str, known: dict[str, Script]) -> Script:
     raise UserError(unknown("script", word, [script.name for script in known.values()]))
 
 
-def _pending(
+def _plans(
     scripts: list[Script], known: dict[str, Script], tree: Tree | None, target: Target, original: str | None
-) -> dict[Path, list[Unit]]:
-    """For each script, the patches that `apply` would put in."""
+) -> dict[Path, Plan]:
+    """What `apply` would do to each script that it knows."""
     upstream_paths = {script.file: path for path, script in known.items()}
-    pending: dict[Path, list[Unit]] = {script.file: [] for script in scripts}
+    plans = {}
     for script in scripts:
         if tree and upstream_paths.get(script.file) not in (None, *target.paths):
             continue
@@ -128,16 +125,16 @@ def _pending(
                 own.only = (upstream_paths[script.file],) * 2
             else:
                 own = identify(script.shown, original, target)
-            plan = Plan(target, Files(own, target.name), Selection())
+            plan = Plan(target, Files(own, target.name, target.known), Selection())
         except (UserError, Conflict) as error:
             if original:
                 raise
             output.note(f"note: no patch can be named for {script.shown}: {error}")
             continue
-        pending[script.file] = [unit for unit in plan.units if unit.goes_in]
+        plans[script.file] = plan
         for unit in plan.conflicts:
             output.note(f"note: {unit.patch.name} does not fit: {unit.detail}")
-    return pending
+    return plans
 
 
 def _note_next_step(scripts: list[Script], known: dict[str, Script], tree: Tree | None, target: Target) -> None:

@@ -10,7 +10,7 @@ from diffmend.unified import unified
 def run(options: Options) -> int:
     target = options.load_target()
     with checkout.viewed(options, target) as tree:
-        plan = Plan(target, Files(tree, target.name), options.selection)
+        plan = Plan(target, Files(tree, target.name, target.known), options.selection)
         writes = [] if options.strict and plan.conflicts else sorted(plan.writes)
         # `git apply` does not write through a link, so the diff names the real file.
         names = [tree.locate(write.name).relative_to(tree.root).as_posix() for write in writes]

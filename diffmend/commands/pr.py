@@ -49,7 +49,7 @@ def run(options: Options) -> int:
         tree = Tree(Path(scratch))
         tree.shown = Path(base.commit)
         modes = _extract(base, target, tree.root)
-        plan = Plan(target, Files(tree, target.name), options.selection)
+        plan = Plan(target, Files(tree, target.name, target.known), options.selection)
         commits = [] if options.strict and plan.conflicts else series.commits_of(plan)
         files = {
             f"{n:04}-{commit.name}.patch": series.as_mail(commit, author, n, len(commits))

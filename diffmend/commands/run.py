@@ -27,7 +27,7 @@ def run(options: Options) -> int:
     tree = checkout.recovered(checkout.created(options, target))
     command, script = _command(options, tree)
     target, left_out = _narrowed(target, tree, script)
-    plan = Plan(target, Files(tree, target.name), options.selection)
+    plan = Plan(target, Files(tree, target.name, target.known), options.selection)
     if plan.conflicts:
         report.show_conflicts(plan)
         return 1

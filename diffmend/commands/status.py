@@ -9,12 +9,13 @@ from diffmend.plan import Plan
 def run(options: Options) -> int:
     target = options.load_target()
     with checkout.viewed(options, target) as tree:
-        plan = Plan(target, Files(tree, target.name), options.selection)
+        plan = Plan(target, Files(tree, target.name, target.known), options.selection)
     if options.json:
-        output.document(report.as_json(plan))
+        output.document(report.as_json(plan, options=options.own_files))
     else:
-        output.say(f"{target.name} in {options.file or tree.shown}")
+        report.show_heading(plan)
         report.show(plan)
+        report.show_edited(plan, options.own_files)
     report.show_conflicts(plan)
     for name in sorted(plan.files.recorded_patches - set(target.patches)):
         output.note(

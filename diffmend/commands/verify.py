@@ -25,8 +25,9 @@ def run(options: Options) -> int:
         )
     with tempfile.TemporaryDirectory(prefix="diffmend-") as scratch:
         stock = Path(scratch, "stock")
-        names = _make_stock(options, target, stock)
-        plan = Plan(target, Files(Tree(stock), target.name), Selection(only=names))
+        names, paths = _make_stock(options, target, stock)
+        target = target.narrowed(paths)
+        plan = Plan(target, Files(Tree(stock), target.name, target.known), Selection(only=names))
         outcomes = [each for each in plan.outcomes if any(_is_provable(unit.state, unit.held) for unit in each.units)]
         proofs = sorted({proof for each in outcomes for proof in proofs_of(each.patch)})
         order = {
@@ -60,10 +61,10 @@ def _is_provable(state: str, held: bool) -> bool:
     return state not in (ABSENT, CONFLICT) and not held
 
 
-def _make_stock(options: Options, target: Target, stock: Path) -> list[str]:
+def _make_stock(options: Options, target: Target, stock: Path) -> tuple[list[str], dict[str, list[str]]]:
     """Copies the user's code without the recorded fixes, and returns the selection. A `--file` is laid over the pin."""
     with checkout.viewed(options, target) as tree:
-        files = Files(tree, target.name)
+        files = Files(tree, target.name, target.known)
         plan = Plan(target, files, options.selection)
         if options.file:
             pinned = copy.copy(options)
@@ -71,7 +72,8 @@ def _make_stock(options: Options, target: Target, stock: Path) -> list[str]:
             tree = checkout.created(pinned, target)
         snapshot.copy_code(tree, target, stock)
         snapshot.unpatch_into(files, stock)
-    return [each.patch.name for each in plan.outcomes if each.state != ABSENT]
+    names = [each.patch.name for each in plan.outcomes if each.state != ABSENT]
+    return names, options.selection.to_apply(target, files.recorded_patches)
 
 
 def _finding(outcome: Outcome, results: list[Result], was_run: bool) -> Finding:

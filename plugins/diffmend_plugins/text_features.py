@@ -5,6 +5,7 @@ The patches of `text-features` copy these functions into upstream's files, so th
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 import shlex
@@ -64,16 +65,18 @@ def first_text_fea_path(anno_file: str) -> str:
     raise ValueError(f"No row of {anno_file} has a `text_fea` path. Add them, or train with --load_text_encoder.")
 
 
-def with_empty_caption(batches: Iterable[dict[str, list[str]]], args: Any) -> Iterator[dict[str, list[str]]]:
+def with_empty_caption(batches: Iterable[dict[str, Any]], args: Any) -> Iterator[dict[str, Any]]:
     """Put the empty caption first, so that it is encoded and saved like any other. Dropped captions train on it."""
+    batches = iter(batches)
+    first = list(itertools.islice(batches, 1))
     if args.rank == 0:
         folder = os.path.dirname(first_text_fea_path(args.anno_file))
         os.makedirs(folder or ".", exist_ok=True)
         path = os.path.join(folder, "null_text_fea.pt")
-        yield {"text": [""], "output": [path]}
+        yield {**(first[0] if first else {}), "text": [""], "output": [path]}  # with whatever else a batch holds
         print(f"Saved the null embedding to {path}")
     if not args.null_only:
-        yield from batches
+        yield from itertools.chain(first, batches)
 
 
 def load_null_text_embeds(args: Any, dit_config: Any) -> dict[str, torch.Tensor]:

@@ -53,18 +53,31 @@ def report_decode(latents: torch.Tensor, images: torch.Tensor, first: int = 0) -
             log.warning(f"BROKEN IMAGE {index} is {health}: {causes[health]}. Its latents: {describe_tensor(latent)}.")
 
 
+def execution_device(vae: Any) -> torch.device:
+    """Where the VAE computes. Under CPU offload, that is not where its weights lie."""
+    devices = (getattr(getattr(module, "_hf_hook", None), "execution_device", None) for module in vae.modules())
+    return torch.device(next((each for each in devices if each is not None), next(vae.parameters()).device))
+
+
 @contextmanager
 def vae_in_float32(vae: Any) -> Iterator[None]:
-    """Within the block the VAE is float32, without autocast or gradients. Afterwards it has its own tensors back."""
-    saved = [(tensor, tensor.data) for tensor in (*vae.parameters(), *vae.buffers()) if tensor.is_floating_point()]
+    """Within the block the VAE is float32, without autocast or gradients. Afterwards it has its own values back."""
+
+    def tensors() -> dict[str, torch.Tensor]:
+        return {
+            name: each for name, each in (*vae.named_parameters(), *vae.named_buffers()) if each.is_floating_point()
+        }
+
+    saved = {name: tensor.data for name, tensor in tensors().items()}
     try:
-        for tensor, data in saved:
-            tensor.data = data.float()
-        with torch.no_grad(), torch.autocast(saved[0][0].device.type, enabled=False):
+        for tensor in tensors().values():
+            tensor.data = tensor.data.float()
+        with torch.no_grad(), torch.autocast(execution_device(vae).type, enabled=False):
             yield
     finally:
-        for tensor, data in saved:
-            tensor.data = data
+        for name, tensor in tensors().items():  # an offloading hook may have moved or replaced them
+            old = saved.get(name, tensor.data)
+            tensor.data = old if old.device == tensor.device else tensor.data.to(old.dtype)
 
 
 def in_float32(vae: Any, method: Callable[..., Any]) -> Callable[..., Any]:
@@ -141,7 +154,7 @@ def latent_unscaling(vae: Any, latents: torch.Tensor, scaling_factor: float | No
 def decode_float32(
     vae: Any, latents: torch.Tensor, *, scaling_factor: float | None = None, strict: bool = True
 ) -> torch.Tensor:
-    """Decode scaled latents to float32 pixels in [-1, 1], on the VAE's device.
+    """Decode scaled latents to float32 pixels in [-1, 1], on the device where the VAE computes.
 
     `scaling_factor` overrides the VAE's own. NaN or infinity raises a ValueError, or without `strict` is warned of.
     """
@@ -153,7 +166,7 @@ def decode_float32(
         for index, latent in enumerate(latents.split(1)):
             if strict and not latent.isfinite().all():
                 raise ValueError(f"Latents {index} are non-finite before the decode: {describe_tensor(latent)}.")
-            image = vae.decode((latent.float() * factor + offset).to(vae.device), return_dict=False)[0]
+            image = vae.decode((latent.float() * factor + offset).to(execution_device(vae)), return_dict=False)[0]
             if strict and not image.isfinite().all():
                 raise ValueError(f"Image {index} is non-finite after the decode in float32: {describe_tensor(image)}.")
             report_decode(latent, image, index)

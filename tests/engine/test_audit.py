@@ -62,6 +62,11 @@ def test_a_fault_is_shown_with_its_cure_until_that_is_applied(audited, tmp_path)
     assert json.loads(audited.ok("audit", "--json").out)["totals"]["clean_scripts"] == 2
 
 
+def test_a_patch_that_does_not_cure_is_not_named(audited):
+    audited.write("train_a.py", "x.old\nanother_old_fault\n")
+    assert cures(audited.run("audit", "--script", "a", "--json")) == {"a": [[], []]}
+
+
 def test_what_was_not_measured_is_not_ok(audited):
     audited.write("train_a.py", "x.unknown\n")
     ran = audited.run("audit", "--script", "a", "--json")

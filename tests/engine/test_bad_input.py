@@ -175,3 +175,45 @@ def test_typed_files_read_the_same(project, tmp_path, save):
     for path in (tmp_path / "pins", *project.patches.rglob("*.patch")):
         path.write_bytes(save(path.read_text()))
     assert shown() == clean
+
+
+def test_a_target_is_known_in_any_letter_case(project, tmp_path):
+    (tmp_path / "pins").write_text(f"Format:1\n{PIN.replace('demo', 'Pyramid-Flow', 1)}\n")
+    (target,) = json.loads(diffmend("list", "--target", "pyramid-flow", "--pins", "pins", "--json").out)["targets"]
+    assert [pin["label"] for pin in target["pins"]] == ["one", "report"]
+    project.patch("mine", "@@ stats/report.py @@\n- import sys\n+ import sys, os\n")
+    (project.patches / "demo").rename(project.patches / "Sample")
+    assert "topic/mine" in diffmend("list", "--target", "sample", "--patches", project.patches).out
+
+
+def test_a_pin_or_patch_for_another_target_is_named(project, tmp_path):
+    (tmp_path / "pins").write_text(PIN.replace("demo", "pyramidflow", 1))
+    ran = diffmend("status", "--target", "sample", "--pins", "pins", "--patches", project.two_files().patches)
+    assert "a pin is not used: unknown target 'pyramidflow'; did you mean 'pyramid-flow'?" in ran.err
+    assert "has no folder sample" in ran.err
+
+
+def test_comments_tabs_and_indented_headers(project):
+    project.write("a.py", "x.old\n")
+    path = project.patch("fix", "")
+    path.write_text("# mine\nSubject: s\n  Optional: yes\n\n# Why\n\n@@ a.py @@\n-\t$x.old\n+\t$x.new\n")
+    (patch,) = json.loads(project.ok("list", "--json").out)["targets"][0]["patches"]
+    assert (patch["subject"], patch["optional"]) == ("s", True)
+    project.ok("--with", "fix")
+    assert project.read("a.py") == "x.new\n"
+    path.write_text("Subject: s\n@@ a.py @@\n  if $x:\n      $x.old\n+\t$x.new\n")
+    project.run("status").refused(2, "fix.patch:5:2: this tab may or may not indent")
+
+
+def test_a_very_long_chain_is_refused(project):
+    project.patch("fix", HUNK)
+    project.write("a.py", "if x == 0:\n    x.old\n" + "".join(f"elif x == {n}:\n    pass\n" for n in range(1200)))
+    ran = project.run("apply")
+    ran.refused(1, "a.py:1: ")
+    assert "over the limit" in ran.err or "does not parse" in ran.err
+
+
+def test_many_matches_are_not_all_listed(project):
+    project.patch("fix", HUNK)
+    project.write("a.py", "x.old\n" * 3000)
+    project.run("apply").refused(1, "fits in 3000 ways (lines 1, 2, 3, 4, 5, ...)")

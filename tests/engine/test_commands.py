@@ -149,6 +149,17 @@ def test_sibling_scripts_go_in_one_by_one(project):
     ]
 
 
+def test_requirements_are_settled_script_by_script(project):
+    for name in ("s1.py", "s2.py"):
+        project.write(name, "a.old\na.stale\n")
+    project.patch("one", "@@ * @@\n- $x.old\n+ $x.new\n", "Scripts: s1.py", "Requires: two")
+    project.patch("two", "@@ * @@\n- $x.stale\n+ $x.fresh\n", "Scripts: s1.py s2.py", "Requires: one")
+    assert json.loads(project.ok("--only", "one", "--json").out)["changed"] == ["s1.py"]
+    project.ok("apply")
+    project.ok("revert", "--only", "one")
+    assert [project.read("s1.py"), project.read("s2.py")] == ["a.old\na.stale\n", "a.old\na.fresh\n"]
+
+
 def test_a_patch_that_finds_only_some_of_its_files_is_a_conflict(project):
     project.patch("fix", "@@ a.py @@\n- $x.old\n+ $x.new\n@@ b.py @@\n- $x.old\n+ $x.new\n")
     project.write("a.py", "x.old\n")

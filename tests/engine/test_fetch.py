@@ -54,6 +54,12 @@ def test_the_first_pin_is_fetched_alone_and_then_cached(upstream, tmp_path):
     assert contents(tmp_path / "second") == contents(checkout)
 
 
+def test_a_git_whose_default_hash_is_sha256(upstream, tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_DEFAULT_HASH", "sha256")
+    assert upstream.run().status == 0
+    assert git(tmp_path / "upstream/demo", "rev-parse", "HEAD") == upstream.commits["new"][0]
+
+
 @pytest.mark.parametrize("arguments", [["--pin", "old"], ["--ref", "v1"]])
 def test_another_commit(upstream, tmp_path, arguments):
     assert upstream.run(*arguments).status == 0

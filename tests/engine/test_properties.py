@@ -6,6 +6,7 @@ import re
 import pytest
 
 from diffmend import layout
+from diffmend.align import align
 from diffmend.errors import FormatError
 from diffmend.fit import fit
 from diffmend.patch import read_patch
@@ -123,3 +124,14 @@ def test_revert_undoes_any_series_of_commands_and_keeps_edits(project, seed):
     project.ok("revert")
     assert project.read("m.py") == expected
     assert list(project.contents()) == ["m.py"]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_aligned_lines_are_equal_and_in_order_and_hold_all_that_stayed_unique(seed):
+    rng = random.Random(seed)
+    old = [rng.choice(["", ")", f"line {n}"]) for n in range(200)]
+    new = [each for line in old for each in rng.choices([[line], [], [line, "mine"], ["other"]], [8, 1, 1, 1])[0]]
+    pairs = list(align(old, new))
+    assert all(old[left] == new[right] for left, right in pairs)
+    assert all(one[0] < other[0] and one[1] < other[1] for one, other in zip(pairs, pairs[1:]))
+    assert {line for line in new if line.startswith("line")} <= {old[left] for left, _ in pairs}

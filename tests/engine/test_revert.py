@@ -1,9 +1,10 @@
+import json
 import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.engine.project import git
+from tests.engine.project import diffmend, git
 
 
 @pytest.fixture
@@ -133,3 +134,118 @@ def test_a_record_that_cannot_be_read(patched, content, phrase):
     before = patched.contents()
     patched.run("revert").refused(2, phrase)
     assert patched.contents() == before
+
+
+def test_a_changed_word_in_the_record_is_not_written_into_the_script(patched):
+    patched.edit(".diffmend/record.json", "x.stale", "x.wrong")
+    before = patched.contents()
+    patched.run("revert").refused(2, "is damaged")
+    assert patched.contents() == before
+
+
+@pytest.mark.parametrize(
+    ("mine", "word"),
+    [
+        ("first_text_fea_path(1)", "first_text_fea_path"),
+        ("json.dumps(1)", "json"),
+        ("y.table", "table"),
+        ("rows", "rows"),
+    ],
+)
+def test_what_the_user_has_come_to_use_is_not_taken_out(project, mine, word):
+    hunks = "@@ imports a.py @@\n+ from diffmend_plugins.text_features import first_text_fea_path\n"
+    project.patch(
+        "fix", hunks + "@@ a.py @@\n  $x.start()\n+ rows = $x.table = first_text_fea_path($x)\n+ $x.use(rows)\n"
+    )
+    project.write("a.py", "def f(x):\n    x.start()\n    return x\n")
+    project.ok("apply")
+    project.edit("a.py", "    return x", f"    keep({mine})\n    return x")
+    before, line = project.contents(), project.read("a.py").split("\n").index(f"    keep({mine})") + 1
+    project.run("revert").refused(1, f"a.py:{line}: `keep({mine})` uses `{word}`", "--skip fix")
+    assert project.contents() == before
+    project.patch("fix", "@@ a.py @@\n  $x.start()\n+ $x.use()\n")
+    project.run("apply").refused(1, f"a.py:{line}: `keep({mine})` uses `{word}`")
+
+
+def test_a_name_that_the_file_lacked_may_go_again(project):
+    project.patch("fix", "@@ imports a.py @@\n+ import os\n")
+    project.write("a.py", "import sys\nos.getcwd()\n")
+    project.ok("apply")
+    project.ok("revert")
+    assert project.read("a.py") == "import sys\nos.getcwd()\n"
+
+
+def test_stashed_fixes_stay_in_the_record(project):
+    project.two_files()
+    for command in (["init"], ["add", "."], ["commit", "-m", "Stock"]):
+        git(project.tree, *command)
+    stock = project.contents()
+    project.ok("apply")
+    git(project.tree, "stash", "--include-untracked")
+    assert "their record stays" in project.ok("revert").err
+    for command in ("apply", "revert"):
+        project.ok(command, "--only", "alone")
+    git(project.tree, "stash", "pop")
+    project.ok("revert", "--skip", "alone")
+    project.edit("a.py", "fresh", "stale")
+    assert project.contents() == stock
+
+
+@pytest.mark.parametrize("between", [["revert", "--skip", "alone"], ["apply", "--only", "later"]])
+def test_an_edited_fix_stays_in_the_record_while_its_file_is_rewritten(project, between):
+    stock = project.two_files().contents()
+    project.ok("apply")
+    project.patch("later", "@@ a.py @@\n- load($x)\n+ $x.load()\n")
+    project.edit("a.py", "x.fresh", "x.fresh  # mine")
+    project.ok(*between)
+    project.edit("a.py", "  # mine", "")
+    project.ok("revert")
+    assert project.contents() == stock
+
+
+def test_another_version_of_the_file_is_patched_as_if_it_were_fresh(project):
+    project.patch("fix", "@@ a.py @@\n  $x.start(...)\n+ $x.check()\n")
+    versions = ["".join(f"{name}{n} = {n}\n" for n in range(30)) + f"x.start({name})\nend({name})\n" for name in "ab"]
+    for text in versions:
+        project.write("a.py", text)
+        project.ok("apply")
+    project.ok("revert")
+    assert project.contents().keys() == {"a.py"}
+    assert project.read("a.py") == versions[1]
+
+
+@pytest.mark.parametrize("options", [[], ["--as", "a.py"]])
+def test_a_script_that_was_saved_over_a_patched_one_is_recognised_anew(project, options):
+    copy = project.two_files().write("mine.py", project.read("pkg/b.py"))
+    assert diffmend(*project.target, "--file", copy).status == 0
+    project.write("mine.py", project.read("a.py"))
+    ran = diffmend(*project.target, "--file", copy, "--only", "alone", *options)
+    assert (ran.status, "taken for a.py" in ran.out, "x.fresh" in project.read("mine.py")) == (0, True, True)
+
+
+def test_one_file_of_a_checkout_is_reverted_unless_others_need_it(patched):
+    def revert(*options):
+        return diffmend("revert", *patched.target, "--file", patched.tree / "pkg/b.py", *options)
+
+    revert().refused(1, "the record is in", "need two", f"--checkout {patched.tree}")
+    patched.patch("own", "@@ pkg/b.py @@\n- return $x\n+ return [$x]\n")
+    assert diffmend(*patched.target, "--file", patched.tree / "pkg/b.py").status == 0
+    assert not (patched.tree / "pkg/.diffmend").exists()
+    assert revert("--only", "own").status == 0
+    assert patched.states() == {"alone": "applied", "one": "applied", "two": "applied", "own": "pending"}
+
+
+def test_a_record_beside_a_file_is_pointed_out(project):
+    diffmend(*project.two_files().target, "--file", project.tree / "pkg/b.py")
+    project.run("revert").refused(1, f"revert with --file {project.tree / 'pkg/b.py'}")
+
+
+def test_one_more_script_in_a_patch_disturbs_no_other(project):
+    for name in ("s1.py", "s2.py"):
+        project.write(name, "def f(x):\n    x.start()\n    x.old\n")
+    hunk = "@@ s1.py: f @@\n  $x.start()\n- $x.old\n+ $x.new\n"
+    project.patch("fix", hunk, "Scripts: s1.py")
+    project.ok("apply")
+    project.edit("s1.py", "start", "begin")
+    project.patch("fix", hunk + "@@ s2.py @@\n- $x.old\n+ $x.other\n", "Scripts: s1.py s2.py")
+    assert json.loads(project.ok("apply", "--json").out)["changed"] == ["s2.py"]

@@ -1,7 +1,9 @@
 import json
 import os
+import pickle
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -202,3 +204,31 @@ def test_the_format_before_zip_files_is_named():
     torch.save(latent(), "old.pt", _use_new_zipfile_serialization=False)
     with pytest.raises(UnreadableError, match=r"torch 1\.6 or later"):
         read_tensors("old.pt")
+
+
+FLOAT8 = [getattr(torch, name) for name in dir(torch) if name.startswith("float8")]
+EXTRAS = [torch.Size([1]), torch.float16, torch.device("cpu"), {1}, b"bytes", 1j, Counter("a"), range(3)]
+
+
+@pytest.mark.filterwarnings("ignore:Detected pickle protocol")
+@pytest.mark.parametrize(
+    ("saved", "protocol"),
+    [*((features(), protocol) for protocol in range(1, 6)), *((features(mine=each), 2) for each in EXTRAS)],
+)
+def test_a_file_passes_if_torch_loads_it(check, saved, protocol):
+    torch.save(saved, "f3.pt", pickle_protocol=protocol)
+    try:
+        torch.load("f3.pt")
+    except pickle.UnpicklingError:
+        assert check()[0] == 1
+    else:
+        assert check()[0] == int(isinstance(saved.get("mine"), range))  # which only the unsafe loader takes
+
+
+@pytest.mark.skipif(torch.__version__ < "2.2", reason="it cannot save float8")
+@pytest.mark.parametrize("dtype", FLOAT8, ids=str)
+def test_float8_is_read_as_torch_reads_it(dtype):
+    values = torch.arange(256, dtype=torch.uint8).view(dtype)
+    torch.save(dict(enumerate(values.split(1))), "values.pt")
+    broken = [each.flaw() == "NaN or infinity" for each in read_tensors("values.pt").values()]
+    assert broken == (~values.float().isfinite()).tolist()

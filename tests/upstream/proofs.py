@@ -2,7 +2,7 @@
 
 A proof takes the fixture `tree` and asserts the right behaviour. It runs twice. On the patched tree it must pass. On
 the stock tree it must fail just as its `fails_on_stock` mark says, unless no patch that names it is needed there.
-A patch's first proof runs a third time, with every patch in but that one, and must fail in some way.
+A patch's first proof runs a third time, with every patch in but that one, and must fail as reported there too.
 `verify` runs the first two of the same tests on a tree of its own, and gets each result through a pipe.
 """
 
@@ -23,6 +23,7 @@ from diffmend_plugins.harness.forkserver import Failure
 from tests.upstream import matrix, sources
 
 ORDER = json.loads(os.environ.pop(ORDER_VARIABLE, "null"))
+SIDES, TREE = pytest.StashKey(), pytest.StashKey()  # by which another plugin brings sides and trees of its own
 
 
 @lru_cache(maxsize=None)
@@ -47,8 +48,10 @@ def pytest_configure(config):
     )
     config.addinivalue_line(
         "markers",
-        "fails_on_stock(error, match, at=None, behind=()): the exception's name, a regular expression for its "
-        "message, the innermost upstream function, and the patches that must be in for the fault to show",
+        "fails_on_stock(error, match, at=None, behind=(), leaves=(), left_out=None): the exception's name, a regular expression "
+        "for its message, the innermost upstream function, the patches that must be in for the fault to show, those that cannot run "
+        "without this proof's patch, and the "
+        "exception's name and message among all other patches, where those change them",
     )
 
 
@@ -63,13 +66,14 @@ def pytest_generate_tests(metafunc):
         cases = matrix.cases(mark.kwargs, metafunc.config.getoption("--whole-matrix"))
         metafunc.parametrize("case", cases, ids=lambda case: ",".join(f"{key}={value}" for key, value in case.items()))
     for mark in metafunc.definition.iter_markers("scripts"):
-        patches = load_target(metafunc.definition.get_closest_marker("target").args[0]).patches.values()
-        paths = [path for patch in patches if _name(metafunc.definition) in proofs_of(patch) for path in patch.files]
+        paths = [path for patch in patches_naming(metafunc.definition) for path in patch.files]
         if not (ORDER or metafunc.config.getoption("--whole-matrix")):
             paths = [path for path in paths if Path(path).stem.endswith(mark.args)]
             assert len(paths) == len(mark.args)
         metafunc.parametrize("script", paths, ids=lambda path: Path(path).stem)
-    if "side" in metafunc.fixturenames:
+    if "side" in metafunc.fixturenames and SIDES in metafunc.config.stash:
+        metafunc.parametrize("side", metafunc.config.stash[SIDES](metafunc.definition))
+    elif "side" in metafunc.fixturenames:
         is_first = not ORDER and _patch_led_by(metafunc.definition)
         metafunc.parametrize("side", ["stock", "patched", *["left_out"] * bool(is_first)])
 
@@ -129,24 +133,30 @@ def tree(request, trees, side, pin):
     script = request.node.callspec.params.get("script")
     if script and pin and pin != trees.target.pin(None).label and not (trees.stock / script).exists():
         pytest.skip(f"this older pin has no {script}")
+    if TREE in request.config.stash:
+        return request.config.stash[TREE](trees, side, script)
     if side == "patched":
         return trees.patched
-    if side == "left_out":
-        return trees.with_just(
-            [each.patch.name for each in trees.plan.outcomes if each.patch is not _patch_led_by(request.node)]
-        )
     mark = request.node.get_closest_marker("fails_on_stock")
-    return trees.with_just(mark.kwargs.get("behind", ()) if mark else ())
+    options = mark.kwargs if mark else {}
+    if side == "left_out":
+        gone = [_patch_led_by(request.node).name, *options.get("leaves", ())]
+        return trees.with_just([each.patch.name for each in trees.plan.outcomes if each.patch.name not in gone])
+    return trees.with_just(options.get("behind", ()))
 
 
 def _name(item):
     return f"{os.path.realpath(item.path)}::{item.originalname}"
 
 
+def patches_naming(item):
+    patches = load_target(item.get_closest_marker("target").args[0]).patches.values()
+    return [patch for patch in patches if _name(item) in proofs_of(patch)]
+
+
 def _patch_led_by(item):
     """The patch whose first proof this is."""
-    patches = load_target(item.get_closest_marker("target").args[0]).patches.values()
-    return next((patch for patch in patches if proofs_of(patch)[:1] == [_name(item)]), None)
+    return next((patch for patch in patches_naming(item) if proofs_of(patch)[0] == _name(item)), None)
 
 
 def _expected_failure(item, trees):
@@ -177,7 +187,7 @@ def pytest_pyfunc_call(pyfuncitem):
     if "tree" not in pyfuncitem.fixturenames:
         return (yield)
     values = pyfuncitem.funcargs
-    mark = _expected_failure(pyfuncitem, values["trees"]) if values["side"] != "patched" else None
+    mark = _expected_failure(pyfuncitem, values["trees"]) if values["side"] in ("stock", "left_out") else None
 
     def observed(text):
         pyfuncitem.user_properties.append(("observed", text))
@@ -189,9 +199,10 @@ def pytest_pyfunc_call(pyfuncitem):
         observed(_one_line(kind, message, function))
         if not mark:
             raise
-        at = mark.kwargs.get("at")
-        is_as_reported = kind == mark.args[0] and re.search(mark.args[1], message) and at in (None, function)
-        if values["side"] == "stock" and not is_as_reported:
+        wanted, match, at = *mark.args, mark.kwargs.get("at")
+        if values["side"] == "left_out" and "left_out" in mark.kwargs:
+            wanted, match, at = *mark.kwargs["left_out"], None
+        if not (kind == wanted and re.search(match, message) and at in (None, function)):
             observed(f"not the reported failure: {_one_line(kind, message, function)}")
             raise
         return True

@@ -35,12 +35,12 @@ class Trees:
         self.target = target
         self.stock = stock
         self.scratch = scratch
-        self.plan = Plan(target, Files(Tree(stock), target.name), Selection(only=names))
+        self.plan = Plan(target, Files(Tree(stock), target.name, target.known), Selection(only=names))
         self._made = {}
 
     @property
     def patched(self):
-        return self._derive("patched", lambda: self.plan)
+        return self.derive("patched", lambda: self.plan)
 
     def with_just(self, names):
         """Ignores `Requires:`, to show a fault that hides behind a crash. Users cannot make such a tree."""
@@ -48,9 +48,11 @@ class Trees:
             return self.stock
         patches = {name: self.target.patches[name]._replace(requires=(), optional=False) for name in names}
         target = self.target._replace(patches=patches)
-        return self._derive(tuple(names), lambda: Plan(target, Files(Tree(self.stock), target.name), Selection()))
+        return self.derive(
+            tuple(names), lambda: Plan(target, Files(Tree(self.stock), target.name, target.known), Selection())
+        )
 
-    def _derive(self, key, make_plan):
+    def derive(self, key, make_plan):
         if key not in self._made:
             folder = self.scratch / f"tree{len(self._made)}"
             snapshot.derive(self.stock, make_plan().writes, folder)

@@ -35,9 +35,14 @@ def main(order: dict[str, Any]) -> None:
     chosen = [each for each in SCENARIOS.values() if each.name in (order["scenarios"] or SCENARIOS)]
     _tell(scenarios={each.name: each.about for each in chosen})
     scripts = [Path(script) for script in order["scripts"]]
+    wanted = order.get("wanted") or [[]] * len(scripts)
     with tempfile.TemporaryDirectory(prefix="diffmend-audit-") as scratch:
         auditor = Auditor(
-            scripts, [Path(folder) for folder in order["path"]], Path(scratch).resolve(), order["limit"] or LIMIT
+            scripts,
+            [Path(folder) for folder in order["path"]],
+            Path(scratch).resolve(),
+            order["limit"] or LIMIT,
+            order.get("on_device", False),
         )
         with closing(auditor):
             for number, script in enumerate(scripts):
@@ -47,7 +52,8 @@ def main(order: dict[str, Any]) -> None:
                     cell = rows.cell(rows.NOT_MEASURED, f"not measured: {reason}")
                     _tell(script=number, scenario=chosen[0].name, cell=cell)
                 else:
-                    for name, cell in auditor.cells(subject, chosen):
+                    own = [each for each in chosen if each.name in (wanted[number] or SCENARIOS)]
+                    for name, cell in auditor.cells(subject, own):
                         _tell(script=number, scenario=name, cell=cell)
                 _tell(script=number, finished=True)
     _tell(done=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import sys
 import tempfile
 from contextlib import contextmanager
 from importlib import import_module
@@ -46,14 +47,21 @@ def _module(script: Path) -> str | None:
 
 class Auditor:
     def __init__(
-        self, scripts: Iterable[Path], import_path: Sequence[Path], scratch: Path, limit: float = LIMIT
+        self,
+        scripts: Iterable[Path],
+        import_path: Sequence[Path],
+        scratch: Path,
+        limit: float = LIMIT,
+        on_device: bool = False,
     ) -> None:
-        """`scripts` only tells which libraries to load ahead."""
+        """`scripts` only tells which libraries to load ahead. With `on_device` they train on a pretend GPU."""
         self.scratch, self.limit = scratch, limit
         modules = sorted({module for module in map(_module, scripts) if module})
         (scratch / "tmp").mkdir(parents=True)
         own = {"TMPDIR": str(scratch / "tmp"), "HF_HOME": str(scratch / "hub")}
-        self.server = ForkServer([_JOBS], import_path, optional=[*modules, *_OPTIONAL], environment=own)
+        self.server = ForkServer(
+            [_JOBS], import_path, optional=[*modules, *_OPTIONAL], environment=own, on_device=on_device
+        )
         self._models: dict[str, tuple[Path, Mapping[str, object]]] = {}
 
     def close(self) -> None:
@@ -129,7 +137,8 @@ class Auditor:
 
 def _last_line(failure: Failure) -> str:
     lines = failure.message.strip().splitlines() or [""]
-    return lines[0] if failure.kind == "Unmeasurable" else f"{failure.kind}: {lines[0]}".rstrip(": ")
+    advice = f"; install it for {sys.executable}" if failure.kind == "ModuleNotFoundError" else ""
+    return lines[0] if failure.kind == "Unmeasurable" else f"{failure.kind}: {lines[0]}".rstrip(": ") + advice
 
 
 def _failed(failure: Failure, script: Path) -> dict[str, Any]:

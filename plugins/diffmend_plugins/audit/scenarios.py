@@ -27,6 +27,7 @@ class Scenario(NamedTuple):
     bright_sources: bool = False
     ranks: int = 1
     seeded: bool = True
+    class_images: int = 5  # where it has any
 
     def fits(self, options: Collection[str]) -> bool:
         needs = [*self.switches, *["--with_prior_preservation"] * self.prior, *["--caption_column"] * self.captions]
@@ -42,7 +43,7 @@ class Scenario(NamedTuple):
         return TracerData(
             folder,
             instance_images=self.images,
-            class_images=5 if has_class_images else 0,
+            class_images=self.class_images if has_class_images else 0,
             captions="uneven" if has_captions else "",
             size=_SIZE,
             sources=sources,

@@ -82,7 +82,7 @@ class TextMarks:
         if tokenizer is not None and tokens.ndim == 2:
             numbers = [self._number(text) for text in tokenizer.batch_decode(tokens, skip_special_tokens=True)]
             signs = torch.where(tokens == tokenizer.pad_token_id, -1, 1)
-            self._marks = torch.tensor(numbers)[:, None] * signs * _STEP
+            self._marks = torch.tensor(numbers)[:, None] * signs.cpu() * _STEP
         return real(embedding, tokens)
 
     def _number(self, text: str) -> int:

@@ -17,6 +17,21 @@ def send_cuda_to_cpu() -> None:
     def redirected(function: Callable[..., Any]) -> Callable[..., Any]:
         return lambda *args, **kwargs: function(*map(on_cpu, args), **{k: on_cpu(v) for k, v in kwargs.items()})
 
+    # On first use, `with torch.device(...)` notes down the functions that it steers. It must see the real
+    # `torch.tensor`, or transformers takes its models for initialised and leaves their buffers as garbage.
+    with torch.device("meta"):
+        torch.tensor([])
+
+    for owner, name in ((torch.Tensor, "to"), (torch, "tensor")):
+        setattr(owner, name, redirected(getattr(owner, name)))
+    with torch.device("meta"):
+        assert torch.tensor([]).is_meta
+    do_without_cuda()
+
+
+def do_without_cuda() -> None:
+    """Stands in for the calls that set CUDA up. The tensors are left to `send_cuda_to_cpu` or the pretend device."""
+
     def start_group(backend: str | None = None, **kwargs: Any) -> None:
         real_start("gloo", **kwargs)
 
@@ -24,23 +39,14 @@ def send_cuda_to_cpu() -> None:
         # Gradient checkpointing in torch 2.1 turns it off for CUDA, which must leave the CPU's alone.
         return torch.autocast("cpu", **kwargs) if enabled else nullcontext()
 
-    # On first use, `with torch.device(...)` notes down the functions that it steers. It must see the real
-    # `torch.tensor`, or transformers takes its models for initialised and leaves their buffers as garbage.
-    with torch.device("meta"):
-        torch.tensor([])
-
     real_start = torch.distributed.init_process_group
     replacements: list[tuple[Any, str, Any]] = [
-        (torch.Tensor, "to", redirected(torch.Tensor.to)),
-        (torch, "tensor", redirected(torch.tensor)),
         (torch.cuda, "set_device", lambda device: None),
         (torch.cuda.amp, "autocast", autocast),
         (torch.distributed, "init_process_group", start_group),
     ]
     for owner, name, replacement in replacements:
         setattr(owner, name, replacement)
-    with torch.device("meta"):
-        assert torch.tensor([]).is_meta
 
 
 def autocast_like_cuda() -> None:

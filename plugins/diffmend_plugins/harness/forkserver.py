@@ -9,6 +9,7 @@ import gc
 import importlib
 import os
 import pickle
+import re
 import signal
 import socket
 import subprocess
@@ -34,6 +35,13 @@ ENVIRONMENT = {
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
 }
 
+# Started inside a training job, a script would take itself for one of its ranks, or take its launcher's options.
+_OF_A_JOB = re.compile(
+    r"(LOCAL_|GROUP_|ROLE_|NODE_)?(RANK|WORLD_SIZE)|ROLE_NAME|MASTER_(ADDR|PORT)|FORK_LAUNCHED"
+    r"|(ACCELERATE|TORCHELASTIC|FSDP|DEEPSPEED|MEGATRON_LM|PARALLELISM_CONFIG|SLURM|OMPI|PMIX?|MV2|MPI|CCL)_\w+"
+)
+_DEVICE = f"{__package__}.device"
+
 
 class Failure(Exception):
     """A job raised, exited with an error, died or ran out of time."""
@@ -54,6 +62,7 @@ class _Job(NamedTuple):
     folder: str
     ranks: int
     limit: float
+    on_device: bool
 
 
 class ForkServer:
@@ -63,10 +72,17 @@ class ForkServer:
         path: Sequence[Path] = (),
         optional: Sequence[str] = (),
         environment: Mapping[str, str] | None = None,
+        on_device: bool = False,
     ) -> None:
-        """`path` goes in front of this process's own import path. `optional` modules are loaded if they can be."""
+        """`path` goes in front of this process's own import path. `optional` modules are loaded if they can be.
+
+        With `on_device`, each job has the pretend GPU of `device`.
+        """
+        self._on_device = on_device
+        preload = [*preload, *[_DEVICE] * on_device]
+        inherited = {name: value for name, value in os.environ.items() if not _OF_A_JOB.fullmatch(name)}
         import_path = os.pathsep.join(map(str, (*path, *sys.path)))
-        environment = {**os.environ, **ENVIRONMENT, "PYTHONPATH": import_path, **(environment or {})}
+        environment = {**inherited, **ENVIRONMENT, "PYTHONPATH": import_path, **(environment or {})}
         self._process = subprocess.Popen(
             [sys.executable, "-m", __name__, *preload, *(f"{name}?" for name in optional)],
             stdin=subprocess.PIPE,
@@ -85,7 +101,7 @@ class ForkServer:
         assert self._process.stdin
         assert self._process.stdout
         with tempfile.TemporaryDirectory(prefix="diffmend-job-") as scratch:
-            job = (pickle.dumps((function, args)), str(folder), ranks, limit)
+            job = (pickle.dumps((function, args)), str(folder), ranks, limit, self._on_device)
             Path(scratch, "job").write_bytes(pickle.dumps(job))
             with suppress(BrokenPipeError):
                 print(scratch, file=self._process.stdin, flush=True)
@@ -103,6 +119,19 @@ class ForkServer:
             self._process.communicate()
 
 
+def _missing(error: BaseException | None) -> ImportError | None:
+    """The innermost failed import behind an error. diffusers and transformers raise an error of their own for it."""
+    found = None
+    while error:
+        found = error if isinstance(error, ImportError) else found
+        error = error.__cause__
+    return found
+
+
+def _told(error: Exception) -> str:
+    return str(_missing(error) or f"{type(error).__name__}: {error}")
+
+
 def _serve(preload: Sequence[str]) -> None:
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # a library that prints must not be taken for a reply
@@ -114,8 +143,8 @@ def _serve(preload: Sequence[str]) -> None:
             for name in preload:
                 with suppress(*[Exception] * name.endswith("?")):
                     importlib.import_module(name.rstrip("?"))
-    except ImportError as error:
-        missing = f"{error}; install ci/requirements.txt for {sys.executable}"
+    except Exception as error:
+        missing = f"{_told(error)}; install that for {sys.executable}" if _missing(error) else _told(error)
     gc.freeze()  # or each collection in a job would walk, and so copy, all that was loaded
     for line in sys.stdin:
         scratch = Path(line.rstrip("\n"))
@@ -178,6 +207,8 @@ def _child(scratch: Path, job: _Job, rank: int, port: int) -> NoReturn:
             os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=size, LOCAL_WORLD_SIZE=size)
             os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
         function, args = pickle.loads(job.call)
+        if job.on_device:
+            importlib.import_module(_DEVICE).use_pretend_device()
         os.chdir(job.folder)
         sys.path.insert(0, job.folder)
         (scratch / f"result{rank}").write_bytes(pickle.dumps(function(*args)))
@@ -190,7 +221,8 @@ def _child(scratch: Path, job: _Job, rank: int, port: int) -> NoReturn:
             (os.path.abspath(each.filename), each.name, each.lineno or 0)
             for each in traceback.extract_tb(error.__traceback__)
         ]
-        _fail(scratch, rank, type(error).__name__, str(error), frames)
+        cause = _missing(error) or error
+        _fail(scratch, rank, type(cause).__name__, str(cause), frames)
     finally:
         os._exit(status)
 

@@ -9,12 +9,15 @@ import torch
 
 
 class BadRows:
-    """Skips and names a row that fails to load, until the dataset's `max_bad_share` of the rows read has failed."""
+    """Skips and names a row that fails to load, until more than the dataset's `max_bad_share` of the rows have."""
 
     def __init__(self, rows: Sequence[Any]) -> None:
         self.rows, self.searching = rows, False
         # In shared memory, since each pass over the data starts new workers with their own copy of this object.
         self.read, self.failed = torch.zeros(2, len(rows), dtype=torch.bool).share_memory_()
+
+    def note(self, index: int) -> None:
+        self.read[index % len(self.rows)] = True  # a dataset may go through its rows several times in one pass
 
     def files(self, index: int) -> str:
         row = self.rows[index] if isinstance(self.rows[index], dict) else {}
@@ -22,13 +25,16 @@ class BadRows:
 
     def skip(self, dataset: Any, index: int, error: Exception) -> Any:
         """Returns the sample that takes the row's place."""
+        count = min(len(self.rows), len(dataset)) if hasattr(dataset, "__len__") else len(self.rows)
+        index %= len(self.rows)
         if not self.failed[index]:
             self.failed[index] = True
             # `print` is muted on all ranks but the first.
             sys.stderr.write(f"WARNING: skipping {self.files(index)} ({type(error).__name__}: {error})\n")
         failed, read = self.failed.nonzero().flatten().tolist(), int(self.read.sum())
         share = getattr(dataset, "max_bad_share", 0.01)
-        if len(failed) == len(self.rows) or len(failed) > share * max(read, min(len(self.rows), 1000)):
+        # Data with half that share runs ten failures ahead of it on fewer than 4 ranks in a million.
+        if len(failed) == count or len(failed) > min(share * count, share * read + 10):
             raise RuntimeError(
                 f"{len(failed)} of the {read} rows read so far failed to load, and max_bad_share is {share}. "
                 "Mend or remove them, or raise --max_bad_share:\n  " + "\n  ".join(map(self.files, failed[:20]))
@@ -39,7 +45,7 @@ class BadRows:
         try:
             while sample is None:
                 # A prime stride reaches every row, and the same one on each rank and in a resumed run.
-                index = (index + 2654435761) % len(self.rows)
+                index = (index + 2654435761) % count
                 sample = dataset[index]
         finally:
             self.searching = False

@@ -117,7 +117,7 @@ def _check(args: argparse.Namespace) -> bool:
     progress, bad, others = _Progress(total), 0, []
     tokens, tokens_from = 0, "the null embedding"
     if expected.widths and args.cfg_rate > 0 and (null := _null_path(args)):
-        found, tokens = check_features(null, expected.widths)
+        found, tokens = check_features(null, expected.widths, is_null=True)
         advice = "make it with tools/extract_text_features.py --null_only"
         others += [f"The null embedding {null} {problem}; {advice}." for problem in found]
     # Hashes, since a million paths and captions would take a gigabyte.

@@ -62,10 +62,10 @@ def check_latent(path: str, resolution: str) -> list[str]:
     return [f"has {flaw}"] if (flaw := latent.flaw()) else []
 
 
-def check_features(path: str, widths: tuple[int, int]) -> tuple[list[str], int]:
+def check_features(path: str, widths: tuple[int, int], is_null: bool = False) -> tuple[list[str], int]:
     """The file's problems, and its number of tokens if there are none."""
     try:
-        saved = read_tensors(path)
+        saved = read_tensors(path, is_always_safe=is_null)
     except UnreadableError as error:
         return [str(error)], 0
     if not isinstance(saved, dict):

@@ -7,23 +7,43 @@ from __future__ import annotations
 
 import io
 import pickle
+import pickletools
+import re
 import zipfile
 from functools import lru_cache
+from importlib import metadata
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-# A float is read as an integer of its size. It is not finite where all the bits of its exponent are set.
+# A float is read as an integer of its size. It is not finite where all the bits of its mask are set.
 _FLOATS = {
     "BFloat16": ("<u2", 0x7F80),
     "Half": ("<u2", 0x7C00),
     "Float": ("<u4", 0xFF << 23),
     "Double": ("<u8", 0x7FF << 52),
+    "float8_e5m2": ("u1", 0x7C),
+    "float8_e4m3fn": ("u1", 0x7F),
+    "float8_e8m0fnu": ("u1", 0xFF),
+    "float8_e5m2fnuz": ("u1", 0x80),
+    "float8_e4m3fnuz": ("u1", 0x80),
 }
+_SIGN = 0x80  # where that is the mask, the one NaN is what would be minus zero
 _OTHERS = {"Long": "<i8", "Int": "<i4", "Short": "<i2", "Char": "i1", "Byte": "u1", "Bool": "u1"}
+_OTHERS.update(uint16="<u2", uint32="<u4", uint64="<u8")
 _TYPES = {**_FLOATS, **{name: (code, 0) for name, code in _OTHERS.items()}}
 _LARGEST_LAYOUT = 100_000  # bytes of pickle; three tensors take 400
+# What torch's safe loader takes beside tensors, which a dict of features may hold, and the opcodes that it knows.
+_INERT = (
+    r"torch\.(Size|device|storage\.UntypedStorage|Tensor|(b?float|u?int)\d+|bool)|_codecs\.encode|collections\.Counter"
+)
+_INERT += r"|(__builtin__|builtins)\.(set|complex|bytearray)"
+_OPCODES = set(
+    "GLOBAL NEWOBJ REDUCE BUILD APPEND APPENDS SETITEM SETITEMS MARK TUPLE TUPLE1 TUPLE2 TUPLE3 NONE NEWFALSE NEWTRUE "
+    "EMPTY_TUPLE EMPTY_LIST EMPTY_DICT EMPTY_SET BININT BININT1 BININT2 BINFLOAT BINUNICODE SHORT_BINSTRING BINPERSID "
+    "BINGET LONG_BINGET BINPUT LONG_BINPUT LONG1 PROTO STOP".split()
+)
 
 
 class UnreadableError(Exception):
@@ -40,6 +60,8 @@ class Tensor(NamedTuple):
 
     def flaw(self) -> str:
         """What makes its values unfit to train on, if anything."""
+        if self.exponent == _SIGN:
+            return "NaN or infinity" if (self.bits == _SIGN).any() else "" if self.bits.any() else "only zeros"
         mask = self.bits.dtype.type(self.exponent)
         largest = (self.bits & mask).max(initial=0) if self.exponent else self.bits.any()
         return "only zeros" if not largest else "NaN or infinity" if largest == mask else ""
@@ -59,8 +81,14 @@ class _Unpickler(pickle.Unpickler):
             return name.replace("Storage", "")
         if (module, name) == ("torch._utils", "_rebuild_tensor_v2"):
             return lambda storage, offset, shape, strides, *_: _Layout(storage[1], storage[2], offset, shape, strides)
-        if (module, name) == ("torch._utils", "_rebuild_parameter"):
+        if (module, name) == ("torch._utils", "_rebuild_tensor_v3"):  # for the newer dtypes
+            return lambda storage, offset, shape, strides, *more: _Layout(more[2], storage[2], offset, shape, strides)
+        if module == "torch._utils" and name in ("_rebuild_parameter", "_rebuild_parameter_with_state"):
             return lambda tensor, *_: tensor
+        if (module, name) == ("torch._tensor", "_rebuild_from_type_v2"):  # for a tensor with attributes
+            return lambda rebuild, kind, arguments, attributes: rebuild(*arguments)
+        if re.fullmatch(_INERT, f"{module}.{name}"):
+            return lambda *_: None
         if (module, name) == ("collections", "OrderedDict"):
             return dict
         raise UnreadableError(f"holds a {module}.{name}, which is not a plain tensor and is unsafe to load")
@@ -69,12 +97,26 @@ class _Unpickler(pickle.Unpickler):
         return storage
 
 
+@lru_cache(maxsize=None)
+def _loads_safely() -> bool:
+    """Whether `torch.load` has `weights_only` on by default. Without torch, today's is assumed."""
+    try:
+        return [int(part) for part in metadata.version("torch").split(".")[:2]] >= [2, 6]
+    except metadata.PackageNotFoundError:
+        return True
+
+
 @lru_cache(maxsize=256)  # files of one shape have the very same pickle
-def _layouts(pickled: bytes) -> Any:
+def _layouts(pickled: bytes, is_always_safe: bool) -> Any:
+    unknown = sorted({opcode.name for opcode, _, _ in pickletools.genops(pickled)} - _OPCODES)
+    if unknown and (is_always_safe or _loads_safely()):
+        raise UnreadableError(
+            f"has a pickle that torch's safe loader refuses (opcode {unknown[0]}); save it without `pickle_protocol`"
+        )
     return _Unpickler(io.BytesIO(pickled)).load()
 
 
-def _read(archive: zipfile.ZipFile) -> Any:
+def _read(archive: zipfile.ZipFile, is_always_safe: bool) -> Any:
     folder = archive.filelist[0].filename.partition("/")[0]
 
     def record(name: str) -> bytes:
@@ -92,15 +134,18 @@ def _read(archive: zipfile.ZipFile) -> Any:
         return Tensor(np.ndarray(value.shape, code, data, value.offset * size, strides), exponent)
 
     pickled = record("data.pkl")
-    saved = (_layouts if len(pickled) < _LARGEST_LAYOUT else _layouts.__wrapped__)(pickled)
+    saved = (_layouts if len(pickled) < _LARGEST_LAYOUT else _layouts.__wrapped__)(pickled, is_always_safe)
     return {key: filled(value) for key, value in saved.items()} if isinstance(saved, dict) else filled(saved)
 
 
-def read_tensors(path: str) -> Any:
-    """What was saved, with a `Tensor` for the tensor or for each one in a dict. Raises UnreadableError."""
+def read_tensors(path: str, is_always_safe: bool = False) -> Any:
+    """What was saved, with a `Tensor` for the tensor or for each one in a dict. Raises UnreadableError.
+
+    `is_always_safe` says that the trainer loads this file with `weights_only` on any torch.
+    """
     try:
         with zipfile.ZipFile(path) as archive:
-            return _read(archive)
+            return _read(archive, is_always_safe)
     except UnreadableError:
         raise
     except FileNotFoundError:

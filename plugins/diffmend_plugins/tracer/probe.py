@@ -61,6 +61,6 @@ def watch(family: Family, data: TracerData, embeddings: Mapping[str, torch.Tenso
 def _caption_of(text: torch.Tensor, embeddings: Mapping[str, torch.Tensor]) -> str | None:
     for caption, known in embeddings.items():
         # Rounding to bfloat16 stays well within this bound, and another caption far outside it.
-        if known.shape == text.shape and (known - text.float()).norm() < 0.05 * known.norm():
+        if known.shape == text.shape and (known - text.float().cpu()).norm() < 0.05 * known.norm():
             return caption
     return None

@@ -21,7 +21,7 @@ def server_for():
 
     def get(stock):
         if stock not in servers:
-            servers[stock] = ForkServer(PRELOAD, [stock / "src"] if stock else [])
+            servers[stock] = ForkServer(PRELOAD, [stock / "src"] if stock else [], on_device=True)
         return servers[stock]
 
     yield get
@@ -46,7 +46,7 @@ def auditor_for(tmp_path_factory):
         @lru_cache(maxsize=None)
         def get(stock):
             scripts = stock.glob("examples/dreambooth/train_*.py")
-            auditor = Auditor(scripts, [stock / "src"], tmp_path_factory.mktemp("audit").resolve())
+            auditor = Auditor(scripts, [stock / "src"], tmp_path_factory.mktemp("audit").resolve(), on_device=True)
             return stack.enter_context(closing(auditor))
 
         yield get

@@ -1,40 +1,19 @@
 """What the DreamBooth proofs watch beyond what `audit` does. It runs in a forked process."""
 
-from contextlib import contextmanager
-from importlib import import_module
+import inspect
+import os
+import time
 
 import torch
-from diffusers import StableDiffusionXLPipeline, UNet2DConditionModel, training_utils
+from accelerate import Accelerator
+from diffusers import DiffusionPipeline, StableDiffusionXLPipeline, UNet2DConditionModel
+from PIL import Image
+from torch.utils.data.dataloader import _BaseDataLoaderIter
 
 from diffmend_plugins.audit.jobs import train
-from diffmend_plugins.harness.spying import around
+from diffmend_plugins.harness.costs import watch_costs
+from diffmend_plugins.harness.spying import after, around
 from diffmend_plugins.tiny.sdxl import save_pipeline
-
-
-def watch_encodes(vae_class):
-    """A list that says, for each call of the VAE's `encode`, whether `offload_models` held the VAE on the device."""
-    held, found = [], []
-
-    @contextmanager
-    def offload(real, *modules, **options):
-        with real(*modules, **options):
-            held.extend(modules)
-            yield
-            held.clear()
-
-    def encode(real, vae, pixels):
-        found.append(any(module is vae for module in held))
-        return real(vae, pixels)
-
-    around(training_utils, "offload_models", offload)
-    around(vae_class, "encode", encode)
-    return found
-
-
-def encodes(script, flags, scratch, module):
-    found = watch_encodes(import_module(module).MODEL.vae)
-    train(script, flags, scratch)
-    return found
 
 
 def deeper_sdxl(folder):
@@ -52,9 +31,75 @@ def skipped_layers(script, flags, scratch, model, prompts):
     seen = []
 
     def forward(real, unet, sample, timesteps, embeds, **more):
-        seen.append(embeds)
+        seen.append(embeds.cpu())
         return real(unet, sample, timesteps, embeds, **more)
 
     around(UNet2DConditionModel, "forward", forward)
     train(script, flags, scratch)
     return [[skip for skip, right in own.items() if torch.equal(right, row)] for own, row in zip(known, seen[0])]
+
+
+def generating_ranks(script, flags, scratch, signals, slow_at):
+    """The second rank stalls until the first waits for it, or fails. Returns this rank's class images and steps."""
+    seen = {"images": [], "steps": 0}
+    is_slow, wanted = os.environ["RANK"] == "1", int(flags[flags.index("--num_class_images") + 1])
+
+    def signal(name):
+        if not is_slow:
+            (signals / name).touch()
+
+    def stall(stage, *names):
+        while is_slow and stage == slow_at and not any((signals / name).exists() for name in names):
+            time.sleep(0.02)
+
+    def wait(real, accelerator):
+        signal("waits after saving" if (signals / "saved").exists() else "waits")
+        real(accelerator)
+
+    def save(real, image, *args, **kwargs):
+        stall("saving", "waits after saving")
+        real(image, *args, **kwargs)
+        signal("saved")
+
+    def generate(real, pipeline, *args, **kwargs):
+        return real(pipeline, *args, **{**kwargs, "height": 32, "width": 32, **few_steps(real)})
+
+    def load(_, loader, dataset):
+        if hasattr(dataset, "class_images_path"):
+            seen["images"] = sorted(path.name for path in dataset.class_images_path)
+            assert len(seen["images"]) >= wanted, f"a rank lists {len(seen['images'])} of {wanted} class images"
+
+    after(Accelerator, "__init__", lambda *_: stall("counting", "waits", "waits after saving"))
+    around(Accelerator, "wait_for_everyone", wait)
+    around(Image.Image, "save", save)
+    after(
+        DiffusionPipeline, "set_progress_bar_config", lambda _, pipeline: around(type(pipeline), "__call__", generate)
+    )
+    after(torch.utils.data.DataLoader, "__init__", load)
+    after(Accelerator, "backward", lambda *_: seen.update(steps=seen["steps"] + 1))
+    train(script, flags, scratch)
+    return seen
+
+
+def few_steps(call):
+    options = {"num_inference_steps": 1, "guidance_schedule": [1.0], "max_sequence_length": 48}
+    options["use_resolution_binning"] = False
+    return {name: value for name, value in options.items() if name in inspect.signature(call).parameters}
+
+
+def costs(script, flags, scratch):
+    found = watch_costs()
+    train(script, flags, scratch)
+    return found
+
+
+def train_with_lists_for_tuples(script, flags, scratch):
+    """As `pin_memory` hands a batch over in torch 2.1."""
+
+    def as_lists(value):
+        if isinstance(value, dict):
+            return {key: as_lists(each) for key, each in value.items()}
+        return [as_lists(each) for each in value] if isinstance(value, (list, tuple)) else value
+
+    around(_BaseDataLoaderIter, "__next__", lambda real, batches: as_lists(real(batches)))
+    train(script, flags, scratch)

@@ -4,14 +4,13 @@ import math
 
 import torch
 from accelerate import Accelerator
-from diffusers import AutoencoderKLQwenImage, QwenImagePipeline, QwenImageTransformer2DModel
+from diffusers import QwenImagePipeline, QwenImageTransformer2DModel
 
 from diffmend_plugins.audit.jobs import run_example
 from diffmend_plugins.harness.spying import around
 from diffmend_plugins.prompts import concat_prompt_embeds
 from diffmend_plugins.tiny.qwen_image import FAMILY, encode_alone, save_pipeline
 from diffmend_plugins.tracer.probe import watch
-from tests.upstream.diffusers_examples.dreambooth_jobs import watch_encodes
 
 __all__ = ["save_pipeline"]
 
@@ -45,7 +44,7 @@ def gradient_errors(script, flags, model, data):
         prediction = last["alone"](
             last["denoiser"],
             hidden_states=inputs["hidden_states"][row, None],
-            encoder_hidden_states=embeddings[caption][None],
+            encoder_hidden_states=embeddings[caption][None].cuda(),
             timestep=inputs["timestep"][row, None],
             img_shapes=inputs["img_shapes"][:1],
         ).sample
@@ -81,7 +80,7 @@ def validations(script, flags, model, data):
     found = []
 
     def generate(real, pipeline, **inputs):
-        found.append(torch.equal(inputs["prompt_embeds"][0], expected))
+        found.append(torch.equal(inputs["prompt_embeds"][0].cpu(), expected))
         return real(pipeline, **inputs, height=16, width=16, num_inference_steps=2)  # the script has no flag for these
 
     around(QwenImagePipeline, "__call__", generate)
@@ -89,10 +88,10 @@ def validations(script, flags, model, data):
     return found
 
 
-def encodes(script, flags, model, data):
-    found = watch_encodes(AutoencoderKLQwenImage)
+def generate_small(script, flags, model, data):
+    small = {"height": 16, "width": 16, "num_inference_steps": 1}
+    around(QwenImagePipeline, "__call__", lambda real, *args: real(*args, **small))
     train(script, flags)
-    return found
 
 
 def lora_changes_the_output(model, output):

@@ -1,9 +1,11 @@
-"""Commits of diffusers that are no pins, but that the patches must fit."""
+"""Commits of diffusers that are no pins, but that the patches must fit or refuse."""
 
 import subprocess
 import sys
 
 RELEASES = {
+    "v0.24.0": ("76c645d3a641c879384afcb43496f0b7db8cc5cb", "aaac9da1d90c6fa4873593a7169c25e8cab3cb3e"),
+    "v0.31.0": ("89e4d6219805975bd7d253a267e1951badc9f1c0", "ec4cf4aba94e7b697f8d7feed80421b176846f93"),
     "v0.36.0": ("9380e58821092ad05e618fa8a259030136ba43c0", "25903798ab0a3f292f9359ba3a09a32869f1e520"),
     "v0.38.0": ("275869dcae4ebcfee6a80253fdabc56033335020", "a97b65b848ca6dcf50add91d1d5aceddc586baee"),
     "v0.39.0": ("a3608b512ed7248499a44c61d954965ed9bdae4d", "ce61896e53f83c044dd5b41afe3babe608a45bc2"),

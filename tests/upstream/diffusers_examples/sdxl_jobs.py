@@ -77,7 +77,7 @@ def watch(model):
             hook.remove()
             del pipeline.scheduler.step
             with torch.no_grad(), torch.autocast("cpu", enabled=False):
-                exact = vae.decode(steps[-1][0].float() / vae.config.scaling_factor).sample
+                exact = vae.decode(steps[-1][0].cpu().float() / vae.config.scaling_factor).sample
             exact = ((exact.clamp(-1, 1) + 1) * 127.5).round().permute(0, 2, 3, 1)
             found.extend(
                 (torch.from_numpy(numpy.array(image)), levels, dtypes) for image, levels in zip(output.images, exact)

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.target("diffusers", slow=True)
 BACKWARD = "accelerator.backward(loss)"
 PLANTS = {
     "a crash": ("lora", "plain", BACKWARD, "1 / 0", "crash", r"crash at line \d+: ZeroDivisionError"),
+    "a tensor left on the CPU": ("lora_flux", "cache", "= gather_latents(latents_by_row, batch[\"row_keys\"]).sample()", "= gather_latents(latents_by_row, batch[\"row_keys\"]).sample().cpu()", "crash", "at least two devices"),
     "swapped images": ("lora", "prior2", "(pixel_values).l", "(pixel_values.flip(0)).l", "fault", "20 of 20 rows misp"),
     "swapped pooled embeddings": ("lora_flux", "captions", "ions=pooled_prompt_embeds", "ions=pooled_prompt_embeds.flip(0)", "fault", "^8 of 10 rows mispaired$"),
     "one caption for all": ("lora_flux", "captions", "states=prompt_embeds", "states=prompt_embeds[:1]", "fault", "^4 of 10 rows mispaired$"),
@@ -23,7 +24,7 @@ PLANTS = {
     "swapped weights": ("lora_flux", "weight1", "chunk(weighting,", "chunk(weighting.flip(0),", "fault", "^20 of 20 rows misweighted$"),
     "no snr weight": ("lora_sdxl", "weight2", "* mse_loss_weights", "", "fault", "of 20 rows misweighted$"),
     "swapped sources": ("lora_flux_kontext", "source", "input, packed_cond_input]", "input, packed_cond_input.flip(0)]", "fault", "^8 of 8 rows with a wrong source"),
-    "ranks with the same data": ("lora", "ranks", "enumerate(train_dataloader)", "enumerate(torch.utils.data.DataLoader(train_dataset, collate_fn=collate_fn))", "fault", "^[45] of [0-9]+ rows also trained by"),
+    "ranks with the same data": ("lora", "ranks", "enumerate(train_dataloader)", "enumerate(__import__('accelerate').utils.send_to_device(collate_fn([train_dataset[row]]), 'cuda') for row in range(4))", "fault", "^[45] of [0-9]+ rows also trained by"),
     "a frozen encoder": ("lora", "enc", "= prompt_embeds[0]", "= prompt_embeds[0].detach()", "fault", "^the text encoder gets no gradient$"),
     "another loss": ("lora", "plain", "F.mse_loss", "F.l1_loss", "not-measured", "no weighted squared error in 10 of 10"),
     "changed embeddings": ("lora", "plain", "= prompt_embeds[0]", "= prompt_embeds[0] + 0.001", "not-measured", "caption could not be read"),

@@ -1,6 +1,7 @@
 """The patched DreamBooth scripts as a whole. `ci/census.py` runs all of them in every scenario."""
 
 import json
+import re
 import shutil
 import sys
 
@@ -9,9 +10,11 @@ import pytest
 from diffmend.selection import Selection
 from diffmend_plugins.audit.scenarios import SCENARIOS
 from tests.engine.project import diffmend
+from tests.upstream.diffusers_examples import dreambooth_jobs
 from tests.upstream.diffusers_examples.releases import assert_passes_ruff
 
 pytestmark = pytest.mark.target("diffusers", slow=True)
+STANDSTILL = ("--learning_rate=0",)
 
 
 def path(name):
@@ -24,7 +27,8 @@ def path(name):
     [
         ("lora_sdxl", "enc+p1"),
         ("lora_sd3", "plain"),
-        ("flux", "enc"),
+        ("lora_sd3", "enc"),
+        ("flux", "captions"),
         ("lora_flux2_klein", "cache"),
         ("lora_flux2_img2img", "cache"),
         ("lora_ideogram4", "captions"),
@@ -37,9 +41,10 @@ def test_a_run_without_a_fault_keeps_its_weights(trees, auditor, name, scenario)
     stock, patched = (auditor.subject(tree / path(name)) for tree in (trees.stock, trees.patched))
     weights = auditor.weights(stock, scenario)
     assert weights == auditor.weights(patched, scenario)
-    # The advanced scripts save a second copy for the web UI, named after the output folder.
-    digests = [digest for key, digest in weights.items() if not key.startswith("output.safetensors")]
-    assert len(set(digests)) > len(digests) / 2  # so they were trained, and are not all zero
+    untrained = auditor.weights(patched, scenario._replace(switches=(*scenario.switches, *STANDSTILL)))
+    assert untrained.keys() == weights.keys()
+    own = [key for key in weights if key.startswith(("pytorch_lora_weights", "transformer"))]  # the rest may be frozen
+    assert sum(weights[key] != untrained[key] for key in own) > len(own) / 2
 
 
 def test_no_selection_mends_a_crash_and_leaves_a_silent_fault(trees):
@@ -48,17 +53,48 @@ def test_no_selection_mends_a_crash_and_leaves_a_silent_fault(trees):
     for patch in trees.target.patches.values():
         if patch.topic == "dreambooth" and any("Error" in cure or "--offload" in cure for cure in patch.cures):
             chosen = Selection(only=[patch.name]).to_apply(trees.target)
-            beside = {name for name in silent if trees.target.patches[name].files.keys() & patch.files.keys()}
-            assert beside <= set(chosen), patch.name
+            beside = {
+                (name, path) for name in silent for path in patch.files if path in trees.target.patches[name].files
+            }
+            assert beside - {(name, path) for name, paths in chosen.items() for path in paths} == set(), patch.name
+
+
+@pytest.mark.parametrize(("command", "name", "count"), [("apply", "embedding-path", 2), ("revert", "prompt-order", 3)])
+def test_a_selection_changes_the_scripts_of_its_fix_alone(trees, tmp_path, command, name, count):
+    shutil.copytree(trees.stock / "examples", tmp_path / "examples")
+    where = ["--target", "diffusers", "--checkout", tmp_path, "--json"]
+    if command == "revert":
+        diffmend(*where)
+    changed = json.loads(diffmend(command, *where, "--only", name).out)["changed"]
+    assert (changed, len(changed)) == (sorted(trees.target.patches[name].files), count)
 
 
 def test_a_renamed_copy_of_each_script_gets_its_own_patches(trees, tmp_path):
-    scripts = sorted({name for unit in trees.plan.units if unit.patch.topic == "dreambooth" for name in unit.paths})
-    assert len(scripts) == 20
+    """Also under the name of another script."""
+    scripts = trees.target.paths
+    assert len(scripts) == 30
     for number, script in enumerate(scripts):
-        copy = shutil.copyfile(trees.stock / script, tmp_path / f"mine{number}.py")
-        assert diffmend("--target", "diffusers", "--file", copy).status == 0
-        assert copy.read_bytes() == (trees.patched / script).read_bytes(), script
+        for name in (f"mine{number}.py", "train_dreambooth.py"):
+            copy = shutil.copyfile(trees.stock / script, tmp_path / name)  # over the one that was patched last
+            ran = diffmend("--target", "diffusers", "--file", copy)
+            assert (ran.status, f"taken for {script}\n" in ran.out) == (0, True), ran
+            assert copy.read_bytes() == (trees.patched / script).read_bytes(), (script, name)
+
+
+@pytest.mark.parametrize("release", ["v0.24.0"], indirect=True)
+def test_an_old_sdxl_lora_script_is_not_taken_for_the_plain_one(release, tmp_path):
+    text = (release("dreambooth").stock / path("lora_sdxl")).read_text()
+    (tmp_path / "mine.py").write_text(text)
+    status = ["status", "--target", "diffusers", "--file", tmp_path / "mine.py"]
+    assert f"taken for {path('lora_sdxl')}" in diffmend(*status).out
+    (tmp_path / "mine.py").write_text(re.sub("(?i)lora", "mine", text))
+    diffmend(*status).refused(2, "name it with --as", path("lora_sdxl"))
+
+
+@pytest.mark.parametrize("release", ["v0.31.0"], indirect=True)
+def test_a_call_that_an_old_function_would_refuse_is_a_conflict(release):
+    (unit,) = [unit for unit in release("encoder-prompts").plan.conflicts if unit.paths == [path("sd3")]]
+    assert "`encode_prompt` takes no `text_input_ids_list`" in unit.detail
 
 
 def test_a_conflict_in_one_script_keeps_no_other_from_being_patched(trees, tmp_path):
@@ -67,9 +103,59 @@ def test_a_conflict_in_one_script_keeps_no_other_from_being_patched(trees, tmp_p
     edited.write_text(mine := edited.read_text().replace("latents_cache[step]", "latents_cache[step % 3]"))
     ran = diffmend("--target", "diffusers", "--checkout", tmp_path)
     assert (ran.status, ran.err.count("conflict:"), "conflict: latent-cache" in ran.err) == (1, 1, True)
-    assert edited.read_text() == mine  # its crashes stay, since the cache would mispair behind them
+    # Its crashes stay, since the cache would mispair behind them.
+    assert [line for line in edited.read_text().split("\n") if "wait_for_everyone" not in line] == [
+        line for line in mine.split("\n") if "wait_for_everyone" not in line
+    ]
     others = [write for write in trees.plan.writes if write.name != path("lora_sana")]
     assert all((tmp_path / write.name).read_bytes() == write.new for write in others)
+
+
+@pytest.fixture
+def run_job(trees, auditor):
+    def run(job, name, scenario, *more):
+        subject = auditor.subject(trees.patched / path(name))
+        with auditor.prepared(subject, scenario, epochs=1) as (_, flags, _):
+            arguments = (str(subject.script), [*flags, *more], auditor.scratch)
+            return auditor.server.run(job, *arguments, folder=auditor.scratch)[0]
+
+    return run
+
+
+@pytest.mark.parametrize("name", ["lora_flux2", "lora_qwen_image", "lora_ideogram4", "lora_flux_kontext"])
+def test_more_class_images_cost_their_latents_and_nothing_else(run_job, name):
+    def costs(count, *switches):
+        scenario = SCENARIOS["prior2"]._replace(images=4, class_images=count, captions=True, switches=switches)
+        return run_job(dreambooth_jobs.costs, name, scenario)
+
+    few, many = costs(4), costs(24)
+    assert few.encoded_captions == many.encoded_captions <= 6  # upstream encodes the class prompt at start-up too
+    assert many.encoder_passes <= 5
+    assert many.cached_bytes <= 1.1 * few.cached_bytes  # the padding depends on which captions share a pass
+    few_latents, many_latents = (costs(count, "--cache_latents").cached_bytes for count in (4, 24))
+    assert many_latents - many.cached_bytes <= (4 + 24) / (4 + 4) * (few_latents - few.cached_bytes)
+
+
+def test_the_caches_take_a_batch_whose_tuples_are_lists(run_job):
+    assert run_job(dreambooth_jobs.train_with_lists_for_tuples, "lora_z_image", SCENARIOS["cache+p"]) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "scenario", "old", "new"),
+    [
+        ("lora_sdxl", "weight2", "snr = compute_snr(noise_scheduler, timesteps)", "{}; snr, timesteps = snr[:2], timesteps[:2]"),
+        ("lora_flux2_img2img", "source", "= Flux2ImageProcessor()", "= Flux2ImageProcessor(); image_processor.register_to_config(do_normalize=False)"),
+        ("lora_hidream", "captions", 'example["instance_prompt"] = caption', "{} + str(random.random())[-2:]"),
+    ],
+)  # fmt: skip
+def test_a_fix_does_no_harm_where_the_owner_was_first(trees, auditor, tmp_path, name, scenario, old, new):
+    """The last copy draws its captions anew in each epoch."""
+    text = (trees.stock / path(name)).read_text()
+    assert old in text
+    (tmp_path / "mine.py").write_text(text.replace(old, new.format(old)))
+    assert diffmend("--target", "diffusers", "--file", tmp_path / "mine.py").status == 0
+    scenario = SCENARIOS[scenario]._replace(images=4, class_images=4)
+    assert auditor.cell(auditor.subject(tmp_path / "mine.py"), scenario)["text"] == "ok"
 
 
 @pytest.mark.parametrize(

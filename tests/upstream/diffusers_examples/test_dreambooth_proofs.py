@@ -4,6 +4,7 @@ import pytest
 from safetensors.torch import load_file
 
 from diffmend_plugins.audit import jobs
+from diffmend_plugins.audit.auditor import EPOCHS
 from diffmend_plugins.audit.scenarios import SCENARIOS
 from tests.upstream.diffusers_examples import dreambooth_jobs
 from tests.upstream.tensors import differing
@@ -27,8 +28,8 @@ def assert_no(cell, *kinds):
     assert not any(cell[kind] for kind in kinds), cell["text"]
 
 
-def fails(match, behind=()):
-    return pytest.mark.fails_on_stock("AssertionError", match, behind=behind)
+def fails(match, **options):
+    return pytest.mark.fails_on_stock("AssertionError", match, **options)
 
 
 @pytest.mark.scripts("lora_sdxl", "lora_sana")
@@ -70,7 +71,8 @@ def test_the_second_step_gets_its_prompts(cell):
 @pytest.mark.scripts("lora_flux", "lora_sd3", "dreambooth_sd3")
 @fails(
     "crash.*(cannot be multiplied|max_sequence_length)|rows mispaired",
-    behind=["split-weights", "wrapped-models"],
+    behind=["split-weights", "wrapped-models", "encoder-device"],
+    leaves=["prompt-rows"],
 )
 def test_a_trained_encoder_sees_each_prompt(cell):
     """Every row has its own prompt, and its gradient reaches the text encoder."""
@@ -80,8 +82,16 @@ def test_a_trained_encoder_sees_each_prompt(cell):
         assert "no gradient" not in found["text"]
 
 
+@pytest.mark.scripts("dreambooth_flux")
+@fails(r"crash.*at least two devices.*\(in embedding\)")
+def test_the_frozen_encoder_is_on_the_device(cell):
+    """On one rank and two, every row has its own prompt, and its gradient reaches CLIP."""
+    for scenario in ("enc", "r+enc"):
+        assert (text := cell(scenario)["text"]) == "ok", text
+
+
 @pytest.mark.scripts("lora_flux", "kontext", "sana", "klein_img2img")
-@fails("rows mispaired|images never used", behind=["wrapped-models"])
+@fails("rows mispaired|images never used", behind=["wrapped-models"], leaves=["caption-cache"])
 def test_cached_latents_meet_their_captions(cell):
     """On two ranks, every cached image is used, with its own caption and source image."""
     assert_no(cell("r+cache", images=4), "mispaired", "unused", "wrong_sources")
@@ -108,16 +118,37 @@ def test_every_class_image_is_used(cell):
     assert_no(cell("cache+p", batch=1, prior=True), "unused")
 
 
+@pytest.mark.scripts("lora_sdxl", "qwen_image")
+@fails("a rank lists [123] of 4 class images")
+@pytest.mark.parametrize("slow_at", ["counting", "saving"])
+def test_ranks_wait_for_the_class_images(auditor, tree, script, slow_at, tmp_path):
+    """Both ranks list the same 4 generated images and take 2 steps, whenever one of them is late."""
+    subject, scenario = auditor.subject(tree / script), SCENARIOS["prior1"]._replace(images=2)
+    with auditor.prepared(subject, scenario, epochs=1) as (_, flags, _):
+        flags[flags.index("--num_class_images") + 1] = 4
+        flags += ["--class_data_dir", tmp_path / "class", "--sample_batch_size", 1]
+        (tmp_path / "class").mkdir()
+        arguments = (str(subject.script), flags, tmp_path.parent, tmp_path, slow_at)
+        first, second = auditor.server.run(dreambooth_jobs.generating_ranks, *arguments, folder=tmp_path, ranks=2)
+    assert first == second == {"images": sorted(path.name for path in tmp_path.glob("class/*")), "steps": 2}
+
+
 @pytest.mark.scripts("z_image")
 @fails("1 of 5 images never used", behind=["repeat-once", "short-buckets"])
 def test_leftover_images_are_used(cell):
-    """All 5 images are used in batches of 2, and 3 images in batches of 4."""
-    assert_no(cell("plain"), "unused")
-    assert_no(cell("few"), "unused")
+    """All 5 images are used in batches of 2, and 3 images in batches of 4, and every batch is full."""
+    for scenario, batch in (("plain", 2), ("few", 4)):
+        found = cell(scenario)
+        assert_no(found, "unused")
+        assert found["rows"] % (EPOCHS * batch) == 0
 
 
 @pytest.mark.scripts("krea2")
-@fails("ZeroDivisionError", behind=["leftover-images", "repeat-once", *CACHES])
+@fails(
+    "ZeroDivisionError",
+    behind=["leftover-images", "repeat-once", *CACHES],
+    left_out=("AssertionError", "The images fill 0 batches"),
+)
 def test_a_bucket_smaller_than_a_batch(cell):
     """All 3 images are used in batches of 4."""
     assert_no(cell("few"), "unused", "mispaired")
@@ -187,11 +218,10 @@ def test_the_learned_tokens_are_saved(auditor, tree, script, tmp_path):
 
 
 @pytest.mark.scripts("krea2")
-@fails(r"\[False")
-def test_the_vae_encodes_while_it_is_on_the_device(auditor, tree, script, tmp_path):
-    """Every encode happens inside offload_models."""
-    subject = auditor.subject(tree / script)
-    with auditor.prepared(subject, SCENARIOS["plain"]._replace(images=2, batch=1), epochs=1) as (_, flags, _):
-        arguments = (str(subject.script), [*flags, "--offload"], auditor.scratch, subject.module)
-        (held,) = auditor.server.run(dreambooth_jobs.encodes, *arguments, folder=tmp_path)
-    assert held == [True, True], held
+@pytest.mark.fails_on_stock("RuntimeError", r"at least two devices.*\(in conv[23]d\)", behind=["repeat-once"])
+def test_the_vae_encodes_while_it_is_on_the_device(auditor, tree, script):
+    """With --offload, the weights are those of a run without it."""
+    subject, scenario = auditor.subject(tree / script), SCENARIOS["plain"]._replace(images=2, batch=1)
+    weights = auditor.weights(subject, scenario._replace(switches=("--offload",)))
+    assert weights
+    assert weights == auditor.weights(subject, scenario)

@@ -62,7 +62,7 @@ def test_a_run_without_a_fault_keeps_its_weights(trees, pin, qwen, data):
     if pin == "report":
         images, runs = (
             data(3),
-            [["--train_batch_size", 1], ["--train_batch_size", 1, "--mixed_precision", "bf16", "--offload"]],
+            [["--train_batch_size", 1], ["--train_batch_size", 1, "--mixed_precision", "bf16"]],
         )
     else:
         images, runs = (
@@ -152,4 +152,4 @@ def test_a_release_between_the_pins(release, captions, qwen_for, data):
 def test_a_release_that_ignores_the_mask_is_refused(release):
     release = release("qwen-image")
     assert any("ignores the mask" in unit.detail for unit in release.plan.conflicts)
-    assert [unit.patch.name for unit in release.plan.units if unit.goes_in] == ["final-validation"]
+    assert [unit.patch.name for unit in release.plan.units if unit.goes_in] == ["class-barrier", "final-validation"]

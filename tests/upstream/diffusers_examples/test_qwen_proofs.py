@@ -10,6 +10,7 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from diffmend_plugins.harness.forkserver import ENVIRONMENT, Failure
+from tests.engine.project import ROOT
 from tests.upstream.diffusers_examples import qwen_jobs
 from tests.upstream.diffusers_examples.qwen import LORA, SCRIPT
 from tests.upstream.failures import failure_of
@@ -53,8 +54,10 @@ def test_joining_alone_is_not_enough(tree, qwen, data):
 def test_the_reports_command(tree, trees, qwen, data, tmp_path):
     """Under accelerate launch it trains and saves a LoRA that loads, and a resumed run goes on from the checkpoint."""
     flags = qwen.flags(data(2, 2), tmp_path / "out", *REPORTED_FLAGS.split())
-    command = [sys.executable, "-m", "accelerate.commands.launch", "--num_processes=1", tree / SCRIPT, *flags]
-    environment = {**os.environ, **ENVIRONMENT, "PYTHONPATH": str(trees.stock / "src"), "HF_HOME": str(tmp_path)}
+    command = [sys.executable, "-m", "accelerate.commands.launch", "--num_processes=1"]
+    command += ["--module", "diffmend_plugins.harness.device", tree / SCRIPT, *flags]
+    path = os.pathsep.join([str(trees.stock / "src"), str(ROOT / "plugins")])
+    environment = {**os.environ, **ENVIRONMENT, "PYTHONPATH": path, "HF_HOME": str(tmp_path)}
     done = subprocess.run([*map(str, command), "--max_train_steps=2"], env=environment, capture_output=True, text=True)
     if done.returncode:
         kind, _, message = next(
@@ -158,11 +161,13 @@ def test_final_validation_prompt_alone(tree, qwen, data):
     assert qwen.job(qwen_jobs.validations, tree, data(1), *flags)[0] == [[True]]
 
 
-@fails("AssertionError", "the VAE encoded while it was offloaded")
+@fails("RuntimeError", r"at least two devices.*\(in conv3d\)")
 def test_the_vae_encodes_while_it_is_on_the_device(tree, qwen, data):
-    """With --offload, every call of encode lies within offload_models."""
-    (held,), _ = qwen.job(qwen_jobs.encodes, tree, data(2), "--offload", "--train_batch_size", 1)
-    assert held == [True, True], "the VAE encoded while it was offloaded"
+    """With --offload, the weights are those of a run without it."""
+    images = data(2)
+    offloaded, plain = (qwen.weights(tree, images, "--train_batch_size", 1, *more) for more in (["--offload"], []))
+    assert differing(offloaded, plain) == []
+    assert all(weight.any() for weight in plain.values())
 
 
 @fails("UnidentifiedImageError", "metadata.jsonl")
@@ -193,3 +198,12 @@ def test_an_empty_folder(tree, qwen, data):
     """It stops at start-up, and names the folder."""
     images = data(0, 2, instance_prompt="AAA", class_prompt="BBB")
     assert f"There is no image in {images.instance_folder}" in refusal(lambda: qwen.trace(tree, images))
+
+
+@fails("UnidentifiedImageError", ".DS_Store", behind=["join-prompts", "repeat-prompts"])
+def test_a_stray_file_is_not_counted_as_a_class_image(tree, qwen, data):
+    """The class image that is missing beside it is generated."""
+    images = data(2, 2)
+    images.path("class1").rename(images.class_folder / ".DS_Store").write_text("not an image")
+    qwen.job(qwen_jobs.generate_small, tree, images, "--train_batch_size", 1)
+    assert sorted(path.suffix for path in images.class_folder.iterdir()) == ["", ".jpg", ".png"]

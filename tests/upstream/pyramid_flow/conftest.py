@@ -14,7 +14,7 @@ PRELOAD += ["tests.upstream.pyramid_flow.watching", "diffusers.models.lora", "IP
 
 @pytest.fixture(scope="session")
 def server():
-    server = ForkServer(PRELOAD, optional=["diffusers.hooks"])
+    server = ForkServer(PRELOAD, optional=["diffusers.hooks"], on_device=True)
     yield server
     server.close()
 

@@ -9,7 +9,7 @@ import numpy
 import torch
 from accelerate import Accelerator
 
-from diffmend_plugins.harness.cpu import multiply_in_float32, send_cuda_to_cpu
+from diffmend_plugins.harness.cpu import do_without_cuda, multiply_in_float32
 from diffmend_plugins.harness.scripts import run_script
 from diffmend_plugins.harness.spying import after, around
 from diffmend_plugins.tiny.pyramid_flow import save_checkpoint, tiny_vae
@@ -24,7 +24,7 @@ def pipeline_class():
 
 
 def script(path, arguments):
-    send_cuda_to_cpu()
+    do_without_cuda()
     multiply_in_float32()
     torch.manual_seed(0)  # the latent extractor samples without a seed
     run_script(path, arguments)
@@ -75,7 +75,8 @@ def bare_dropout(text, picked, null):
     pipeline.load_text_encoder = False
     if null is not None:
         pipeline.null_text_embeds = null
-    return dict(zip(TEXT, pipeline.get_text_embeddings(text, torch.tensor(picked), "cpu"))), text
+    text = {key: value.cuda() for key, value in text.items()}
+    return dict(zip(TEXT, pipeline.get_text_embeddings(text, torch.tensor(picked), "cuda"))), text
 
 
 class _Reached(Exception):
@@ -100,7 +101,7 @@ def decoded(latents, overflow=False, **options):
     """The frames of the real `decode_latent` with a tiny float16 VAE, the caller's latents afterwards, the warnings, and
     the frames of the same VAE in float32."""
     torch.manual_seed(0)
-    vae = tiny_vae(channels=4)
+    vae, latents = tiny_vae(channels=4).cuda(), latents.cuda()
     if overflow:
         vae.decoder.mid_block.resnets[0].conv1.conv.weight.data.sign_().mul_(60000)
     pipeline = object.__new__(pipeline_class())
@@ -164,7 +165,7 @@ def model_input(model, model_name, batch, seed, rate, null=None):
     """The text that reaches the transformer in one real training step."""
     runner = _runner(model, model_name)
     runner.cfg_rate, runner.null_text_embeds = rate, null
-    runner.dit.forward = _stop
+    runner.dit.cuda().forward = _stop
     accelerator = Accelerator(cpu=True)
     torch.manual_seed(seed)
     _, given = _one_step(runner, accelerator, batch)

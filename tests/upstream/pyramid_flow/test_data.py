@@ -59,6 +59,15 @@ def test_one_bad_file_is_skipped(clips):
     assert {clip for rank in ranks for batch in rank.clips for clip in batch} == others
 
 
+@pytest.mark.fails_on_stock("SystemExit", "unrecognized arguments: --max_bad_share", at="get_args")
+def test_the_share_holds_for_images(clips):
+    """Text-to-image takes its steps with 1 of 12 images gone, and names it."""
+    clips.annotate(clips.image_rows(12))
+    (clips.folder / "3.png").unlink()
+    (seen,) = clips.run(*T2I, "--max_bad_share", 0.1, without=["use_temporal_pyramid"])
+    assert (len(seen.logged), f"skipping {clips.folder / '3.png'}" in seen.output) == (4, True)
+
+
 def test_by_default_a_large_set_may_have_a_bad_file(patched_clips):
     clips = patched_clips
     rows = clips.rows() * 5
@@ -108,6 +117,18 @@ def test_files_without_a_batch_axis_train_alike(clips, healthy):
     assert "latent5.pt" in seen.loaded
 
 
+@pytest.mark.fails_on_stock("RuntimeError", "DataLoader timed out after 5 seconds")
+def test_files_that_require_grad_train_alike(clips, healthy):
+    """With workers, the weights are those of the extractor's own files."""
+    for row in range(len(CAPTIONS)):
+        saved = torch.load(clips.features(row))
+        saved["prompt_embed"].requires_grad_()
+        torch.save(saved, clips.features(row))
+    torch.save(torch.load(clips.latent(5)).requires_grad_(), clips.latent(5))
+    clips.run("--num_workers", 1, patience=5)
+    assert differing(clips.weights(), healthy) == []
+
+
 @pytest.mark.fails_on_stock("StopIteration", "", at="__next__")
 def test_too_few_rows_are_refused(clips):
     """The error has the number of rows, each rank's share and the batch size."""
@@ -118,7 +139,12 @@ def test_too_few_rows_are_refused(clips):
     assert "3 images give each rank 3" in failure_of(lambda: clips.run(*T2I), "ValueError").message
 
 
-@pytest.mark.fails_on_stock("AssertionError", "Now only support loading vae latents", at="__init__")
+@pytest.mark.fails_on_stock(
+    "AssertionError",
+    "Now only support loading vae latents",
+    at="__init__",
+    left_out=("AssertionError", "The vae is loaded"),
+)
 def test_load_vae_trains_on_the_latents(clips, healthy):
     """The weights are those of a run without the flag."""
     clips.run("--load_vae")
@@ -139,8 +165,9 @@ def test_a_healthy_run_ends_as_with_text_features_alone(trees, patched_clips, ra
     assert [entry["skipped"] for entry in seen[0].logged] == [0] * 8
 
 
-def test_text_to_image_trains_as_on_the_stock_tree_from_an_untidy_file(trees, patched_clips):
-    clips = patched_clips
+@pytest.mark.fails_on_stock("InvalidLineError", "line contains invalid json", at="__init__")
+def test_text_to_image_trains_as_on_the_stock_tree_from_an_untidy_file(trees, clips):
+    """The weights are those that the stock tree gets from the clean file."""
     rows = clips.image_rows(12)
     clips.annotate(rows)
     clips.run(*T2I, tree=trees.stock, without=["use_temporal_pyramid"])

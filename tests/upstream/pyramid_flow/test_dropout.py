@@ -9,7 +9,7 @@ pytestmark = pytest.mark.target("pyramid-flow")
 
 
 @pytest.mark.fails_on_stock(
-    "AssertionError", "other draws changed the dropped rows", behind=["load-null", "extract-null"]
+    "AssertionError", "other draws changed the dropped rows", behind=["load-null", "extract-null", "assemble-text"]
 )
 def test_other_draws_do_not_change_the_dropped_rows(tree, workspace_for):
     """The plugin's rows are dropped: with other draws, with the encoder, and on two ranks as with two micro-steps."""

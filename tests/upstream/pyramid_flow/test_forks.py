@@ -213,3 +213,13 @@ def test_a_forks_own_rate_stands(copy, trees, workspace_for):
     assert run(copy).status == 0
     _, (picked,) = workspace_for(trees.patched, "pyramid_flux").train("--iters_per_epoch", 2, tree=copy)
     assert picked == [[True] * 4] * 2
+
+
+def test_a_dataset_that_goes_through_its_rows_many_times(copy, patched_clips):
+    path = copy / "dataset/dataset_cls.py"
+    text = path.read_text().replace("return len(self.video_annos)", "return 100 * len(self.video_annos)")
+    path.write_text(text.replace("self.video_annos[index]", "self.video_annos[index % len(self.video_annos)]"))
+    assert run(copy).status == 0
+    patched_clips.latent(3).unlink()
+    (seen,) = patched_clips.run("--max_bad_share", 0.05, "--batch_size", 40, tree=copy)
+    assert (len(seen.logged), seen.output.count("WARNING: skipping")) == (4, 1)

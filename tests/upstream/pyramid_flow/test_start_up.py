@@ -8,10 +8,9 @@ from tests.upstream.pyramid_flow.workspace import ENTRY, EXTRACTOR, LATENT_EXTRA
 from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("pyramid-flow")
-NO_RANK = pytest.mark.fails_on_stock("AttributeError", "no attribute 'rank'", at="main")
 
 
-@NO_RANK
+@pytest.mark.fails_on_stock("AttributeError", "no attribute 'rank'", at="main")
 def test_without_torchrun_it_runs_as_one_rank(clips):
     """The weights are those of one rank under the launcher."""
     clips.run("--load_text_encoder", ranks=0)
@@ -20,7 +19,9 @@ def test_without_torchrun_it_runs_as_one_rank(clips):
     assert differing(weights, clips.weights()) == []
 
 
-@NO_RANK
+@pytest.mark.fails_on_stock(
+    "ValueError", "Default process group has not been initialized", at="main", behind=["one-rank"]
+)
 @pytest.mark.parametrize("script", [EXTRACTOR, LATENT_EXTRACTOR])
 def test_the_extractors_run_without_torchrun(clips, script):
     """The files are those of one rank under the launcher."""
@@ -35,7 +36,9 @@ def test_help(tree, server, script):
     assert "\n  --anno_file ANNO_FILE" in output
 
 
-@pytest.mark.fails_on_stock("TypeError", "list indices must be integers", at="get_text_embeddings")
+@pytest.mark.fails_on_stock(
+    "TypeError", "list indices must be integers", at="get_text_embeddings", leaves=["load-null"]
+)
 def test_t2i_without_the_encoder_is_refused(clips):
     """It stops before the model is loaded, with the reason and the flag."""
     clips.annotate(clips.image_rows(8))

@@ -12,7 +12,11 @@ from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("pyramid-flow")
 REPORTED = pytest.mark.fails_on_stock(
-    "AttributeError", "has no attribute 'null_text_embeds'", at="get_text_embeddings"
+    "AttributeError",
+    "has no attribute 'null_text_embeds'",
+    at="get_text_embeddings",
+    behind=["assemble-text"],
+    left_out=("RuntimeError", "Dropping a caption needs the text features of the empty string"),
 )
 RUNS = pytest.mark.parametrize(
     ("model_name", "ranks"), [("pyramid_flux", 1), ("pyramid_mmdit", 1), ("pyramid_flux", 2)]

@@ -58,14 +58,17 @@ class Bench:
         self.log = BufferingHandler(1000)
         self.script.logger.addHandler(self.log)
         self.script.logger.setLevel(logging.INFO)
-        self.picture, self.vae = known_picture(64), AutoencoderKL.from_pretrained(VAE)
+        self.picture, self.vae = known_picture(64).cuda(), AutoencoderKL.from_pretrained(VAE).cuda()
         torch.set_grad_enabled(False)
         self.clean = FACTOR * self.vae.encode(self.picture[None]).latent_dist.mode()
         self.round_trip = self.vae.decode(self.clean / FACTOR).sample[0]
         self.model = Ideal(self.clean)
-        tokenizer, encoder = CLIPTokenizer.from_pretrained("tokenizer"), CLIPTextModel.from_pretrained("text_encoder")
+        tokenizer, encoder = (
+            CLIPTokenizer.from_pretrained("tokenizer"),
+            CLIPTextModel.from_pretrained("text_encoder").cuda(),
+        )
         self.validator = self.script.ModelValidator(
-            self.model, self.vae, tokenizer, tokenizer, encoder, encoder, "cpu"
+            self.model, self.vae, tokenizer, tokenizer, encoder, encoder, "cuda"
         )
         torch.manual_seed(0)
 
@@ -107,6 +110,9 @@ def training(tree):
 
     loss = bench.script.training_loss_v_prediction
     return [
-        [loss(model, bench.clean, sigma[None], torch.ones(1), {})[0].item() for sigma in bench.script.get_sigmas()]
+        [
+            loss(model, bench.clean, sigma[None].cuda(), torch.ones(1).cuda(), {})[0].item()
+            for sigma in bench.script.get_sigmas()
+        ]
         for model in (bench.model, zeros)
     ]

@@ -12,7 +12,10 @@ fails = pytest.mark.fails_on_stock
 
 @pytest.fixture(scope="session")
 def call(tmp_path_factory):
-    server, folder = ForkServer([jobs.__name__, "bitsandbytes", "torchvision"]), tmp_path_factory.mktemp("highsigma")
+    server, folder = (
+        ForkServer([jobs.__name__, "bitsandbytes", "torchvision"], on_device=True),
+        tmp_path_factory.mktemp("highsigma"),
+    )
     try:
         server.run(jobs.prepare, folder, folder=folder)
         yield lambda function, *arguments: server.run(function, *arguments, folder=folder)[0]
@@ -80,6 +83,18 @@ def test_the_decode_is_float32(tree, call):
     assert any(
         "Before the VAE decode: shape (1, 4, 64, 64)" in text and "After it: shape (1, 3, 64, 64)" in text
         for _, text in messages
+    )
+
+
+@fails("AssertionError", "the decode was not logged")
+@pytest.mark.parametrize(
+    "call_of", [("generate_sample",), ("generate_at_sigma", 7.2, 20000.0)], ids=lambda each: each[0]
+)
+def test_a_sample_is_decoded_alike(tree, call, call_of):
+    """Its image is float32, and both sides of the decode are logged."""
+    result = call(jobs.generate, tree, *call_of)
+    assert any("After it: shape (1, 3, 64, 64), torch.float32" in text for _, text in result["messages"]), (
+        "the decode was not logged"
     )
 
 

@@ -1,0 +1,149 @@
+"""A pretend GPU. Its tensors lie in the CPU's memory, but their storages are tagged, and what CUDA refuses is refused.
+
+It is called `cpu:1`, so that libraries keep to their code for the CPU, and `cuda` leads there too. It changes accelerate
+for good, so use it in a forked job only, or as `python -m diffmend_plugins.harness.device SCRIPT ARGS`.
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, Callable, Iterable, Sequence
+
+import torch
+from accelerate import PartialState
+from accelerate.utils import send_to_device
+from torch import Tensor
+from torch.multiprocessing.reductions import StorageWeakRef
+from torch.nn.parallel import DistributedDataParallel
+from torch.overrides import TorchFunctionMode
+
+from diffmend_plugins.harness.cpu import do_without_cuda, multiply_in_float32
+from diffmend_plugins.harness.scripts import run_script
+from diffmend_plugins.harness.spying import after, around
+
+DEVICE = torch.device("cpu", 1)
+_MIXED = "Expected all tensors to be on the same device, but found at least two devices, cuda:0 and cpu!"
+_CROSSING = {"copy_", "view_as", "expand_as", "reshape_as", "new_tensor", "__set__"}  # their first operand decides
+_tagged: dict[int, StorageWeakRef] = {}  # the reference keeps another storage from getting the same address
+
+
+def is_on_device(tensor: Tensor) -> bool:
+    return tensor.layout == torch.strided and tensor.untyped_storage()._cdata in _tagged
+
+
+def _tag(tensors: Iterable[Tensor]) -> None:
+    for storage in (each.untyped_storage() for each in tensors if each.layout == torch.strided and not each.is_meta):
+        if storage._cdata not in _tagged:
+            _tagged[storage._cdata] = StorageWeakRef(storage)
+
+
+def _tensors(values: Iterable[Any]) -> list[Tensor]:
+    flat = (each for value in values for each in (value if isinstance(value, (list, tuple)) else (value,)))
+    return [each for each in flat if isinstance(each, Tensor)]
+
+
+def _is_device(value: Any) -> bool:
+    return isinstance(value, (str, torch.device)) and str(value).startswith(("cuda", str(DEVICE)))
+
+
+def _real(value: Any) -> Any:
+    return "cpu" if _is_device(value) else value
+
+
+def _moved(tensor: Tensor, is_to_device: bool, source: Tensor) -> Tensor:
+    is_shared = tensor.untyped_storage()._cdata == source.untyped_storage()._cdata
+    if is_shared and is_on_device(tensor) != is_to_device:
+        tensor = tensor.clone()
+    _tag([tensor] * is_to_device)
+    return tensor
+
+
+def _to(tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    where = kwargs.get("device") or next(iter(args), None)
+    if isinstance(where, Tensor):
+        is_to_device = is_on_device(where)
+    else:
+        is_to_device = _is_device(where) if isinstance(where, (str, torch.device)) else is_on_device(tensor)
+    result = tensor.to(*map(_real, args), **{key: _real(value) for key, value in kwargs.items()})
+    return result if result.is_meta else _moved(result, is_to_device, tensor)
+
+
+def _grad(tensor: Tensor) -> Tensor | None:
+    """Autograd makes it out of this mode's sight."""
+    _tag(_tensors([tensor.grad]) * is_on_device(tensor))
+    return tensor.grad
+
+
+def _numpy(name: str) -> Callable[..., Any]:
+    def convert(tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
+        if is_on_device(tensor) and not kwargs.get("force"):
+            raise TypeError("can't convert cuda:0 device type tensor to numpy. Use Tensor.cpu() first.")
+        return getattr(tensor, name)(*args, **kwargs)
+
+    return convert
+
+
+_SPECIAL: dict[Any, Callable[..., Any]] = {
+    Tensor.to: _to,
+    Tensor.cuda: lambda tensor, *_, **__: _to(tensor, DEVICE),
+    Tensor.cpu: lambda tensor, **options: _to(tensor, "cpu", **options),
+    Tensor.type_as: _to,
+    torch._C._nn._parse_to: torch._C._nn._parse_to,  # which reads the device for `Module.to`
+    Tensor.device.__get__: lambda tensor: DEVICE if is_on_device(tensor) else tensor.device,
+    Tensor.grad.__get__: _grad,  # type: ignore[union-attr]
+    Tensor.numpy: _numpy("numpy"),
+    Tensor.__array__: _numpy("__array__"),
+}
+
+
+class PretendDevice(TorchFunctionMode):
+    def __torch_function__(
+        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func in _SPECIAL:
+            return _SPECIAL[func](*args, **kwargs)
+        where = kwargs.get("device")
+        result = func(*args, **{**kwargs, "device": "cpu"} if _is_device(where) else kwargs)
+        name = getattr(func, "__name__", "")
+        outputs = _tensors([result])
+        if not outputs and name not in ("__setitem__", "equal", "allclose"):
+            return result
+        inputs = _tensors([*args, *kwargs.values()])
+        if where is not None and isinstance(result, Tensor) and not result.is_meta:
+            if name in ("as_tensor", "asarray"):  # which may return what they were given
+                return _moved(result, _is_device(where), result)
+            _tag(outputs * _is_device(where))
+            return result
+        sides = [is_on_device(each) for each in inputs]
+        if name in _CROSSING or name.startswith(("__getitem__", "__setitem__", "index_put")):
+            indices = _tensors(args[1:2]) if name not in _CROSSING and not sides[0] else []
+            if any(is_on_device(each) and each.ndim for each in indices):
+                raise RuntimeError("indices should be either on cpu or on the same device as the indexed tensor (cpu)")
+            sides = sides[:1]
+        elif any(sides) and any(each.ndim and not each.is_meta for each, side in zip(inputs, sides) if not side):
+            raise RuntimeError(f"{_MIXED} (in {name})")
+        _tag(outputs * any(sides))
+        return result
+
+
+def _forward_on_device(real: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
+    return real(model, *send_to_device(args, DEVICE), **send_to_device(kwargs, DEVICE))
+
+
+def use_pretend_device() -> None:
+    """For the rest of this thread, and accelerate's device from now on."""
+    after(PartialState, "set_device", lambda _, state: setattr(state, "device", DEVICE))
+    # On a GPU this wrapper moves its inputs.
+    around(DistributedDataParallel, "forward", _forward_on_device)
+    PretendDevice().__enter__()  # type: ignore[no-untyped-call]
+    first = torch.tensor([0])
+    if not is_on_device(torch.ones(1, 1, device=DEVICE)[first, first]):  # torch 2.1 hides this from a mode
+        after(Tensor, "__getitem__", lambda result, tensor, _: _tag([result] * is_on_device(tensor)))
+
+
+if __name__ == "__main__":
+    use_pretend_device()
+    do_without_cuda()
+    multiply_in_float32()
+    run_script(sys.argv[1], sys.argv[2:])

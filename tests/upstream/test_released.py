@@ -1,0 +1,82 @@
+"""What the released commit wrote still opens: its checkouts, with and without their record, and its patch files."""
+
+import io
+import json
+import shutil
+import subprocess
+import sys
+import tarfile
+
+import pytest
+
+from diffmend.catalog import Catalog
+from tests.engine.project import ROOT, contents, diffmend
+
+RELEASED = "14a0cb6"
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASED], capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"this clone lacks the commit {RELEASED}")
+    folder = tmp_path_factory.mktemp("released")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+    return folder
+
+
+def touched_files(trees, tree, folder):
+    for path in (path for path in trees.target.paths if (tree / path).exists()):
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(tree / path, folder / path)
+    return folder
+
+
+@pytest.mark.parametrize(("name", "label"), list(Catalog().pins))
+def test_a_released_checkout_upgrades_and_reverts(trees_of, released, tmp_path, name, label):
+    trees = trees_of(name, label)
+    stock, fresh = (touched_files(trees, tree, tmp_path / tree.name) for tree in (trees.stock, trees.patched))
+    old = shutil.copytree(stock, tmp_path / "old")
+    command = [sys.executable, released / "apply.py", "--target", name, "--checkout", old, "--json"]
+    before = json.loads(subprocess.check_output(command))["patches"]
+
+    def run(folder, *arguments):
+        ran = diffmend(*arguments, "--target", name, "--checkout", folder, "--json")
+        assert ran.status == 0, ran.err
+        return json.loads(ran.out)
+
+    clone = shutil.copytree(old, tmp_path / "clone", ignore=shutil.ignore_patterns(".diffmend"))
+    states = {patch["name"]: patch["file_states"] for patch in run(clone, "apply")["patches"]}
+    for patch in before:
+        assert {path: states[patch["name"]][path] for path in patch["file_states"]} == patch["file_states"], patch[
+            "name"
+        ]
+
+    kept = shutil.copytree(old, tmp_path / "kept")
+    run(kept, "revert")
+    run(old, "apply")
+    assert contents(old, record=False) == contents(fresh)
+    run(old, "revert")
+    assert contents(kept) == contents(old) == contents(stock)
+
+
+@pytest.mark.parametrize(("name", "label"), list(Catalog().pins))
+def test_released_patch_files_apply_as_a_users_own(trees_of, released, tmp_path, name, label):
+    trees = trees_of(name, label)
+    tree = touched_files(trees, trees.stock, tmp_path / "tree")
+    names = [path.stem for path in (released / "patches" / name).glob("*/*.patch")]
+    ran = diffmend("--target", name, "--checkout", tree, "--patches", released / "patches", "--only", *names)
+    assert (ran.status, "applied" in ran.out) == (0, True), ran.err
+
+
+def test_a_checkout_that_git_moved_to_another_pin_is_patched_like_a_fresh_one(trees_of, tmp_path):
+    for label in ("report", "v0.40.0"):
+        trees = trees_of("diffusers", label)
+        touched_files(trees, trees.stock, tmp_path / "tree")
+        assert diffmend("--target", "diffusers", "--checkout", tmp_path / "tree").status == 0
+    assert contents(tmp_path / "tree", record=False) == contents(
+        touched_files(trees, trees.patched, tmp_path / "fresh")
+    )
+    assert diffmend("revert", "--target", "diffusers", "--checkout", tmp_path / "tree").status == 0
+    assert contents(tmp_path / "tree") == contents(touched_files(trees, trees.stock, tmp_path / "stock"))
