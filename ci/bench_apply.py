@@ -6,6 +6,7 @@ Usage: python ci/bench_apply.py [TARGET | scaling]...
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -119,13 +120,29 @@ def made_up(folder: Path, functions: int, patches: int) -> tuple[list[str], Path
     return [*APPLY, "--target", "bench", "--patches", "patches", "--checkout", "."], folder
 
 
+def reformatted(folder: Path, functions: int) -> tuple[list[str], Path]:
+    """Every other line changes after `apply`, but none of a fix."""
+    command, _ = made_up(folder, functions, 20)
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    model = folder / "model.py"
+    model.write_text(re.sub(r"step=([0246])", r"step = \1", model.read_text()))
+    return [*command, "revert"], folder
+
+
 def scaling(scratch: Path) -> bool:
     sizes = {"base": (200, 20), "10 x the file": (2000, 20), "10 x the patches": (200, 200), "10 x both": (2000, 200)}
     results = race({name: made_up(scratch / f"size{size}", *size) for name, size in sizes.items()}, scratch)
     print("scaling: the base is one file of 2,400 lines and 20 patches")
     for name, run in results.items():
         print(f"  {name:24}{run.seconds * 1000:7.0f} ms {run.seconds / results['base'].seconds:6.2f} x")
-    return all(run.seconds <= MOST_GROWTH * results["base"].seconds for run in results.values())
+    is_linear = all(run.seconds <= MOST_GROWTH * results["base"].seconds for run in results.values())
+    small, large = race(
+        {str(size): reformatted(scratch / f"revert{size}", size) for size in (200, 2000)}, scratch
+    ).values()
+    print(
+        f"  revert of a reformatted file: {small.seconds * 1000:.0f} ms, 10 x the file {large.seconds / small.seconds:.2f} x"
+    )
+    return is_linear and large.seconds <= MOST_GROWTH * small.seconds
 
 
 if __name__ == "__main__":

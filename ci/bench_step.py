@@ -1,4 +1,6 @@
-"""Times a training step of the Qwen-Image script, stock against patched. Exits 1 if the patches cost more than 2%.
+"""Times a training step of the Qwen-Image script, and counts what the caption caches cost, stock against patched.
+
+Exits 1 if the patches add more than 2% to a step, or any encoder pass or cached byte.
 
 Usage: PYTHONPATH=.:plugins python ci/bench_step.py
 
@@ -18,6 +20,10 @@ from typing import Callable
 
 from accelerate import Accelerator
 
+from diffmend_plugins.audit.auditor import Auditor
+from diffmend_plugins.audit.jobs import train
+from diffmend_plugins.audit.scenarios import SCENARIOS
+from diffmend_plugins.harness.costs import Costs, watch_costs
 from diffmend_plugins.harness.forkserver import ForkServer
 from diffmend_plugins.harness.scripts import run_script
 from diffmend_plugins.harness.spying import after
@@ -25,6 +31,8 @@ from diffmend_plugins.tiny.qwen_image import save_pipeline
 from diffmend_plugins.tracer.data import TracerData
 
 SCRIPT = "examples/dreambooth/train_dreambooth_lora_qwen_image.py"
+APPLY = [sys.executable, "-m", "diffmend", "--target", "diffusers"]
+CACHING = ("flux2", "krea2", "ideogram4", "flux_kontext")
 ROUNDS, EPOCHS, MOST = 12, 15, 1.02
 # Runs that the stock script gets through. Together they reach every changed line of the training loop.
 RUNS = {
@@ -56,8 +64,7 @@ def ratio(pin: str, captions: str, flags: list[object], scratch: Path) -> tuple[
     from bench_step import step_times  # a job must be importable by name
 
     tree, stock = scratch / "tree", scratch / "stock.py"
-    apply = [sys.executable, "-m", "diffmend", "--target", "diffusers", "--checkout", str(tree)]
-    subprocess.run([*apply, "--pin", pin], check=True, capture_output=True)
+    subprocess.run([*APPLY, "--checkout", str(tree), "--pin", pin], check=True, capture_output=True)
     stock.write_bytes(subprocess.check_output(["git", "-C", str(tree), "show", f"HEAD:{SCRIPT}"]))
     flags = [*flags, *TracerData(scratch / "data", 4, captions=captions, size=32).write().flags(), "--seed", 0]
     flags += [
@@ -78,11 +85,43 @@ def ratio(pin: str, captions: str, flags: list[object], scratch: Path) -> tuple[
         )
 
 
+def costs_of(script: str, flags: list[object], scratch: Path) -> Costs:
+    costs = watch_costs()
+    train(script, flags, scratch)
+    return costs
+
+
+def caches_cost_no_more(scratch: Path) -> bool:
+    """With 4 captioned images and 24 class images. Stock trains on 4 of those, with the same 5 captions."""
+    from bench_step import costs_of
+
+    tree, is_within = scratch / "tree", True
+    subprocess.run([*APPLY, "--checkout", str(tree)], check=True, capture_output=True)
+    paths = [f"examples/dreambooth/train_dreambooth_lora_{name}.py" for name in CACHING]
+    scenario = SCENARIOS["prior1"]._replace(images=4, class_images=24, captions=True)
+    with closing(Auditor([tree / path for path in paths], [tree / "src"], scratch / "audit")) as auditor:
+        for name, path in zip(CACHING, paths):
+            (scratch / "stock.py").write_bytes(subprocess.check_output(["git", "-C", tree, "show", f"HEAD:{path}"]))
+            found = []
+            for script in (scratch / "stock.py", tree / path):
+                with auditor.prepared(auditor.subject(script), scenario, epochs=1) as (_, flags, _):
+                    found += auditor.server.run(costs_of, str(script), flags, auditor.scratch, folder=scratch)
+            stock, patched = found
+            print(
+                f"{name:13} encoder passes: stock {stock.encoder_passes}, patched {patched.encoder_passes}   "
+                f"cached bytes: patched {patched.cached_bytes / stock.cached_bytes:.2f} x"
+            )
+            is_within &= patched.encoder_passes <= stock.encoder_passes and patched.cached_bytes <= stock.cached_bytes
+    return is_within
+
+
 if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(prefix="diffmend-bench-") as temporary:
+        is_thrifty = caches_cost_no_more(Path(temporary).resolve())
     worst = 0.0
     for (label, name), (kind, options) in RUNS.items():
         with tempfile.TemporaryDirectory(prefix="diffmend-bench-") as temporary:
             seconds, times_stock = ratio(label, kind, options, Path(temporary))
         print(f"{label:8} {name:18} stock {seconds * 1000:5.1f} ms   patched {times_stock:.3f} x")
         worst = max(worst, times_stock)
-    sys.exit(0 if worst <= MOST else "a limit was missed")
+    sys.exit(0 if worst <= MOST and is_thrifty else "a limit was missed")
