@@ -20,7 +20,7 @@ from pins import APPLY
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "plugins"))
 from diffmend_plugins.audit.auditor import Auditor
-from diffmend_plugins.audit.scenarios import SCENARIOS
+from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 
 Report = dict[str, Any]
 # Where stock leaves a fifth image out, there is no sound run to compare with, but there is with four.
@@ -45,7 +45,7 @@ def cells_of(report: Report) -> dict[tuple[str, str], Any]:
 def compare_weights(scripts: list[Any], stock: Path, patched: Path, applied: Report) -> dict[str, bool]:
     """For each sound stock run of a script that was patched, whether it kept its weights."""
     results = {}
-    files = [Path(each["file"]) for each in scripts]
+    files = [each["file"] for each in scripts]
     with tempfile.TemporaryDirectory() as scratch, closing(Auditor(files, [stock / "src"], Path(scratch))) as auditor:
         for script in scripts:
             path = Path(script["file"]).relative_to(stock)

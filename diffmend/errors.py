@@ -1,7 +1,10 @@
-"""The failures that are expected, and so are reported in one line."""
+"""The failures that are expected, and so are reported in one line, and the wording that messages share."""
 
 from __future__ import annotations
 
+import difflib
+import os
+import re
 from typing import Iterable
 
 
@@ -22,10 +25,16 @@ class Conflict(Exception):
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """The message for a name that is not one of `known`, with the nearest one."""
-    import difflib
-
     names = sorted(known)
     nearest = difflib.get_close_matches(name, names, n=1, cutoff=0.5)
     guess = f"did you mean '{nearest[0]}'? " if nearest else ""
     more = ", ..." if len(names) > 12 else ""
     return f"unknown {kind} '{name}'; {guess}(known: {', '.join(names[:12]) or 'none'}{more})"
+
+
+def quoted(word: object) -> str:
+    """A word as it must be typed in this system's shell."""
+    text = str(word)
+    if re.fullmatch(r"[\w./:@+=,-]+", text.replace(os.sep, "/")):
+        return text
+    return f'"{text}"' if os.name == "nt" else "'" + text.replace("'", "'\\''") + "'"

@@ -29,7 +29,7 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
-          cache-dependency-path: ci/requirements.txt
+          cache-dependency-path: requirements/test.txt
       - run: ci/test
 
   engine:
@@ -83,7 +83,7 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
-          cache-dependency-path: ci/requirements.txt
+          cache-dependency-path: requirements/test.txt
       # Upstream's commits are not cached, so that one which can no longer be fetched fails here.
       - run: ci/verify build/verify "$TARGET" "$PIN"
         env:

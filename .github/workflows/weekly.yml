@@ -36,7 +36,7 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
-          cache-dependency-path: ci/requirements.txt
+          cache-dependency-path: requirements/test.txt
       - run: ci/test --upstream --whole-matrix
 
   old-dependencies:
@@ -51,7 +51,7 @@ jobs:
         with:
           python-version: "3.8"
           cache: pip
-          cache-dependency-path: ci/requirements-pyramid-flow.txt
+          cache-dependency-path: requirements/pyramid-flow.txt
       - run: ci/test-old-dependencies
 
   census:
@@ -66,7 +66,7 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
-          cache-dependency-path: ci/requirements.txt
+          cache-dependency-path: requirements/test.txt
       - run: |
           source ci/environment
           python ci/census.py | tee -a "$GITHUB_STEP_SUMMARY"
@@ -101,5 +101,5 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
-          cache-dependency-path: ci/requirements.txt
+          cache-dependency-path: requirements/test.txt
       - run: ci/mutants

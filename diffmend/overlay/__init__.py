@@ -1,1 +1,6 @@
-"""`run` puts this folder on PYTHONPATH, so `sitecustomize` must be its only module."""
+"""Starts a command with a plan's fixes in memory."""
+
+from diffmend.overlay.command import plan_run
+from diffmend.overlay.environment import launch
+
+__all__ = ["launch", "plan_run"]

@@ -109,7 +109,7 @@ def _picture(path: Path | None, size: int) -> torch.Tensor:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="python -m diffmend_plugins.vae_selftest", description=self_test.__doc__)
+    parser = argparse.ArgumentParser(description=self_test.__doc__)
     parser.add_argument("vae", help="a VAE's or a pipeline's folder, a name on the Hugging Face Hub, or a single file")
     parser.add_argument("--subfolder", help="such as vae, for a whole pipeline on the Hub")
     parser.add_argument("--image", type=Path, help="a picture of your own; default: a drawn landscape")

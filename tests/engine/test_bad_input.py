@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from diffmend.tree import SIZE_LIMIT
+from diffmend.workspace.tree import SIZE_LIMIT
 from tests.engine.project import POSIX_ONLY, diffmend
 
 HUNK = "@@ a.py @@\n- $x.old\n+ $x.new\n"

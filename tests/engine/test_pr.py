@@ -149,7 +149,7 @@ def test_nothing_is_overwritten(repository, tmp_path):
     repository.run("pr", "--out", "out", "--branch", "taken").refused(2, "has a branch taken already")
     repository.run("pr", "--out", "out", "--branch", "a b").refused(2, "not a name that git allows")
     repository.run("pr").refused(2, "needs --out")
-    repository.run("apply", "--branch", "new").refused(2, "--branch with pr")
+    repository.run("apply", "--branch", "new").refused(2, "--branch can only go with pr")
     assert (contents(tmp_path), git(repository.tree, "show-ref")) == before
     (tmp_path / "gitconfig").write_text("")
     repository.run("pr", "--out", "out").refused(2, "set user.name and user.email")

@@ -5,12 +5,12 @@ import re
 
 import pytest
 
-from diffmend import layout
-from diffmend.align import align
 from diffmend.errors import FormatError
-from diffmend.fit import fit
-from diffmend.patch import read_patch
-from diffmend.source import Source
+from diffmend.matching import fit
+from diffmend.patchfile.patch import read_patch
+from diffmend.syntax.align import align
+from diffmend.syntax.source import Source
+from diffmend.system import layout
 from tests.engine.test_cases import CASES
 
 PIECES = [

@@ -1,11 +1,12 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
 
 import pytest
 
-from tests.engine.project import APPLY, block
+from tests.engine.project import APPLY, ROOT, block, contents
 
 SWAP = "@@ {} @@\n  $x = 'stock'\n+ # Two lines more, so that every line below moves.\n+ $x = 'patched'\n"
 
@@ -130,6 +131,29 @@ def test_a_sibling_script_neither_stops_a_run_nor_runs_unpatched(project, start)
     out, err = start("pass", "one.py").communicate()
     assert out == "patched\n"
     assert "two.py was not patched" in err
+
+
+def run_outside(*words):
+    return subprocess.run([*APPLY, "run", *map(str, words), "2", "", "4"], capture_output=True, text=True)
+
+
+def test_a_copy_outside_a_checkout_is_patched_and_needs_none(tmp_path):
+    shutil.copyfile(ROOT / "patches/sample/project/stats/report.py", "mine.py")
+    (tmp_path / "other.py").write_text("print('as it is')")
+    before = contents(tmp_path)
+    assert run_outside("--target", "sample", "--", "mine.py").stdout == "mean of 2 rows: 3.0\n"
+    done = run_outside("--target", "sample", "--", "other.py")
+    assert (done.stdout, "gets no fixes" in done.stderr) == ("as it is\n", True)
+    assert contents(tmp_path) == before
+
+
+def test_a_script_outside_gets_the_checkouts_fixes_too(project, start, tmp_path):
+    start("print(MAIN, part.PART)").communicate()
+    (project.patches / "demo/target.txt").write_text("Path: .")
+    shutil.copyfile(project.tree / "main.py", "main.py")
+    assert run_outside(*project.arguments, "--", "main.py").stdout == "patched patched\n"
+    assert run_outside(*project.target, "--", project.tree / "main.py").stdout == "patched patched\n"
+    assert not (tmp_path / "upstream").exists()
 
 
 def test_wrong_calls(project):

@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from diffmend.catalog import Catalog
-from diffmend.known import dump_known
-from diffmend.learning import learn
+from diffmend.matching import learn
+from diffmend.patchfile import Catalog, dump_known
 from tests.engine.project import block
 
 STOCK = block("""

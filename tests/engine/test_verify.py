@@ -4,9 +4,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from diffmend import snapshot
-from diffmend.catalog import Catalog
-from diffmend.tree import Tree
+from diffmend.patchfile import Catalog
+from diffmend.workspace import Tree, copy_code
 from tests.engine.project import block, contents, diffmend
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the proofs are POSIX-only")
@@ -83,6 +82,6 @@ def test_the_copy_has_a_packages_templates_and_no_data(project, tmp_path):
     for name in ("lib/__init__.py", "lib/card.md", "lib/weights.pt", "data/0.txt", ".venv/x.py"):
         project.write(name, "")
     project.two_files()
-    snapshot.copy_code(Tree(project.tree), Catalog([project.patches]).target("demo"), tmp_path / "copy")
+    copy_code(Tree(project.tree), Catalog([project.patches]).target("demo"), tmp_path / "copy")
     copied = {name for name, file in contents(tmp_path / "copy").items() if file}
     assert copied == {"a.py", "pkg/b.py", "lib/__init__.py", "lib/card.md"}

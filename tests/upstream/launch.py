@@ -5,7 +5,7 @@ import socket
 import subprocess
 import sys
 
-from diffmend import snapshot
+from diffmend.workspace.snapshot import derive
 from diffmend_plugins.harness.forkserver import ENVIRONMENT
 from tests.engine.project import APPLY, ROOT, contents
 
@@ -23,7 +23,7 @@ def torchrun(ranks):
 
 def run_on_read_only_stock(trees, folder, command):
     """Root ignores write bits, so this also checks that the tree is as it was."""
-    snapshot.derive(trees.stock, [], folder)
+    derive(trees.stock, [], folder)
     folders = [folder, *(path for path in folder.rglob("*") if path.is_dir())]
     for path in folders:
         path.chmod(0o555)

@@ -5,10 +5,8 @@ from functools import lru_cache
 
 import pytest
 
-from diffmend.files import Files
-from diffmend.plan import Plan
-from diffmend.selection import Selection
-from diffmend.tree import Tree
+from diffmend.planning import Plan, Selection
+from diffmend.workspace import Tree
 from tests.upstream import proofs
 
 MISSED, TRIED = set(), set()
@@ -21,7 +19,8 @@ def hunks_of(patch):
 
 
 def sides_of(definition):
-    return [name for patch in proofs.patches_naming(definition) for name in hunks_of(patch)]
+    patches = proofs.patches_naming(definition)
+    return [name for patch in patches for name in hunks_of(patch.within(proofs.scripts_of(definition, patch)))]
 
 
 def pytest_configure(config):
@@ -41,7 +40,7 @@ def plan_without(trees, side):
         part.hunks = [variants for variants in part.hunks if variants[0] is not shape]
     target = trees.target._replace(patches={**trees.target.patches, patch.name: patch._replace(files=files)})
     names = [outcome.patch.name for outcome in trees.plan.outcomes]
-    return Plan(target, Files(Tree(trees.stock), target.name, target.known), Selection(only=names))
+    return Plan(target, Tree(trees.stock), Selection(only=names))
 
 
 def tree_without(trees, side, script):

@@ -3,11 +3,10 @@
 A proof takes the fixture `tree` and asserts the right behaviour. It runs twice. On the patched tree it must pass. On
 the stock tree it must fail just as its `fails_on_stock` mark says, unless no patch that names it is needed there.
 A patch's first proof runs a third time, with every patch in but that one, and must fail as reported there too.
-`verify` runs the first two of the same tests on a tree of its own, and gets each result through a pipe.
+`verify` runs the first two of the same tests on a tree of its own, through `worker`.
 """
 
 import inspect
-import json
 import os
 import re
 from functools import lru_cache
@@ -15,14 +14,14 @@ from pathlib import Path
 
 import pytest
 
-from diffmend import cache
-from diffmend.catalog import Catalog
-from diffmend.fit import PENDING
-from diffmend.proving import ORDER_VARIABLE, proofs_of
+from diffmend.matching import PENDING
+from diffmend.patchfile import Catalog
+from diffmend.upstream import copy_out
+from diffmend.verify.proving import proofs_of
 from diffmend_plugins.harness.forkserver import Failure
 from tests.upstream import matrix, sources
 
-ORDER = json.loads(os.environ.pop(ORDER_VARIABLE, "null"))
+ORDER = {}  # what `verify` asks for
 SIDES, TREE = pytest.StashKey(), pytest.StashKey()  # by which another plugin brings sides and trees of its own
 
 
@@ -66,7 +65,9 @@ def pytest_generate_tests(metafunc):
         cases = matrix.cases(mark.kwargs, metafunc.config.getoption("--whole-matrix"))
         metafunc.parametrize("case", cases, ids=lambda case: ",".join(f"{key}={value}" for key, value in case.items()))
     for mark in metafunc.definition.iter_markers("scripts"):
-        paths = [path for patch in patches_naming(metafunc.definition) for path in patch.files]
+        paths = [
+            path for patch in patches_naming(metafunc.definition) for path in scripts_of(metafunc.definition, patch)
+        ]
         if not (ORDER or metafunc.config.getoption("--whole-matrix")):
             paths = [path for path in paths if Path(path).stem.endswith(mark.args)]
             assert len(paths) == len(mark.args)
@@ -83,7 +84,7 @@ def pytest_collection_modifyitems(items):
 
     def is_wanted(item):
         script = getattr(item, "callspec", None) and item.callspec.params.get("script")
-        return not (ORDER and script) or script in ORDER["paths"]
+        return not (ORDER and script) or any(script in paths for paths in ORDER["paths"].values())
 
     items[:] = filter(is_wanted, items)
 
@@ -100,7 +101,7 @@ def trees_of(tmp_path_factory, pytestconfig):
     def stock_of(name, label):
         target, stock = load_target(name), tmp_path_factory.mktemp("trees") / "stock"
         if target.bundled:
-            cache.copy_out(target.bundled, stock)
+            copy_out(target.bundled, stock)
         else:
             sources.check_out(target.pin(label), stock, pytestconfig)
         return stock
@@ -154,14 +155,27 @@ def patches_naming(item):
     return [patch for patch in patches if _name(item) in proofs_of(patch)]
 
 
+def scripts_of(item, patch):
+    """The patch's files that this proof is about."""
+    line = proofs_of(patch).get(_name(item))
+    return [path for path in patch.files if line and line.covers(path)]
+
+
 def _patch_led_by(item):
-    """The patch whose first proof this is."""
-    return next((patch for patch in patches_naming(item) if proofs_of(patch)[0] == _name(item)), None)
+    """The patch whose first proof this is, in the files that it is about."""
+    return next(
+        (
+            patch
+            for patch in patches_naming(item)
+            if next(iter(proofs_of(patch, scripts_of(item, patch)))) == _name(item)
+        ),
+        None,
+    )
 
 
 def _expected_failure(item, trees):
     mark = item.get_closest_marker("fails_on_stock")
-    naming = [unit for unit in trees.plan.units if _name(item) in proofs_of(unit.patch)]
+    naming = [unit for unit in trees.plan.units if _name(item) in proofs_of(unit.patch, unit.paths)]
     assert naming or not mark, "no patch names this proof in a 'Proof:' line"
     script = item.callspec.params.get("script")
     naming = [unit for unit in naming if script in (None, *unit.paths)]
@@ -224,8 +238,7 @@ def pytest_runtest_makereport(item, call):
         side = item.callspec.params["side"]
         case = "-".join(part for part in item.callspec.id.split("-") if part != side)
         text = dict(item.user_properties).get("observed") or _one_line(*_describe(call.excinfo.value, ORDER["stock"]))
-        fields = [item.session.testscollected, _name(item), case, side, report.outcome, text]
-        os.write(ORDER["results"], (json.dumps(fields) + "\n").encode())
+        ORDER["tell"](total=item.session.testscollected, result=[_name(item), case, side, report.outcome, text])
     return report
 
 

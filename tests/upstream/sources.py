@@ -5,13 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from diffmend import cache, snapshot
 from diffmend.errors import UserError
-from diffmend.files import Files
-from diffmend.git import git
-from diffmend.plan import Plan
-from diffmend.selection import Selection
-from diffmend.tree import Tree
+from diffmend.planning import Plan, Selection
+from diffmend.upstream import fetch_pin, git
+from diffmend.upstream.cache import is_cached
+from diffmend.workspace import Tree
+from diffmend.workspace.snapshot import derive
 
 SKIPPED = "upstream is not at hand"
 
@@ -19,10 +18,10 @@ SKIPPED = "upstream is not at hand"
 def check_out(pin, folder, config):
     """Without --upstream, a pin that would need the network skips the test."""
     is_local = git(Path(__file__).parent, "ls-remote", "--get-url", pin.url).startswith(("file://", os.sep))
-    if not (cache.is_cached(pin) or is_local or config.getoption("--upstream")):
+    if not (is_cached(pin) or is_local or config.getoption("--upstream")):
         pytest.skip(f"{SKIPPED}: {pin.url} at {pin.commit[:12]}")
     try:
-        cache.check_out(cache.fetch_pin(pin), pin.url, folder)
+        check_out(fetch_pin(pin), pin.url, folder)
     except UserError as error:
         pytest.fail(str(error), pytrace=False)
     return folder
@@ -35,7 +34,7 @@ class Trees:
         self.target = target
         self.stock = stock
         self.scratch = scratch
-        self.plan = Plan(target, Files(Tree(stock), target.name, target.known), Selection(only=names))
+        self.plan = Plan(target, Tree(stock), Selection(only=names))
         self._made = {}
 
     @property
@@ -48,13 +47,11 @@ class Trees:
             return self.stock
         patches = {name: self.target.patches[name]._replace(requires=(), optional=False) for name in names}
         target = self.target._replace(patches=patches)
-        return self.derive(
-            tuple(names), lambda: Plan(target, Files(Tree(self.stock), target.name, target.known), Selection())
-        )
+        return self.derive(tuple(names), lambda: Plan(target, Tree(self.stock), Selection()))
 
     def derive(self, key, make_plan):
         if key not in self._made:
             folder = self.scratch / f"tree{len(self._made)}"
-            snapshot.derive(self.stock, make_plan().writes, folder)
+            derive(self.stock, make_plan().writes, folder)
             self._made[key] = folder
         return self._made[key]

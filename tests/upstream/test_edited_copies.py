@@ -8,6 +8,7 @@ import shutil
 
 import pytest
 
+from diffmend.patchfile import SOUND_RESULTS
 from tests.engine.project import diffmend
 
 DATASET, TRAINER, EXTRACTOR = "dataset/dataset_cls.py", "train/train_pyramid_flow.py", "tools/extract_text_features.py"
@@ -231,7 +232,7 @@ def test_log_lines_and_flags_anywhere_change_nothing(trees_of, edited, seed):
 
 @pytest.mark.parametrize(("name", "label"), [("diffusers", "v0.40.0"), ("diffusers", "report"), ("pyramid-flow", None), ("sdxl-highsigma", None)])  # fmt: skip
 def test_the_digests_are_up_to_date(trees_of, tmp_path, name, label):
-    """With a comment, no file is upstream's own any more, so each statement is looked up. `ci/known.py` mends a failure."""
+    """With a comment, no file is upstream's own any more, so each statement is looked up. `tools/known.py` mends a failure."""
     trees = trees_of(name, label)
     for path in (path for path in trees.target.paths if (trees.stock / path).exists()):
         assert all(trees.target.known.to(patch, path) is not None for patch in trees.target.patches.values() if path in patch.files)  # fmt: skip
@@ -239,3 +240,5 @@ def test_the_digests_are_up_to_date(trees_of, tmp_path, name, label):
         (tmp_path / path).write_bytes(b"# mine\n" + (trees.stock / path).read_bytes())
     ran = diffmend("status", "--target", name, "--checkout", tmp_path, "--with", "*", "--json")
     assert (ran.status, ran.err, json.loads(ran.out)["edited"]) == (0, "", [])
+    results = [write for write in trees.plan.writes if write.name.endswith(".py")]
+    assert all(trees.target.known.has(SOUND_RESULTS, write.name, write.new.decode()) for write in results)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from diffmend.catalog import Catalog
+from diffmend.patchfile import Catalog
 from tests.engine.project import ROOT, git
 
 PINS = list(Catalog().pins)

@@ -9,8 +9,10 @@ import tarfile
 
 import pytest
 
-from diffmend.catalog import Catalog
+from diffmend.patchfile import Catalog
+from diffmend.planning import Selection
 from tests.engine.project import ROOT, contents, diffmend
+from tests.upstream.diffusers_examples.qwen import SCRIPT
 
 RELEASED = "14a0cb6"
 
@@ -49,9 +51,8 @@ def test_a_released_checkout_upgrades_and_reverts(trees_of, released, tmp_path, 
     clone = shutil.copytree(old, tmp_path / "clone", ignore=shutil.ignore_patterns(".diffmend"))
     states = {patch["name"]: patch["file_states"] for patch in run(clone, "apply")["patches"]}
     for patch in before:
-        assert {path: states[patch["name"]][path] for path in patch["file_states"]} == patch["file_states"], patch[
-            "name"
-        ]
+        for path, state in patch["file_states"].items():
+            assert states[trees.target.renamed.get((patch["name"], path), patch["name"])][path] == state, patch["name"]
 
     kept = shutil.copytree(old, tmp_path / "kept")
     run(kept, "revert")
@@ -68,6 +69,16 @@ def test_released_patch_files_apply_as_a_users_own(trees_of, released, tmp_path,
     names = [path.stem for path in (released / "patches" / name).glob("*/*.patch")]
     ran = diffmend("--target", name, "--checkout", tree, "--patches", released / "patches", "--only", *names)
     assert (ran.status, "applied" in ran.out) == (0, True), ran.err
+
+
+def test_each_released_name_of_a_qwen_patch_selects_that_script_alone(released):
+    target = Catalog().target("diffusers")
+    names = [path.stem for path in (released / "patches/diffusers/qwen-image").glob("*.patch")]
+    assert len(names) == 12
+    for name in (*names, "qwen-image"):
+        chosen = Selection(only=[name]).to_apply(target)
+        assert {path for paths in chosen.values() for path in paths} == {SCRIPT}
+        assert name == "qwen-image" or target.renamed.get((name, SCRIPT), name) in chosen
 
 
 def test_a_checkout_that_git_moved_to_another_pin_is_patched_like_a_fresh_one(trees_of, tmp_path):

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from diffmend.catalog import Catalog
+from diffmend.patchfile import Catalog
 from diffmend_plugins.harness.forkserver import ENVIRONMENT
 from tests.engine.project import ROOT, diffmend, git
 

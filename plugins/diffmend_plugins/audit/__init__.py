@@ -1,1 +1,1 @@
-"""Trains DreamBooth scripts on tracer data, and judges each row. It watches from outside and shares no code with the fixes."""
+"""Trains scripts on tracer data, and judges what it sees. It watches from outside and shares no code with the fixes."""

@@ -1,65 +1,46 @@
-"""The end of `diffmend audit` that has torch. It reads an order as JSON, and prints one JSON line for each event."""
+"""The worker of `diffmend audit`."""
 
 from __future__ import annotations
 
-import json
-import signal
 import sys
 import tempfile
-from contextlib import closing, suppress
+from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from diffmend_plugins.harness.worker import Refusal, Tell, serve
+
 _NEEDS = ("torch", "torchvision", "transformers", "accelerate", "PIL")
 
 
-def _tell(**event: Any) -> None:
-    print(json.dumps(event), flush=True)
-
-
-def main(order: dict[str, Any]) -> None:
-    missing = [name for name in _NEEDS if find_spec(name) is None]
+def work(order: dict[str, Any], tell: Tell) -> None:
+    missing = ", ".join(name for name in _NEEDS if find_spec(name) is None)
     if missing:
-        _tell(
-            error=f"{sys.executable} lacks {', '.join(missing)}; name your training environment's Python with --python"
-        )
-        return
-    from diffmend_plugins.audit import rows
+        raise Refusal(f"{sys.executable} lacks {missing}; name your training environment's Python with --python")
     from diffmend_plugins.audit.auditor import LIMIT, Auditor, Unfit
-    from diffmend_plugins.audit.scenarios import SCENARIOS
+    from diffmend_plugins.audit.cells import NOT_MEASURED, unjudged
+    from diffmend_plugins.audit.discovery import scenarios_of
 
-    for name in set(order["scenarios"]) - set(SCENARIOS):
-        _tell(error=f"there is no scenario '{name}'; there are {', '.join(SCENARIOS)}")
-        return
-    chosen = [each for each in SCENARIOS.values() if each.name in (order["scenarios"] or SCENARIOS)]
-    _tell(scenarios={each.name: each.about for each in chosen})
-    scripts = [Path(script) for script in order["scripts"]]
-    wanted = order.get("wanted") or [[]] * len(scripts)
+    origins = order["origins"]
+    known = {name: each.about for origin in origins for name, each in scenarios_of(origin).items()}
+    for name in set(order["scenarios"]).difference(known):
+        raise Refusal(f"there is no scenario '{name}'; there are {', '.join(known)}")
+    chosen = {name: about for name, about in known.items() if name in (order["scenarios"] or known)}
+    tell(scenarios=chosen)
     with tempfile.TemporaryDirectory(prefix="diffmend-audit-") as scratch:
-        auditor = Auditor(
-            scripts,
-            [Path(folder) for folder in order["path"]],
-            Path(scratch).resolve(),
-            order["limit"] or LIMIT,
-            order.get("on_device", False),
-        )
+        folders = [Path(folder) for folder in order["path"]]
+        auditor = Auditor(origins, folders, Path(scratch).resolve(), order["limit"] or LIMIT, order["on_device"])
         with closing(auditor):
-            for number, script in enumerate(scripts):
+            for number, (script, origin, wanted) in enumerate(zip(order["scripts"], origins, order["wanted"])):
+                own = [each for name, each in scenarios_of(origin).items() if name in (wanted or chosen)]
                 try:
-                    subject = auditor.subject(script)
+                    for name, cell in auditor.cells(auditor.subject(Path(script), origin), own) if own else ():
+                        tell(script=number, scenario=name, cell=cell)
                 except Unfit as reason:
-                    cell = rows.cell(rows.NOT_MEASURED, f"not measured: {reason}")
-                    _tell(script=number, scenario=chosen[0].name, cell=cell)
-                else:
-                    own = [each for each in chosen if each.name in (wanted[number] or SCENARIOS)]
-                    for name, cell in auditor.cells(subject, own):
-                        _tell(script=number, scenario=name, cell=cell)
-                _tell(script=number, finished=True)
-    _tell(done=True)
+                    tell(script=number, scenario=own[0].name, cell=unjudged(NOT_MEASURED, f"not measured: {reason}"))
+                tell(script=number, finished=True)
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt, BrokenPipeError):
-        main(json.load(sys.stdin))
+    serve(work)

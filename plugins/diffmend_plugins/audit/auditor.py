@@ -11,9 +11,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
-from diffmend_plugins.audit import rows
-from diffmend_plugins.audit.families import module_for
-from diffmend_plugins.audit.scenarios import Scenario
+from diffmend_plugins.audit.cells import CRASH, NOT_MEASURED, judged, unjudged
+from diffmend_plugins.audit.checks import Observed
+from diffmend_plugins.audit.discovery import family_of
+from diffmend_plugins.audit.tasks import Scenario
 from diffmend_plugins.harness.forkserver import Failure, ForkServer
 from diffmend_plugins.tracer.data import TracerData
 
@@ -41,22 +42,18 @@ def _call(name: str, *arguments: Any) -> Any:
     return getattr(import_module(_JOBS), name)(*arguments)
 
 
-def _module(script: Path) -> str | None:
-    return module_for(script.read_text(encoding="utf-8", errors="replace"))
-
-
 class Auditor:
     def __init__(
         self,
-        scripts: Iterable[Path],
+        origins: Iterable[str],
         import_path: Sequence[Path],
         scratch: Path,
         limit: float = LIMIT,
         on_device: bool = False,
     ) -> None:
-        """`scripts` only tells which libraries to load ahead. With `on_device` they train on a pretend GPU."""
+        """`origins` only tell which libraries to load ahead. With `on_device` scripts train on a pretend GPU."""
         self.scratch, self.limit = scratch, limit
-        modules = sorted({module for module in map(_module, scripts) if module})
+        modules = sorted(set(map(family_of, origins)))
         (scratch / "tmp").mkdir(parents=True)
         own = {"TMPDIR": str(scratch / "tmp"), "HF_HOME": str(scratch / "hub")}
         self.server = ForkServer(
@@ -67,17 +64,16 @@ class Auditor:
     def close(self) -> None:
         self.server.close()
 
-    def subject(self, script: Path) -> Subject:
-        module = _module(script)
-        if module is None:
-            raise Unfit("it names no denoiser that there is a tiny model for")
+    def subject(self, script: Path, origin: str = "") -> Subject:
+        """`origin` is the upstream script that it is a copy of, if it goes by another name."""
+        module = family_of(origin or script.name)
         try:
-            (options,) = self._job("options_of", str(script), self.scratch)
+            (options,) = self._job("options_of", str(script), self.scratch, module)
             if module not in self._models:
                 folder = self.scratch / module
                 self._models[module] = (folder, self._job("save_model", module, folder)[0])
         except Failure as failure:
-            raise Unfit(f"it does not start: {_last_line(failure)}") from None
+            raise Unfit("it does not start: " * (failure.kind != "Unmeasurable") + _last_line(failure)) from None
         return Subject(script, options, module, *self._models[module])
 
     def cells(self, subject: Subject, scenarios: Iterable[Scenario]) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -86,19 +82,15 @@ class Auditor:
         for scenario in (each for each in scenarios if each.fits(subject.options)):
             cell = skipped or self.cell(subject, scenario)
             if cell["text"].startswith("not measured: Timeout"):
-                skipped = rows.cell(rows.NOT_MEASURED, f"not measured: {scenario.name} hung; --limit allows more time")
+                skipped = unjudged(NOT_MEASURED, f"not measured: {scenario.name} hung; --limit allows more time")
             yield scenario.name, cell
 
     def cell(self, subject: Subject, scenario: Scenario) -> dict[str, Any]:
         try:
-            data, run = self._trace(subject, scenario, EPOCHS)
-            unused = rows.unused(data, run)
-            if unused:
-                still = rows.unused(*self._trace(subject, scenario, PATIENT_EPOCHS))
-                unused = [name for name in unused if name in still]
+            seen = self._observe(subject, scenario, EPOCHS)
+            return judged(seen._replace(longer=lambda: self._observe(subject, scenario, PATIENT_EPOCHS)))
         except Failure as failure:
             return _failed(failure, subject.script)
-        return rows.judge(data, run, unused, "--train_text_encoder" in scenario.switches)
 
     def weights(self, subject: Subject, scenario: Scenario) -> dict[str, str]:
         """Trains without the probe, and returns a digest of each tensor that the script saves."""
@@ -124,10 +116,10 @@ class Auditor:
         finally:
             shutil.rmtree(output.parent, ignore_errors=True)
 
-    def _trace(self, subject: Subject, scenario: Scenario, epochs: int) -> tuple[TracerData, rows.Run]:
+    def _observe(self, subject: Subject, scenario: Scenario, epochs: int) -> Observed:
         with self.prepared(subject, scenario, epochs) as (data, flags, _):
             arguments = (str(subject.script), flags, self.scratch, subject.module, subject.model, data)
-            return data, self._job("trace", *arguments, ranks=scenario.ranks)
+            return Observed(data, self._job("trace", *arguments, ranks=scenario.ranks))
 
     def _job(self, name: str, *arguments: Any, ranks: int = 1) -> list[Any]:
         return self.server.run(
@@ -143,10 +135,10 @@ def _last_line(failure: Failure) -> str:
 
 def _failed(failure: Failure, script: Path) -> dict[str, Any]:
     """What is not the script's fault is no crash: a missing library, a refused flag, an error in the probe."""
-    ours = os.path.dirname(__file__)
-    in_probe = bool(failure.frames) and os.path.dirname(failure.frames[-1][0]) == ours
+    ours = tuple(f"{Path(__file__).parent.with_name(name)}{os.sep}" for name in ("audit", "tracer"))
+    in_probe = bool(failure.frames) and failure.frames[-1][0].startswith(ours)
     is_refusal = failure.kind == "SystemExit" and ": error: " in failure.message
     if in_probe or is_refusal or failure.kind in ("Timeout", "ImportError", "ModuleNotFoundError"):
-        return rows.cell(rows.NOT_MEASURED, f"not measured: {_last_line(failure)}")
+        return unjudged(NOT_MEASURED, f"not measured: {_last_line(failure)}")
     lines = [line for file, _, line in failure.frames if file == str(script)]
-    return rows.cell(rows.CRASH, f"crash{f' at line {lines[-1]}' if lines else ''}: {_last_line(failure)}")
+    return unjudged(CRASH, f"crash{f' at line {lines[-1]}' if lines else ''}: {_last_line(failure)}")

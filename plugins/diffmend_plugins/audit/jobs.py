@@ -16,19 +16,21 @@ from diffusers.loaders import lora_base
 from safetensors.torch import load_file
 
 from diffmend_plugins.audit.confine import Unmeasurable, confined
-from diffmend_plugins.audit.probe import Probe
-from diffmend_plugins.audit.rows import Row
 from diffmend_plugins.harness.scripts import run_script
 from diffmend_plugins.harness.spying import around
 from diffmend_plugins.tracer.data import TracerData
+from diffmend_plugins.tracer.probe import Probe
+from diffmend_plugins.tracer.rows import Trace
 
 
 class _Parsed(BaseException):
     pass
 
 
-def options_of(script: str, scratch: Path) -> list[str]:
+def options_of(script: str, scratch: Path, module: str) -> list[str]:
     """Runs the script until it parses its arguments, and returns the flags that it has."""
+    if import_module(module).MODEL.denoiser.__name__.encode() not in Path(script).read_bytes():
+        raise Unmeasurable("it names no denoiser that there is a tiny model for")
 
     def stop(real: Any, parser: ArgumentParser, *args: Any, **kwargs: Any) -> Any:
         flags = [flag for action in parser._actions for flag in action.option_strings]
@@ -77,9 +79,7 @@ def digests_in(folder: Path) -> dict[str, str]:
     }
 
 
-def trace(
-    script: str, flags: Sequence[object], scratch: Path, module: str, folder: Path, data: TracerData
-) -> list[list[Row]]:
+def trace(script: str, flags: Sequence[object], scratch: Path, module: str, folder: Path, data: TracerData) -> Trace:
     probe = Probe(import_module(module).MODEL, folder, data)
     train(script, flags, scratch)
-    return probe.steps
+    return probe.trace

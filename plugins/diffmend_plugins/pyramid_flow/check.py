@@ -33,7 +33,7 @@ def _parser() -> argparse.ArgumentParser:
             raise ValueError(text)
         return int(text)
 
-    parser = argparse.ArgumentParser("python -m diffmend_plugins.pyramid_flow.check", description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--gpus", type=positive, default=1, help="ranks that read different clips (default: 1)")
     add("--jobs", type=positive, default=min(os.cpu_count() or 1, 8), help="processes that read files")

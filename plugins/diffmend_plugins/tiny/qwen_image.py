@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Any, Iterable, Mapping
+from typing import Any, Iterable
 
 import torch
 from diffusers import (
@@ -14,9 +14,6 @@ from diffusers import (
     QwenImageTransformer2DModel,
 )
 from transformers import Qwen2_5_VLConfig, Qwen2_5_VLForConditionalGeneration, Qwen2Tokenizer
-
-from diffmend_plugins.audit.families import Inputs, Model
-from diffmend_plugins.tracer.probe import Family
 
 _SPECIAL = ["<|im_start|>", "<|im_end|>"]
 # With these pieces, "sks stuffed animal" makes 9 tokens and "photo of a stuffed animal" 12, as in upstream's report.
@@ -84,24 +81,3 @@ def encode_alone(folder: Path, captions: Iterable[str]) -> dict[str, torch.Tenso
     pipeline = QwenImagePipeline.from_pretrained(folder, vae=None, transformer=None)
     with torch.no_grad():
         return {caption: pipeline.encode_prompt(caption)[0][0] for caption in captions}
-
-
-def _read(inputs: Mapping[str, Any]) -> tuple[torch.Tensor, list[torch.Tensor]]:
-    embeds, mask = inputs["encoder_hidden_states"], inputs["encoder_hidden_states_mask"]
-    # Padding anywhere but on the right would shift the positions, so such a row must not be recognised.
-    lengths = [embeds.shape[1]] * len(embeds) if mask is None else mask.cumprod(1).sum(1).tolist()
-    return inputs["hidden_states"], [row[: int(length)] for row, length in zip(embeds, lengths)]
-
-
-FAMILY = Family(AutoencoderKLQwenImage, QwenImageTransformer2DModel, _read)
-MODEL = Model(
-    save_pipeline,
-    AutoencoderKLQwenImage,
-    QwenImageTransformer2DModel,
-    lambda given: Inputs(
-        given["hidden_states"],
-        [given["encoder_hidden_states"]],
-        given["timestep"],
-        given["encoder_hidden_states_mask"],
-    ),
-)

@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from diffusers import AutoencoderKL, EulerDiscreteScheduler, T2IAdapter, UNet2DConditionModel
+from diffusers import EulerDiscreteScheduler, T2IAdapter, UNet2DConditionModel
 
-from diffmend_plugins.audit.families import Inputs, Model
 from diffmend_plugins.tiny.parts import save_index, tiny_vae
 from diffmend_plugins.tiny.text import save_clip
 
-__all__ = ["MODEL", "SIZE", "make_overflow", "save_pipeline", "tiny_vae"]
+__all__ = ["SIZE", "make_overflow", "save_pipeline", "tiny_vae"]
 
 SIZE = 64
 _CHANNELS = (8, 16)
@@ -57,13 +56,3 @@ def save_pipeline(folder: Path, real_text_widths: bool = False, text_layers: int
         channels=_CHANNELS, num_res_blocks=1, downscale_factor=16, adapter_type="full_adapter_xl"
     ).save_pretrained(folder / "adapter")
     save_index(folder, "StableDiffusionXLPipeline")
-
-
-MODEL = Model(
-    save_pipeline,
-    AutoencoderKL,
-    UNet2DConditionModel,
-    lambda given: Inputs(
-        given["sample"], [given["encoder_hidden_states"], given["added_cond_kwargs"]["text_embeds"]], given["timestep"]
-    ),
-)

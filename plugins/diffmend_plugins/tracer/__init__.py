@@ -1,1 +1,1 @@
-"""Shows which image met which caption in a real training run. It watches from outside and shares no code with the fixes."""
+"""Tracer data, and the probe that reads it off a real training run. It shares no code with the fixes."""

@@ -74,17 +74,6 @@ class TracerData:
             (self.instance_folder / "metadata.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
         return self
 
-    def flags(self) -> list[object]:
-        """How a DreamBooth script is told of this data."""
-        flags: list[object] = ["--instance_prompt", self.instance_prompt, "--resolution", self.size]
-        if self.captions:
-            flags += ["--dataset_name", self.instance_folder, "--cache_dir", self.folder / "cache"]
-            flags += ["--caption_column", "text"]
-        else:
-            flags += ["--instance_data_dir", self.instance_folder]
-        if self.sources:
-            flags += ["--cond_image_column", "source"]
-        if self.class_images:
-            flags += ["--with_prior_preservation", "--class_data_dir", self.class_folder]
-            flags += ["--class_prompt", self.class_prompt, "--num_class_images", self.class_images]
-        return flags
+
+def is_class(image: str | None) -> bool:
+    return bool(image and image.startswith("class"))

@@ -1,66 +1,92 @@
-"""Reads image and caption off every row at the denoiser's input. It changes classes for good: use it in a forked job.
-
-The VAE's `encode` is made to return the image's grey level as its latent, and the noise is made equal to the latent. A
-flow-matching step then leaves that level as it is, at any timestep. A caption is known by its embedding.
-"""
+"""Reads every row of every training step at the denoiser. It changes classes for good: use it in a forked job."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, Callable, Mapping, NamedTuple, Sequence
+import inspect
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
 
 import torch
-from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
+from diffusers import DDPMScheduler
 
+from diffmend_plugins.harness.spying import around
+from diffmend_plugins.tracer import weights
 from diffmend_plugins.tracer.data import TracerData
+from diffmend_plugins.tracer.model import Inputs, Model
+from diffmend_plugins.tracer.rows import Row, Trace
+from diffmend_plugins.tracer.signals import TextMarks, grey_of, mark_images
 
 
-class Row(NamedTuple):
-    """None stands for something that is no known image or caption."""
+class Probe:
+    def __init__(self, model: Model, folder: Path, data: TracerData) -> None:
+        self.trace = Trace({}, [])
+        self._model, self._folder, self._data = model, folder, data
+        self._calls: list[tuple[Inputs, Any]] = []  # since the last backward pass, each with its prediction
+        self._signature = inspect.signature(model.denoiser.forward)
+        self._texts = TextMarks(folder, dict.fromkeys(data.expected.values()), model.text_layers)
+        mark_images(model.vae)
+        around(ArgumentParser, "parse_known_args", self._parse)
+        around(model.denoiser, "forward", self._forward)
+        around(torch.Tensor, "backward", self._backward)
 
-    image: str | None
-    caption: str | None
-
-
-@dataclass(frozen=True)
-class Family:
-    """What the probe must know of a kind of model."""
-
-    vae: Any
-    denoiser: Any
-    # From the denoiser's keyword arguments: the noisy latents, and each row's text embedding without its padding.
-    read: Callable[[Mapping[str, Any]], tuple[torch.Tensor, Sequence[torch.Tensor]]]
-
-
-def watch(family: Family, data: TracerData, embeddings: Mapping[str, torch.Tensor]) -> list[list[Row]]:
-    """Returns a list that gains the rows of each training step. `embeddings` holds each caption, encoded alone."""
-    steps: list[list[Row]] = []
-    real_encode, real_forward = family.vae.encode, family.denoiser.forward
-
-    def encode(vae: Any, pixels: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
-        result = real_encode(vae, pixels, *args, **kwargs)
-        like = result.latent_dist.mean
-        level = pixels.float().flatten(1).mean(1).view(-1, *[1] * (like.ndim - 1)).to(like).expand_as(like)
-        return type(result)(DiagonalGaussianDistribution(torch.cat([level, torch.full_like(like, -30)], dim=1)))
-
-    def forward(denoiser: Any, *args: Any, **kwargs: Any) -> Any:
-        output = real_forward(denoiser, *args, **kwargs)  # first, so that a crash is the script's own
-        if torch.is_grad_enabled():
-            latents, texts = family.read(kwargs)
-            images = [data.image_of(row.float().mean().item()) for row in latents]
-            steps.append(
-                [Row(image, _caption_of(texts[n % len(texts)], embeddings)) for n, image in enumerate(images)]
+    def _parse(self, real: Any, *args: Any, **kwargs: Any) -> Any:
+        options, rest = real(*args, **kwargs)
+        if "train_batch_size" in options:
+            self.trace.options.update(
+                (name, value) for name, value in vars(options).items() if type(value) in (bool, int, float, str)
             )
+        return options, rest
+
+    def _forward(self, real: Any, *args: Any, **kwargs: Any) -> Any:
+        output = real(*args, **kwargs)  # first, so that a crash is the script's own
+        if torch.is_grad_enabled():
+            given = self._signature.bind(*args, **kwargs)
+            given.apply_defaults()
+            self._calls.append((self._model.read(given.arguments), output[0]))
         return output
 
-    family.vae.encode, family.denoiser.forward = encode, forward
-    torch.randn_like = lambda latents, **_: latents.clone()  # type: ignore[assignment]
-    return steps
+    def _backward(self, real: Any, loss: torch.Tensor, *args: Any, **kwargs: Any) -> None:
+        rows = []
+        for inputs, prediction in self._calls:
+            is_split = isinstance(prediction, list)
+            found = weights.measured(loss, prediction if is_split else [prediction], is_split)
+            rows += [self._row(inputs, number, weight) for number, weight in enumerate(found)]
+        self.trace.steps.append(rows)
+        self._calls.clear()
+        real(loss, *args, **kwargs)
 
+    def _row(self, inputs: Inputs, number: int, weight: float | None) -> Row:
+        latent, source = inputs.latents[number].chunk(2) if self._data.sources else (inputs.latents[number], None)
+        grey = grey_of(latent)
+        image = None if grey is None else self._data.image_of(grey / 127.5 - 1)
+        noise_level = float(inputs.noise_levels.expand(len(inputs.latents))[number])
+        return Row(
+            image,
+            self._caption(inputs, number),
+            None if source is None else grey_of(source),
+            weight,
+            noise_level,
+            self._snr(noise_level) if "snr_gamma" in self.trace.options else None,
+            any(text[0].requires_grad for text in inputs.texts),
+        )
 
-def _caption_of(text: torch.Tensor, embeddings: Mapping[str, torch.Tensor]) -> str | None:
-    for caption, known in embeddings.items():
-        # Rounding to bfloat16 stays well within this bound, and another caption far outside it.
-        if known.shape == text.shape and (known - text.float().cpu()).norm() < 0.05 * known.norm():
-            return caption
-    return None
+    def _snr(self, timestep: float) -> float:
+        signal = float(DDPMScheduler.from_pretrained(self._folder / "scheduler").alphas_cumprod[round(timestep)])
+        return signal / (1 - signal)
+
+    def _caption(self, inputs: Inputs, number: int) -> str | None:
+        def own(rows: Any) -> Any:
+            """Fewer rows than images are broadcast or reshaped, so the image may meet any of them."""
+            return rows[number : number + 1] if len(rows) == len(inputs.latents) else rows
+
+        found = [self._texts.texts_in(row) for text in inputs.texts for row in own(text)]
+        if None in found:
+            return None
+        caption = " | ".join(sorted({text for texts in found for text in texts or ()})) or "no text"
+        if (
+            inputs.mask is not None
+            and ((own(inputs.texts[0]).flatten(2)[..., 0] > 0) != own(inputs.mask).bool()).any()
+        ):
+            return f"{caption}, under another caption's mask"
+        return caption

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from safetensors.torch import load_file
 
-from diffmend_plugins.tracer.findings import findings
+from diffmend_plugins.audit.checks import Observed, coverage, pairing
+from diffmend_plugins.audit.tasks.dreambooth import data_flags
 from tests.upstream.diffusers_examples import qwen_jobs
 
 SCRIPT = "examples/dreambooth/train_dreambooth_lora_qwen_image.py"
@@ -24,7 +25,7 @@ class Qwen:
 
     def flags(self, data, output, *more, seed=42):
         own = ["--pretrained_model_name_or_path", self.model, "--output_dir", output, "--lr_warmup_steps", 0]
-        return [*own, *(["--seed", seed] if seed else []), *data.flags(), *more]
+        return [*own, *(["--seed", seed] if seed else []), *data_flags(data), *more]
 
     def job(self, function, tree, data, *more, ranks=1, seed=42, script=SCRIPT):
         """Each rank's result, and the LoRA."""
@@ -37,12 +38,13 @@ class Qwen:
         return self.job(qwen_jobs.train, tree, data, *more, **options)[1]
 
     def trace(self, tree, data, *more, batch=1, epochs=2, **options):
-        """For each rank, the rows of each step."""
         more = ["--train_batch_size", batch, "--num_train_epochs", epochs, *more]
-        return self.job(qwen_jobs.trace, tree, data, *more, **options)[0]
+        return Observed(data, self.job(qwen_jobs.trace, tree, data, *more, **options)[0])
 
     def assert_sound(self, tree, data, *more, **options):
-        ranks = self.trace(tree, data, *more, **options)
-        faults = findings(data, ranks).faults
+        """Returns for each rank the image and caption of each row of each step."""
+        seen = self.trace(tree, data, *more, **options)
+        faults = [text for check in (pairing, coverage) for text in check.judge(seen)[1:] if text]
         assert not faults, "; ".join(faults)
-        return ranks
+        assert seen.rows
+        return [[[row[:2] for row in step] for step in rank.steps] for rank in seen.ranks]

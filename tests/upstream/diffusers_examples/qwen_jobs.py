@@ -6,11 +6,12 @@ import torch
 from accelerate import Accelerator
 from diffusers import QwenImagePipeline, QwenImageTransformer2DModel
 
+from diffmend_plugins.audit.families.qwen_image import MODEL
 from diffmend_plugins.audit.jobs import run_example
 from diffmend_plugins.harness.spying import around
 from diffmend_plugins.prompts import concat_prompt_embeds
-from diffmend_plugins.tiny.qwen_image import FAMILY, encode_alone, save_pipeline
-from diffmend_plugins.tracer.probe import watch
+from diffmend_plugins.tiny.qwen_image import encode_alone, save_pipeline
+from diffmend_plugins.tracer.probe import Probe
 
 __all__ = ["save_pipeline"]
 
@@ -20,9 +21,9 @@ def train(script, flags, model=None, data=None):
 
 
 def trace(script, flags, model, data):
-    steps = watch(FAMILY, data, encode_alone(model, set(data.expected.values())))
+    probe = Probe(MODEL, model, data)
     train(script, flags)
-    return [[tuple(row) for row in step] for step in steps]
+    return probe.trace
 
 
 def gradient_errors(script, flags, model, data):

@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
+from diffmend.planning import likeliest
 from diffmend_plugins.audit.auditor import Unfit
-from diffmend_plugins.audit.scenarios import SCENARIOS
-from tests.engine.project import ROOT
+from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 
 pytestmark = pytest.mark.target("diffusers", slow=True)
 BACKWARD = "accelerator.backward(loss)"
@@ -19,6 +19,7 @@ PLANTS = {
     "swapped pooled embeddings": ("lora_flux", "captions", "ions=pooled_prompt_embeds", "ions=pooled_prompt_embeds.flip(0)", "fault", "^8 of 10 rows mispaired$"),
     "one caption for all": ("lora_flux", "captions", "states=prompt_embeds", "states=prompt_embeds[:1]", "fault", "^4 of 10 rows mispaired$"),
     "swapped masks": ("lora_sana", "captions", "mask=prompt_attention_mask", "mask=prompt_attention_mask.flip(0)", "fault", "of 10 rows mispaired$"),
+    "padding on the left": ("lora_qwen_image", "captions", "states_mask=prompt_embeds_mask", "states_mask=None if prompt_embeds_mask is None else (prompt_embeds.copy_(prompt_embeds.flip(1)), prompt_embeds_mask.flip(1))[1]", "fault", "rows mispaired$"),
     "an unused image": ("lora", "plain", "return self._length", "return self._length - 1", "fault", "^1 of 5 images never used"),
     "no prior weight": ("lora", "prior1", "args.prior_loss_weight *", "", "fault", "^10 of 20 rows misweighted$"),
     "swapped weights": ("lora_flux", "weight1", "chunk(weighting,", "chunk(weighting.flip(0),", "fault", "^20 of 20 rows misweighted$"),
@@ -41,7 +42,7 @@ def planted(trees, auditor, tmp_path):
         text = (trees.patched / f"examples/dreambooth/train_dreambooth_{name}.py").read_text()
         assert old in text
         (tmp_path / "mine.py").write_text(text.replace(old, new))
-        return auditor.subject(tmp_path / "mine.py")
+        return auditor.subject(tmp_path / "mine.py", f"train_dreambooth_{name}.py")
 
     return plant
 
@@ -79,10 +80,17 @@ def test_a_script_that_cannot_be_measured_says_why(trees, auditor, planted, tmp_
         auditor.subject(shutil.copyfile(trees.stock / "setup.py", tmp_path / "other.py"))
 
 
-def test_the_audit_shares_no_code_with_the_fixes(trees):
+def test_no_patch_pulls_in_what_observes(trees):
+    """import-linter sees to the other direction."""
     patches = "".join(patch.path.read_text() for patch in trees.target.patches.values())
     fixes = set(re.findall(r"from diffmend_plugins\.(\w+)", patches))
-    folders = [ROOT / "plugins/diffmend_plugins" / name for name in ("audit", "tiny", "tracer", "harness")]
-    audit = "".join(path.read_text() for folder in folders for path in folder.glob("*.py"))
     assert "batches" in fixes
-    assert fixes.isdisjoint([*re.findall(r"from diffmend_plugins\.(\w+)", audit), *(each.name for each in folders)])
+    assert fixes.isdisjoint(["audit", "tiny", "tracer", "harness"])
+
+
+def test_a_copy_is_audited_as_its_original_even_where_it_cannot_be_patched(trees, tmp_path):
+    paths = list(filter(trees.target.audits, trees.target.paths))
+    assert len(paths) == 22
+    for path in paths:
+        (tmp_path / "mine.py").write_text((trees.stock / path).read_text().replace("DreamBoothDataset", "MyData"))
+        assert likeliest(tmp_path / "mine.py", trees.target, paths) == path

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from diffmend.selection import Selection
-from diffmend_plugins.audit.scenarios import SCENARIOS
+from diffmend.planning import Selection
+from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 from tests.engine.project import diffmend
 from tests.upstream.diffusers_examples import dreambooth_jobs
 from tests.upstream.diffusers_examples.releases import assert_passes_ruff
@@ -67,6 +67,13 @@ def test_a_selection_changes_the_scripts_of_its_fix_alone(trees, tmp_path, comma
         diffmend(*where)
     changed = json.loads(diffmend(command, *where, "--only", name).out)["changed"]
     assert (changed, len(changed)) == (sorted(trees.target.patches[name].files), count)
+
+
+def test_the_report_fits_a_screen(trees, tmp_path):
+    shutil.copytree(trees.stock / "examples", tmp_path / "examples")
+    ran = diffmend("--target", "diffusers", "--checkout", tmp_path)
+    assert len((ran.out + ran.err).splitlines()) <= 28  # a first run also says that it fetched and made the checkout
+    assert all(patch.severity for patch in trees.target.patches.values())
 
 
 def test_a_renamed_copy_of_each_script_gets_its_own_patches(trees, tmp_path):
@@ -155,7 +162,7 @@ def test_a_fix_does_no_harm_where_the_owner_was_first(trees, auditor, tmp_path, 
     (tmp_path / "mine.py").write_text(text.replace(old, new.format(old)))
     assert diffmend("--target", "diffusers", "--file", tmp_path / "mine.py").status == 0
     scenario = SCENARIOS[scenario]._replace(images=4, class_images=4)
-    assert auditor.cell(auditor.subject(tmp_path / "mine.py"), scenario)["text"] == "ok"
+    assert auditor.cell(auditor.subject(tmp_path / "mine.py", path(name)), scenario)["text"] == "ok"
 
 
 @pytest.mark.parametrize(

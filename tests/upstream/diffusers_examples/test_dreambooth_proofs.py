@@ -5,7 +5,7 @@ from safetensors.torch import load_file
 
 from diffmend_plugins.audit import jobs
 from diffmend_plugins.audit.auditor import EPOCHS
-from diffmend_plugins.audit.scenarios import SCENARIOS
+from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 from tests.upstream.diffusers_examples import dreambooth_jobs
 from tests.upstream.tensors import differing
 

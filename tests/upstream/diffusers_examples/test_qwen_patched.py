@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from diffmend.selection import Selection
+from diffmend.planning import Selection
+from diffmend_plugins.audit.checks import pairing
 from diffmend_plugins.harness.forkserver import Failure
-from diffmend_plugins.tracer.findings import findings
 from tests.engine.project import diffmend
 from tests.upstream.diffusers_examples import qwen_jobs
 from tests.upstream.diffusers_examples.qwen import SCRIPT
@@ -81,26 +81,30 @@ def test_mending_only_the_crashes_would_mispair_rows(trees_of, qwen_for, data, t
     """Why the patches require each other, and that the tracer would see it."""
     trees = trees_of("diffusers", "report")
     qwen = qwen_for(trees.stock)
-    text = (trees.with_just(["join-prompts", "prior-weighting"]) / SCRIPT).read_text()
+    text = (trees.with_just(["join-prompts", "split-weights"]) / SCRIPT).read_text()
     (tmp_path / "script.py").write_text(text.replace("len(prompts)", "len(prompts) // 2"))
     images = data(2, 2)
-    assert findings(images, qwen.trace(tmp_path, images, batch=2, epochs=1, script="script.py"))[:2] == (4, 2)
+    assert (
+        pairing.judge(qwen.trace(tmp_path, images, batch=2, epochs=1, script="script.py")).fault
+        == "2 of 4 rows mispaired"
+    )
 
 
 def test_no_selection_mends_a_crash_and_leaves_a_silent_fault(trees):
     silent = {
-        "repeat-prompts",
-        "prior-weighting",
-        "cache-captions",
-        "cache-latents",
-        "all-class-images",
-        "small-buckets",
-        "shared-order",
+        "repeat-once",
+        "split-weights",
+        "caption-cache",
+        "latent-cache",
+        "class-images",
+        "short-buckets",
+        "rank-shuffle",
     }
-    needed = {unit.patch.name for unit in trees.plan.units if unit.goes_in and unit.patch.topic == "qwen-image"}
-    # These two let no run get further than it did: one acts after the LoRA is saved, the other ends no crash.
-    for name in needed - {"final-validation", "shared-order"}:
-        assert silent & needed <= set(Selection(only=[name]).to_apply(trees.target)), name
+    needed = {unit.patch.name for unit in trees.plan.units if unit.goes_in and unit.paths == [SCRIPT]}
+    # These let no run get further than it did: one acts after the LoRA is saved, and the others end no crash.
+    for name in needed - {"final-validation", "rank-shuffle", "class-barrier"}:
+        chosen = Selection(only=[name]).to_apply(trees.target)
+        assert silent & needed <= {each for each, paths in chosen.items() if SCRIPT in paths}, name
 
 
 def test_a_renamed_copy_is_patched_and_trains(trees, qwen, data, tmp_path):
@@ -140,7 +144,7 @@ def test_upstreams_ruff_settings_pass(trees):
 def test_a_release_between_the_pins(release, captions, qwen_for, data):
     release = release("qwen-image")
     assert release.plan.conflicts == []
-    assert {"join-prompts", "prior-weighting"} <= {
+    assert {"join-prompts", "split-weights"} <= {
         unit.patch.name for unit in release.plan.units if unit.state == "not-needed"
     }
     assert_passes_ruff(release)

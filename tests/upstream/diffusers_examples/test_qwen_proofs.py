@@ -10,7 +10,6 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from diffmend_plugins.harness.forkserver import ENVIRONMENT, Failure
-from tests.engine.project import ROOT
 from tests.upstream.diffusers_examples import qwen_jobs
 from tests.upstream.diffusers_examples.qwen import LORA, SCRIPT
 from tests.upstream.failures import failure_of
@@ -56,7 +55,7 @@ def test_the_reports_command(tree, trees, qwen, data, tmp_path):
     flags = qwen.flags(data(2, 2), tmp_path / "out", *REPORTED_FLAGS.split())
     command = [sys.executable, "-m", "accelerate.commands.launch", "--num_processes=1"]
     command += ["--module", "diffmend_plugins.harness.device", tree / SCRIPT, *flags]
-    path = os.pathsep.join([str(trees.stock / "src"), str(ROOT / "plugins")])
+    path = os.pathsep.join([str(trees.stock / "src"), *sys.path])
     environment = {**os.environ, **ENVIRONMENT, "PYTHONPATH": path, "HF_HOME": str(tmp_path)}
     done = subprocess.run([*map(str, command), "--max_train_steps=2"], env=environment, capture_output=True, text=True)
     if done.returncode:
@@ -81,7 +80,7 @@ def test_batches_after_the_first(tree, qwen, data):
     qwen.assert_sound(tree, data(4), batch=2)
 
 
-@fails("AssertionError", "the gradient is off by", behind=["join-prompts", "repeat-prompts"])
+@fails("AssertionError", "the gradient is off by", behind=["join-prompts", "repeat-once"])
 def test_each_row_has_its_own_weight(tree, qwen, data):
     """The gradient equals that of the rows taken alone, within 1e-5."""
     flags = ["--weighting_scheme", "sigma_sqrt", "--prior_loss_weight", 0.3, "--train_batch_size", 1]
@@ -96,7 +95,7 @@ def test_each_image_meets_its_caption(tree, qwen, data):
     qwen.assert_sound(tree, data(4, captions="uneven"), batch=4, epochs=3)
 
 
-@fails("AssertionError", r"^never used: instance\d, instance\d$")
+@fails("AssertionError", r"^2 of 4 images never used: instance\d, instance\d$")
 def test_ranks_share_out_the_cached_images(tree, qwen, data):
     """In each epoch, two ranks train on each of four images once."""
     ranks = qwen.assert_sound(tree, data(4), "--cache_latents", ranks=2)
@@ -116,20 +115,20 @@ def test_captions_of_equal_length(tree, qwen, data):
     qwen.assert_sound(tree, data(2, captions="even"), "--cache_latents", batch=2)
 
 
-@fails("AssertionError", "never used: class., class., class.$", behind=["join-prompts", "repeat-prompts"])
+@fails("AssertionError", "never used: class., class., class.$", behind=["join-prompts", "repeat-once"])
 @pytest.mark.parametrize("flags", [[], ["--cache_latents"]], ids=["live", "cached"])
 def test_every_class_image_is_used(tree, qwen, data, flags):
     """Five class images beside two instance images are all trained on, in one epoch."""
     qwen.assert_sound(tree, data(2, 5), *flags, epochs=1)
 
 
-@fails("ZeroDivisionError", "division by zero", at="main", behind=["repeat-prompts"])
+@fails("ZeroDivisionError", "division by zero", at="main", behind=["repeat-once"])
 def test_fewer_images_than_a_batch(tree, qwen, data):
     """Two images train at batch size 3."""
     qwen.assert_sound(tree, data(2), batch=3)
 
 
-@fails("AssertionError", "never used: instance2$", behind=["repeat-prompts"])
+@fails("AssertionError", "never used: instance2$", behind=["repeat-once"])
 def test_a_rare_shape_is_used(tree, qwen, data):
     """The one wide image among square ones is trained on at batch size 2."""
     images = data(3)
@@ -189,8 +188,8 @@ def test_captions_from_the_instance_folder(tree, qwen, data):
         flag if flag != "--dataset_name" else "--instance_data_dir"
         for flag in qwen.flags(images, images.folder / "out")
     ]
-    (steps,) = qwen.call(qwen_jobs.trace, str(tree / SCRIPT), [*flags, "--train_batch_size", 1], qwen.model, images)
-    assert dict(row for step in steps for row in step) == images.expected
+    (trace,) = qwen.call(qwen_jobs.trace, str(tree / SCRIPT), [*flags, "--train_batch_size", 1], qwen.model, images)
+    assert dict(row[:2] for step in trace.steps for row in step) == images.expected
 
 
 @fails("ZeroDivisionError", "by zero", behind=["join-prompts"])
@@ -200,7 +199,7 @@ def test_an_empty_folder(tree, qwen, data):
     assert f"There is no image in {images.instance_folder}" in refusal(lambda: qwen.trace(tree, images))
 
 
-@fails("UnidentifiedImageError", ".DS_Store", behind=["join-prompts", "repeat-prompts"])
+@fails("UnidentifiedImageError", ".DS_Store", behind=["join-prompts", "repeat-once"])
 def test_a_stray_file_is_not_counted_as_a_class_image(tree, qwen, data):
     """The class image that is missing beside it is generated."""
     images = data(2, 2)

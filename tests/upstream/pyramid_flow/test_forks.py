@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from diffmend.pins import Pin
+from diffmend.patchfile import Pin
 from tests.engine.project import contents, diffmend, git
 from tests.upstream import sources
 from tests.upstream.pyramid_flow import jobs

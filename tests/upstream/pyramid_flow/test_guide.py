@@ -4,20 +4,21 @@ import json
 import os
 import re
 import subprocess
-import sys
 from functools import partial
 
 import pytest
 import torch
 
-from tests.engine.project import ROOT
+from tests.engine.project import APPLY, ROOT
 from tests.upstream.pyramid_flow import watching
 from tests.upstream.pyramid_flow.workspace import ENTRY, EXTRACTOR, LATENT_EXTRACTOR
 from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("pyramid-flow")
 SHORTER = ["--iters_per_epoch", 1, "--warmup_steps", 1, "--num_workers", 1]
-RECORDERS = 'python() { printf "%s\\t" python "$@"; echo; }; torchrun() { printf "%s\\t" torchrun "$@"; echo; }\n'
+RECORDERS = "".join(
+    f'{name}() {{ printf "%s\\t" {name} "$@"; echo; }}\n' for name in ("python", "torchrun", "diffmend")
+)
 
 
 def commands(**variables):
@@ -33,8 +34,7 @@ def test_from_videos_and_captions_to_a_resumed_run(patched_clips):
     latents, text, check, one, eight, again = commands(MODEL=clips.model, CLIPS=clips.annotations, OUT=clips.output)
 
     def checked():
-        environment = {**os.environ, "PYTHONPATH": str(ROOT / "plugins")}
-        return subprocess.run([sys.executable, *check[1:]], env=environment, capture_output=True, text=True).stdout
+        return subprocess.run([*APPLY, *check[1:]], capture_output=True, text=True).stdout
 
     def train(script, *flags, ranks=0):
         assert script == ENTRY

@@ -1,0 +1,158 @@
+"""Times `apply` beside its floor and beside line-based tools, then `run`, `pr` and scaling. Exits 1 if a limit is missed.
+
+Usage: python benchmarks/bench_apply.py [TARGET | scaling]...
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+APPLY = [sys.executable, str(Path(__file__).resolve().parent.parent / "apply.py")]
+PARSE = [sys.executable, "-c", "import ast, sys\nfor name in sys.argv[1:]: ast.parse(open(name, 'rb').read())"]
+SCRIPTS = {
+    "pyramid-flow": "train/train_pyramid_flow.py",
+    "diffusers": "examples/dreambooth/train_dreambooth_lora_qwen_image.py",
+}
+ROUNDS, MOST_START_UP, MOST_PR = 11, 0.3, 3
+MOST_TIMES_FLOOR, MOST_MEGABYTES, MOST_GROWTH = 5, 100, 15  # at ten times the size; quadratic growth would give 100
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def measure(command: list[str], folder: Path, bytecode: Path) -> Run:
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(bytecode)}
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    process.returncode = status
+    if status:
+        sys.exit(f"{' '.join(command)} failed in {folder}")
+    return Run(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def race(contenders: dict[str, tuple[list[str], Path]], scratch: Path) -> dict[str, Run]:
+    """Medians. The contenders take turns, each on a fresh copy of its tree, so that all meet the same noise."""
+    runs: dict[str, list[Run]] = {name: [] for name in contenders}
+    for _ in range(ROUNDS + 1):
+        for name, (command, tree) in contenders.items():
+            shutil.copytree(tree, scratch / "copy", ignore=shutil.ignore_patterns(".git", "docs", "tests", "src"))
+            os.sync()  # or apply's fsync would pay for the copy
+            runs[name].append(measure(command, scratch / "copy", scratch / "bytecode"))
+            shutil.rmtree(scratch / "copy")
+    return {
+        name: Run(statistics.median(run.seconds for run in own[1:]), max(run.megabytes for run in own))
+        for name, own in runs.items()
+    }
+
+
+def against_other_tools(target: str, scratch: Path) -> bool:
+    tree, diff = scratch / "tree", scratch / "fixes.diff"
+    where = ["--target", target, "--checkout", str(tree)]
+    for command in ("apply", "revert"):
+        subprocess.run([*APPLY, command, *where], check=True, capture_output=True)
+    diff.write_bytes(subprocess.run([*APPLY, "diff", *where], check=True, capture_output=True).stdout)
+    names = [line[6:] for line in diff.read_text().splitlines() if line.startswith("--- a/") and line.endswith(".py")]
+    commands = {
+        "start Python and parse": [*PARSE, *names],
+        "diffmend apply": [*APPLY, "--target", target, "--checkout", "."],
+        "git apply": ["git", "apply", str(diff)],
+        "GNU patch": ["patch", "--binary", "-p1", "-i", str(diff)],
+        "quilt": ["sh", "-c", 'quilt import "$0" && quilt push', str(diff)],
+    }
+    tools = {"GNU patch": "patch", "quilt": "quilt"}
+    results = race(
+        {name: (command, tree) for name, command in commands.items() if shutil.which(tools.get(name, "git"))}, scratch
+    )
+    floor, ours = results["start Python and parse"], results["diffmend apply"]
+    print(f"{target}: {len(names)} files, median of {ROUNDS} runs")
+    for name, run in results.items():
+        print(f"  {name:24}{run.seconds * 1000:7.0f} ms {run.seconds / floor.seconds:6.2f} x")
+    print(f"  peak memory of apply: {ours.megabytes:.0f} MB")
+    return ours.seconds <= MOST_TIMES_FLOOR * floor.seconds and ours.megabytes < MOST_MEGABYTES
+
+
+def start_up_under_run(target: str, scratch: Path) -> bool:
+    """The command is `python -c pass`. It names the script as an argument, so that `run` plans what that script needs."""
+    command = [sys.executable, "-c", "pass", SCRIPTS.get(target, "none.py")]
+    contenders = {"alone": command, "run": [*APPLY, "run", "--target", target, "--checkout", ".", "--", *command]}
+    results = race({name: (own, scratch / "tree") for name, own in contenders.items()}, scratch)
+    added = results["run"].seconds - results["alone"].seconds
+    print(f"  run adds {added * 1000:.0f} ms to start-up")
+    return added <= MOST_START_UP
+
+
+def pull_request(target: str, scratch: Path) -> bool:
+    os.environ.update(GIT_AUTHOR_NAME="Benchmark", GIT_AUTHOR_EMAIL="benchmark@example.invalid")
+    (scratch / "empty").mkdir()
+    seconds = race({"pr": ([*APPLY, "pr", "--target", target, "--out", "out"], scratch / "empty")}, scratch)[
+        "pr"
+    ].seconds
+    print(f"  pr takes {seconds * 1000:.0f} ms")
+    return seconds < MOST_PR
+
+
+def made_up(folder: Path, functions: int, patches: int) -> tuple[list[str], Path]:
+    topic = folder / "patches" / "bench" / "topic"
+    topic.mkdir(parents=True)
+    filler = "".join(f"    value = scale(value, {step}) + shift(rows, step={step})\n" for step in range(8))
+    (folder / "model.py").write_text(
+        "".join(f"def f{n}(rows, value):\n{filler}    return rows.finish{n}(value)\n\n\n" for n in range(functions))
+    )
+    for n in range(patches):
+        (topic / f"p{n}.patch").write_text(
+            f"Subject: s\n\n@@ model.py @@\n- return $r.finish{n}($x)\n+ return $r.finish{n}($x, True)\n"
+        )
+    return [*APPLY, "--target", "bench", "--patches", "patches", "--checkout", "."], folder
+
+
+def reformatted(folder: Path, functions: int) -> tuple[list[str], Path]:
+    """Every other line changes after `apply`, but none of a fix."""
+    command, _ = made_up(folder, functions, 20)
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    model = folder / "model.py"
+    model.write_text(re.sub(r"step=([0246])", r"step = \1", model.read_text()))
+    return [*command, "revert"], folder
+
+
+def scaling(scratch: Path) -> bool:
+    sizes = {"base": (200, 20), "10 x the file": (2000, 20), "10 x the patches": (200, 200), "10 x both": (2000, 200)}
+    results = race({name: made_up(scratch / f"size{size}", *size) for name, size in sizes.items()}, scratch)
+    print("scaling: the base is one file of 2,400 lines and 20 patches")
+    for name, run in results.items():
+        print(f"  {name:24}{run.seconds * 1000:7.0f} ms {run.seconds / results['base'].seconds:6.2f} x")
+    is_linear = all(run.seconds <= MOST_GROWTH * results["base"].seconds for run in results.values())
+    small, large = race(
+        {str(size): reformatted(scratch / f"revert{size}", size) for size in (200, 2000)}, scratch
+    ).values()
+    print(
+        f"  revert of a reformatted file: {small.seconds * 1000:.0f} ms, 10 x the file {large.seconds / small.seconds:.2f} x"
+    )
+    return is_linear and large.seconds <= MOST_GROWTH * small.seconds
+
+
+if __name__ == "__main__":
+    within = []
+    for subject in sys.argv[1:] or [*SCRIPTS, "scaling"]:
+        with tempfile.TemporaryDirectory(prefix="diffmend-bench-") as temporary:
+            if subject == "scaling":
+                within.append(scaling(Path(temporary)))
+            else:
+                within += [
+                    run(subject, Path(temporary)) for run in (against_other_tools, start_up_under_run, pull_request)
+                ]
+    sys.exit(0 if all(within) else "a limit was missed")

@@ -1,0 +1,127 @@
+"""Times a training step of the Qwen-Image script, and counts what the caption caches cost, stock against patched.
+
+Exits 1 if the patches add more than 2% to a step, or any encoder pass or cached byte.
+
+Usage: PYTHONPATH=.:plugins python benchmarks/bench_step.py
+
+The model is tiny, so the added lines weigh far more than they would on a real one.
+"""
+
+from __future__ import annotations
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Callable
+
+from accelerate import Accelerator
+
+from diffmend_plugins.audit.auditor import Auditor
+from diffmend_plugins.audit.jobs import train
+from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS, data_flags
+from diffmend_plugins.harness.costs import Costs, watch_costs
+from diffmend_plugins.harness.forkserver import ForkServer
+from diffmend_plugins.harness.scripts import run_script
+from diffmend_plugins.harness.spying import after
+from diffmend_plugins.tiny.qwen_image import save_pipeline
+from diffmend_plugins.tracer.data import TracerData
+
+SCRIPT = "examples/dreambooth/train_dreambooth_lora_qwen_image.py"
+APPLY = [sys.executable, "-m", "diffmend", "--target", "diffusers"]
+CACHING = ("flux2", "krea2", "ideogram4", "flux_kontext")
+ROUNDS, EPOCHS, MOST = 12, 15, 1.02
+# Runs that the stock script gets through. Together they reach every changed line of the training loop.
+RUNS = {
+    ("report", "one prompt"): ("", ["--train_batch_size", 1]),
+    ("report", "captions, cached"): ("uneven", ["--train_batch_size", 2, "--cache_latents"]),
+    ("v0.40.0", "one prompt"): ("", ["--train_batch_size", 2]),
+}
+
+
+def step_times(script: str, flags: list[object]) -> list[float]:
+    stamps: list[float] = []
+    after(Accelerator, "backward", lambda *_: stamps.append(time.thread_time()))
+    run_script(script, flags)
+    return [later - earlier for earlier, later in zip(stamps, stamps[1:])]
+
+
+def race(run: Callable[[Path, int], list[float]], old: Path, new: Path, rounds: int) -> tuple[float, float]:
+    """The old step's seconds, and the new step's ratio to it. The two take turns."""
+    times: dict[Path, list[float]] = {old: [], new: []}
+    for turn in range(rounds):
+        for side in list(times)[:: -1 if turn % 2 else 1]:
+            times[side] += run(side, turn)
+    # Noise only ever adds time, so a low quantile is steadier than the median.
+    base, other = (statistics.quantiles(own, n=20)[0] for own in times.values())
+    return base, other / base
+
+
+def ratio(pin: str, captions: str, flags: list[object], scratch: Path) -> tuple[float, float]:
+    from bench_step import step_times  # a job must be importable by name
+
+    tree, stock = scratch / "tree", scratch / "stock.py"
+    subprocess.run([*APPLY, "--checkout", str(tree), "--pin", pin], check=True, capture_output=True)
+    stock.write_bytes(subprocess.check_output(["git", "-C", str(tree), "show", f"HEAD:{SCRIPT}"]))
+    flags = [*flags, *data_flags(TracerData(scratch / "data", 4, captions=captions, size=32).write()), "--seed", 0]
+    flags += [
+        "--pretrained_model_name_or_path",
+        scratch / "model",
+        "--output_dir",
+        scratch / "out",
+        "--num_train_epochs",
+        EPOCHS,
+    ]
+    with closing(ForkServer(["bench_step", "peft", "datasets"], [tree / "src"])) as server:
+        server.run(save_pipeline, scratch / "model", folder=scratch)
+        return race(
+            lambda script, _: server.run(step_times, str(script), flags, folder=scratch)[0],
+            stock,
+            tree / SCRIPT,
+            ROUNDS,
+        )
+
+
+def costs_of(script: str, flags: list[object], scratch: Path) -> Costs:
+    costs = watch_costs()
+    train(script, flags, scratch)
+    return costs
+
+
+def caches_cost_no_more(scratch: Path) -> bool:
+    """With 4 captioned images and 24 class images. Stock trains on 4 of those, with the same 5 captions."""
+    from bench_step import costs_of
+
+    tree, is_within = scratch / "tree", True
+    subprocess.run([*APPLY, "--checkout", str(tree)], check=True, capture_output=True)
+    paths = [f"examples/dreambooth/train_dreambooth_lora_{name}.py" for name in CACHING]
+    scenario = SCENARIOS["prior1"]._replace(images=4, class_images=24, captions=True)
+    with closing(Auditor(paths, [tree / "src"], scratch / "audit")) as auditor:
+        for name, path in zip(CACHING, paths):
+            (scratch / "stock.py").write_bytes(subprocess.check_output(["git", "-C", tree, "show", f"HEAD:{path}"]))
+            found = []
+            for script in (scratch / "stock.py", tree / path):
+                with auditor.prepared(auditor.subject(script), scenario, epochs=1) as (_, flags, _):
+                    found += auditor.server.run(costs_of, str(script), flags, auditor.scratch, folder=scratch)
+            stock, patched = found
+            print(
+                f"{name:13} encoder passes: stock {stock.encoder_passes}, patched {patched.encoder_passes}   "
+                f"cached bytes: patched {patched.cached_bytes / stock.cached_bytes:.2f} x"
+            )
+            is_within &= patched.encoder_passes <= stock.encoder_passes and patched.cached_bytes <= stock.cached_bytes
+    return is_within
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(prefix="diffmend-bench-") as temporary:
+        is_thrifty = caches_cost_no_more(Path(temporary).resolve())
+    worst = 0.0
+    for (label, name), (kind, options) in RUNS.items():
+        with tempfile.TemporaryDirectory(prefix="diffmend-bench-") as temporary:
+            seconds, times_stock = ratio(label, kind, options, Path(temporary))
+        print(f"{label:8} {name:18} stock {seconds * 1000:5.1f} ms   patched {times_stock:.3f} x")
+        worst = max(worst, times_stock)
+    sys.exit(0 if worst <= MOST and is_thrifty else "a limit was missed")

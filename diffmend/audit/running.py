@@ -1,0 +1,64 @@
+"""Runs a target's auditor in another interpreter, and reads what it finds. `diffmend_plugins.audit` is the other end."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any, Mapping, NamedTuple, Sequence
+
+from diffmend.system import worker
+from diffmend.system.notices import log
+
+_MOST_WORKERS = 4  # each holds a gigabyte of libraries
+
+
+class Cell(NamedTuple):
+    """One script in one scenario."""
+
+    fields: dict[str, Any]
+    cures: Sequence[str] = ()
+
+    @property
+    def is_ok(self) -> bool:
+        return bool(self.fields["state"] == "ok")
+
+
+class Script(NamedTuple):
+    name: str
+    file: Path
+    shown: Path
+    origin: str  # the upstream path of the script that it is, or is most like
+    cells: dict[str, Cell]  # by scenario; one that the script has no flag for is missing
+    wanted: list[str]  # the scenarios to run, if not all that were ordered
+
+
+def run_auditor(module: str, scripts: list[Script], order: Mapping[str, object], python: str | None) -> dict[str, str]:
+    """Fills the scripts' cells in, and returns what each scenario is."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers = min(len(scripts), cores, _MOST_WORKERS)
+    what = "Trying the cures on" if scripts[0].wanted else "Auditing"
+    log.info(f"{what} {len(scripts)} script{'s' * (len(scripts) > 1)}; loading torch comes first")
+    scenarios: dict[str, str] = {}
+    finished = 0
+    shares = [scripts[number::workers] for number in range(workers)]
+    orders = [
+        {
+            **order,
+            "scripts": [str(script.file) for script in share],
+            "origins": [script.origin for script in share],
+            "wanted": [script.wanted for script in share],
+        }
+        for share in shares
+    ]
+    for number, event in worker.ask(python, "the audit", module, orders):
+        scenarios.update(event.get("scenarios", {}))
+        script = shares[number][event.get("script", 0)]
+        if "cell" in event:
+            script.cells[event["scenario"]] = Cell(event["cell"])
+            log.debug(f"{script.name}, {event['scenario']}: {event['cell']['text']}")
+        elif "finished" in event:
+            finished += 1
+            good = sum(cell.is_ok for cell in script.cells.values())
+            log.debug("")
+            log.info(f"[{finished}/{len(scripts)}] {script.name}: {good} of {len(script.cells)} scenarios ok")
+    return scenarios

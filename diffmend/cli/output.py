@@ -1,0 +1,65 @@
+"""All printing. Results go to stdout; progress, notes and errors to stderr, so that `--json` and `diff` can be piped."""
+
+from __future__ import annotations
+
+import json
+import logging
+import re
+import sys
+from typing import Sequence, TextIO
+
+from diffmend.errors import quoted
+from diffmend.system.notices import log
+
+# Messages quote lines of other people's code, which must not steer the terminal.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+
+
+def _write(stream: TextIO, text: str) -> None:
+    encoding = stream.encoding or "utf-8"
+    stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    stream.flush()
+
+
+def say(text: str = "") -> None:
+    _write(sys.stdout, _CONTROL.sub("?", text) + "\n")
+
+
+def note(text: str) -> None:
+    _write(sys.stderr, _CONTROL.sub("?", " ".join(text.splitlines())) + "\n")
+
+
+def progress(text: str) -> None:
+    """Shows a line that the next one overwrites, on a terminal only. An empty text clears it."""
+    if sys.stderr.isatty():
+        _write(sys.stderr, "\r" + _CONTROL.sub("?", text)[:79].ljust(79) + "\r")
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        (progress if record.levelno == logging.DEBUG else note)(record.getMessage())
+
+
+def show_notices() -> None:
+    log.handlers, log.propagate = [_Notices()], False
+    log.setLevel(logging.DEBUG)
+
+
+def raw(data: bytes) -> None:
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()
+
+
+def document(fields: dict[str, object]) -> None:
+    say(json.dumps(fields, indent=2))
+
+
+def table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    for row in rows:
+        say("  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths) if width).rstrip())
+
+
+def program() -> str:
+    """How the user starts diffmend."""
+    return f"python {quoted(sys.argv[0])}" if sys.argv[0].endswith("apply.py") else "diffmend"

@@ -1,1 +1,0 @@
-"""One module for each command. Its `run(options)` returns the exit status."""

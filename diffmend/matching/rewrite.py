@@ -1,0 +1,137 @@
+"""Turns one match of a hunk into edits of the file's text."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+from diffmend.matching.brackets import edit_items
+from diffmend.matching.matcher import Found
+from diffmend.matching.render import guard, render
+from diffmend.patchfile import Change, Shape
+from diffmend.syntax.edits import BEFORE, Edit
+from diffmend.syntax.lexer import code_tokens
+from diffmend.syntax.nodes import is_docstring
+from diffmend.syntax.source import Source
+
+
+def edits_for(source: Source, shape: Shape, found: Found) -> list[Edit]:
+    return [edit for change in shape.changes for edit in _EDITORS[change.kind](source, change, found)]
+
+
+def insert_before(source: Source, node: ast.stmt, code: str, rank: int = BEFORE) -> Edit:
+    """Puts rendered code above a statement, and above the comments that belong to it."""
+    indent = source.indent(_own_lines(source, node)[0])
+    at = source.starts[_comment_start(source, node) - 1]
+    return Edit(at, at, _indented(indent, code) + source.eol, rank)
+
+
+def _comment_start(source: Source, node: ast.stmt) -> int:
+    """The first line of the comment right above a statement, or else the statement's own."""
+    first, _ = _own_lines(source, node)
+    indent = source.indent(first)
+    # The top two lines may name the interpreter or the encoding, and a line with quotes may end a string.
+    while (
+        first > 3
+        and source.line(first - 1).startswith(indent + "#")
+        and not source.line(first - 1).endswith(("'''", '"""'))
+    ):
+        first -= 1
+    return first
+
+
+def insert_after(source: Source, node: ast.stmt, code: str) -> Edit:
+    first, last = _own_lines(source, node)
+    indent, at = source.indent(first), source.starts[last]
+    code = _indented(indent, code)
+    text = code + source.eol if source.text[at - 1] in "\r\n" else source.eol + code
+    return Edit(at, at, text, -1 - len(indent))
+
+
+def _indented(indent: str, code: str) -> str:
+    return code if code[:1] in "\r\n" else indent + code
+
+
+def _own_lines(source: Source, node: ast.stmt) -> tuple[int, int]:
+    """The first and last line of a statement that shares them with no other."""
+    start, end = source.span(node)
+    first, last = source.line_at(start), source.line_at(end - 1)
+    left, right = source.text[source.starts[first - 1] : start], source.text[end : source.starts[last]]
+    if left.strip() or right.strip(" \t;").strip()[:1] not in ("", "#"):
+        raise source.conflict(first, "this statement shares its line with other code; give it a line of its own")
+    if source.text.startswith("elif", start) and isinstance(node, ast.If):
+        raise source.conflict(first, "the patch expects an `if` here, not an `elif`")
+    return first, last
+
+
+def _statements(source: Source, change: Change, found: Found) -> list[Edit]:
+    nodes = [found[node] for node in change.removed]
+    if not nodes:
+        return [_insert(source, change, found)]
+    edits = []
+    for index, node in enumerate(nodes):
+        first, last = _own_lines(source, node)
+        start, end = source.span(node)
+        if index == 0 and change.with_remark:
+            end = source.starts[last - 1] + len(source.line(last))
+        rest = source.text[end : source.starts[last]]
+        if index == 0 and change.with_comment:
+            first = _comment_start(source, node)
+        if index == 0 and change.added:
+            indent = source.indent(first)
+            edits.append(
+                Edit(source.starts[first - 1], end, _indented(indent, render(source, change.template, found, indent)))
+            )
+        elif "#" in rest:
+            edits.append(Edit(start, end + rest.index("#"), ""))
+        else:
+            while index and not source.line(first - 1).strip():
+                first -= 1
+            edits.append(Edit(source.starts[first - 1], source.starts[last], ""))
+    return edits
+
+
+def _insert(source: Source, change: Change, found: Found) -> Edit:
+    node, after = found[change.anchor], change.side == "after"
+    if change.side == "end":
+        node, after = node.body[-1], True
+    elif change.side == "start":
+        node, after = node.body[0], is_docstring(node.body[0])
+    code = render(source, change.template, found, source.indent(node.lineno))
+    return insert_after(source, node, code) if after else insert_before(source, node, code)
+
+
+def _expression(source: Source, change: Change, found: Found) -> list[Edit]:
+    old: Any = found[change.removed[0]]
+    new = change.added[0]
+    start, end = source.span(old)
+    text = render(source, change.template, found, source.indent(old.lineno))
+    binds_alike = type(new) is type(old) and type(getattr(new, "op", None)) is type(getattr(old, "op", None))
+    if isinstance(old, ast.GeneratorExp):
+        text = f"({text})"  # as a call's only argument, a generator's span takes in the call's parentheses
+    elif not binds_alike:
+        text = guard(
+            new, text, source.text[max(0, start - 200) : start], source.text[end : source.starts[old.end_lineno]]
+        )
+    # What old and new code begin and end with is not touched, so that another patch may edit it.
+    head = tail = 0
+    if "\n" not in source.text[start:end] + text:
+        head = _alike(source.text[start:end], text)
+        tail = _alike(source.text[start + head : end][::-1], text[head:][::-1])
+    return [Edit(start + head, end - tail, text[head : len(text) - tail])]
+
+
+def _alike(left: str, right: str) -> int:
+    return next((n for n, pair in enumerate(zip(left, right)) if pair[0] != pair[1]), min(len(left), len(right)))
+
+
+def _header(source: Source, change: Change, found: Found) -> list[Edit]:
+    node = found[change.removed[0]]
+    start, body = source.span(node)[0], source.span(node.body[0])[0]
+    end = start + [token.end for token in code_tokens(source.text[start:body]) if token.text == ":"][-1]
+    if source.text.startswith("elif", start):
+        start += len("el")
+    return [Edit(start, end, render(source, change.template, found, source.indent(node.lineno)))]
+
+
+_EDITORS = {"statements": _statements, "expression": _expression, "header": _header, "items": edit_items}

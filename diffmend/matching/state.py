@@ -1,0 +1,122 @@
+"""The state of one patch in one file, and the edits that it would make."""
+
+from __future__ import annotations
+
+import re
+from typing import Collection, NamedTuple, Sequence
+
+from diffmend.errors import Conflict
+from diffmend.matching import hunks, imports, names
+from diffmend.matching.hunks import Site
+from diffmend.matching.steps import Step, steps_of
+from diffmend.matching.strangers import refuse_missing_words, refuse_strangers
+from diffmend.patchfile import Anchor, FilePatch, Shape
+from diffmend.syntax.edits import Edit
+from diffmend.syntax.scopes import top_level
+from diffmend.syntax.source import NEWLINE, Source
+
+STATES = CONFLICT, PENDING, APPLIED, NOT_NEEDED, ABSENT = "conflict", "pending", "applied", "not-needed", "absent"
+
+
+class Fit(NamedTuple):
+    state: str
+    detail: str = ""
+    edits: Sequence[Edit] = ()
+    removed: Collection[str] = ()  # names that the edits leave without their definition
+
+
+def fit(part: FilePatch, source: Source | None, known: Sequence[str] | None = None, is_stock: bool = False) -> Fit:
+    """`source` is None where the file does not exist. `known` is what the patch knows of upstream's file, if anything."""
+    try:
+        if part.new_text is not None:
+            return _new_file(part.new_text, source)
+        if source is None:
+            return Fit(ABSENT)
+        with source.bounded():
+            found = locate(part, source)
+            if not isinstance(found, Fit):
+                return _checked(part, source, found, known, is_stock)
+            if found.state == NOT_NEEDED and known is not None:
+                names.refuse_moved_assert(source, part)
+            return found
+    except Conflict as conflict:
+        return Fit(CONFLICT, str(conflict))
+
+
+def steps_at(sites: list[Site], part: FilePatch) -> list[Step]:
+    matched = [(site.shape, site.match) for site in sites if isinstance(site.shape, Shape) and site.match]
+    return [step for shape, match in matched for step in steps_of(shape, match, part.free)]
+
+
+def _new_file(text: str, source: Source | None) -> Fit:
+    if source is None:
+        return Fit(PENDING, edits=[Edit(0, 0, text)])
+    if NEWLINE.sub("\n", source.text) != text:
+        raise source.conflict(1, "the fix adds this file, but another one of that name is here; rename yours")
+    return Fit(APPLIED)
+
+
+def reads_as_applied(part: FilePatch, source: Source) -> bool:
+    return not part.hunks or _is_whole(part, source, _lines_of_new_code(part, source))
+
+
+def _lines_of_new_code(part: FilePatch, source: Source) -> list[int]:
+    return [max(hunks.applied_at(source, shape) for shape in variants) for variants in part.hunks]
+
+
+def _is_whole(part: FilePatch, source: Source, done: list[int]) -> bool:
+    return any(done) and all(line or _is_idle(source, variants) for line, variants in zip(done, part.hunks))
+
+
+def locate(part: FilePatch, source: Source) -> list[Site] | Fit:
+    """Where the hunks go, or else why they need not. Raises Conflict."""
+    done = _lines_of_new_code(part, source)
+    if _is_whole(part, source, done):
+        return _applied(part, source, max(done))
+    for shape, _ in part.applied_if:
+        line = hunks.line_of(source, shape)
+        if line:
+            advice = "to get this one, restore the file from your version control and apply"
+            return Fit(APPLIED, f"{source.path}:{line}: an earlier version of this fix is in; {advice}")
+    for shape, note in part.fixed_if:
+        line = hunks.line_of(source, shape)
+        if line:
+            return Fit(NOT_NEEDED, f"{source.path}:{line}: {note or 'mended already'}")
+    if any(done):
+        raise source.conflict(max(done), "a part of this fix is here already; finish it or take it out")
+    for shape, note in part.conflict_if:
+        line = hunks.line_of(source, shape)
+        if line:
+            raise source.conflict(line, note or "this code has a fix of its own; take it out, or skip the patch")
+    sites = [hunks.site_of(source, variants) for variants in part.hunks]
+    if sites and not any(site.edits for site in sites):
+        return Fit(NOT_NEEDED, f"{source.path}:{sites[0].line}: mended already")
+    return sites
+
+
+def _checked(part: FilePatch, source: Source, sites: list[Site], known: Sequence[str] | None, is_stock: bool) -> Fit:
+    names.check_names(source, sites, part)
+    words = names.words_read(sites, part)
+    if known is None:
+        names.check_flags(source, sites, words)
+    else:
+        refuse_missing_words(source, sites, words, known)
+        if not is_stock:
+            refuse_strangers(source, steps_at(sites, part), known)
+    edits = [edit for site in sites for edit in site.edits]
+    edits += imports.provide(source, part.needs, min((edit.start for edit in edits), default=len(source.text)))
+    return Fit(PENDING, "", edits, names.names_removed(sites)) if edits else Fit(APPLIED if part.edits else NOT_NEEDED)
+
+
+def _is_idle(source: Source, variants: list[Shape | Anchor]) -> bool:
+    """Whether a variant that changes nothing matches."""
+    return any(hunks.line_of(source, shape) for shape in variants if all(line.sign == " " for line in shape.lines))
+
+
+def _applied(part: FilePatch, source: Source, line: int) -> Fit:
+    for need in part.needs:
+        # An earlier version of a plugin function may have needed less.
+        if need.name not in top_level(source).bound and re.search(rf"(?<![\w.]){need.name}\b", source.text):
+            raise source.conflict(line, f"this fix is here, but `{need.name}`, which it needs, is not")
+    changed = [need.name for need in part.needs if not need.is_import and not imports.has(source, need)]
+    return Fit(APPLIED, f"{source.path}: `{changed[0]}` is not this release's version" if changed else "")

@@ -1,0 +1,72 @@
+"""Hands patched texts to a command, through its environment. `site/sitecustomize.py` is the other end."""
+
+from __future__ import annotations
+
+import binascii
+import os
+import signal
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+from typing import Iterable, Sequence
+
+from diffmend.errors import UserError
+from diffmend.overlay.command import script_at
+from diffmend.patchfile import Target
+from diffmend.planning import Plan
+from diffmend.workspace import Tree
+
+_CHUNK = 30_000  # Windows allows 32,767 characters in a variable, and Linux 131,072
+_SITE, _VARIABLE = Path(__file__).with_name("site"), "DIFFMEND_OVERLAY"
+
+
+def launch(words: Sequence[str], python: str | None, plans: Sequence[Plan], barred: Iterable[Path]) -> int:
+    """The first plan's tree gets no bytecode, and the `barred` files refuse to run."""
+    texts = dict.fromkeys(barred, b"")
+    for tree, write in ((plan.files.tree, write) for plan in plans for write in plan.writes):
+        if write.old is None or write.new is None or not (tree.only or write.name.endswith(".py")):
+            raise UserError(
+                f"{write.name} is new or not Python, so it cannot be patched in memory; use apply on a copy"
+            )
+        texts[tree.locate(write.name)] = write.new
+    environment = _environment(plans[0].target, plans[0].files.tree, texts) if plans else dict(os.environ)
+    return _become(_command(words, python or sys.executable), environment)
+
+
+def _command(words: Sequence[str], python: str) -> list[str]:
+    at = script_at(words)
+    if at == 0:
+        return [python, *words]
+    if os.path.basename(words[0]).startswith("python") and {"-I", "-E", "-S"}.intersection(words[1:at]):
+        raise UserError("with -I, -E or -S, Python would ignore the fixes; leave that flag out")
+    # `torchrun` should be that of the chosen interpreter's environment, even if it is not activated.
+    beside = os.path.join(os.path.dirname(python), words[0])
+    is_beside = os.path.dirname(python) and not os.path.dirname(words[0]) and os.path.isfile(beside)
+    return [beside if is_beside else words[0], *words[1:]]
+
+
+def _environment(target: Target, tree: Tree, texts: dict[Path, bytes]) -> dict[str, str]:
+    parts = [os.fsencode(tree.root), *(part for path, text in texts.items() for part in (os.fsencode(path), text))]
+    packed = binascii.b2a_base64(zlib.compress(b"\0".join(parts), 1), newline=False).decode()
+    chunks = [packed[start : start + _CHUNK] for start in range(0, len(packed), _CHUNK)]
+    folders = [] if tree.only else [str(tree.root / name) for name in target.import_folders]
+    path = [str(_SITE), *folders, *filter(None, [os.environ.get("PYTHONPATH")])]
+    return {
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join(path),
+        _VARIABLE: str(len(chunks)),
+        **{f"{_VARIABLE}_{index}": chunk for index, chunk in enumerate(chunks)},
+    }
+
+
+def _become(command: list[str], environment: dict[str, str]) -> int:
+    """The command takes this process's place, so its signals and its exit status are its own."""
+    try:
+        if sys.platform == "win32":  # which has no real exec; the console sends Ctrl-C to both
+            signal.signal(signal.SIGINT, lambda *_: None)
+            return subprocess.call(command, env=environment)
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and a shell script would inherit that
+        os.execvpe(command[0], command, environment)
+    except OSError as error:
+        raise UserError(f"cannot start {command[0]} ({error.strerror}); check its name, or --python") from None

@@ -1,0 +1,100 @@
+"""Works out what `revert` would do."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+from diffmend.errors import Conflict, quoted
+from diffmend.matching import APPLIED
+from diffmend.patchfile import Target
+from diffmend.planning.plan import Plan
+from diffmend.planning.rewritten import check_revert
+from diffmend.planning.selection import Part, Selection, part_requirements, reach
+from diffmend.syntax.edits import Edit
+from diffmend.system.notices import log
+from diffmend.workspace import RECORD, File, Files, Record, Tree, Write, read_record
+
+
+class Reversal(NamedTuple):
+    names: list[str]
+    writes: list[Write]
+    record: Record
+
+
+def plan_revert(target: Target, tree: Tree, selection: Selection) -> Reversal:
+    """Raises Conflict if it would harm the user's code."""
+    files = Files(tree, target)
+    leaving = selection.to_revert(target, files.recorded)
+    changes = _without(files, leaving)
+    taken = {(name, file.upstream_path) for file in changes for name in file.digests} & leaving
+    unrecorded = _unrecorded(target, files, leaving)
+    if unrecorded and (not taken or reach(unrecorded, part_requirements(target)) & taken):
+        raise Conflict(_no_record(unrecorded, tree))
+    _refuse_to_strand_other_files(target, tree, taken)
+    if unrecorded:
+        log.info(f"note: {_no_record(unrecorded, tree)}")
+    _note_missing(files, leaving - taken)
+    return Reversal(sorted({name for name, _ in taken}), *files.rewritten(changes, {}))
+
+
+def _without(files: Files, leaving: set[Part]) -> dict[File, list[Edit]]:
+    """The edits that each recorded file keeps when these patches leave."""
+    changes = {}
+    for path, recorded in files.recorded.items():
+        names = {name for name in recorded if (name, path) in leaving}
+        file = files.get(path) if names else None
+        if file is None:
+            continue
+        for name in sorted(names.intersection(file.touched)):
+            advice = f"nothing was changed. Undo that edit, or keep the fix with --skip {name}"
+            raise Conflict(f"{file.name}:{file.touched[name]}: the lines of {name} were edited; {advice}")
+        if names.intersection(file.digests):
+            changes[file] = file.edits_with(names)
+            check_revert(file, changes[file])
+    return changes
+
+
+def _unrecorded(target: Target, files: Files, leaving: set[Part]) -> set[Part]:
+    names = sorted({name for name, _ in leaving if name in target.patches} - files.recorded_patches)
+    units = Plan(target, files.tree, Selection(only=names)).units if names else []
+    return leaving & {
+        (unit.patch.name, path)
+        for unit in units
+        for path in unit.paths
+        if unit.state == APPLIED and unit.patch.name in names
+    }
+
+
+def _refuse_to_strand_other_files(target: Target, tree: Tree, taken: set[Part]) -> None:
+    """`--file` may name one file of a patched checkout."""
+    recorded = Files(Tree(tree.root), target).recorded if tree.only and tree.only[0] == tree.only[1] else {}
+    others = {(name, path) for path, names in recorded.items() for name in names if tree.name_for(path) is None}
+    needed = sorted({name for name, _ in reach(others, part_requirements(target, others)) & taken})
+    if needed:
+        raise Conflict(
+            f"the record is in {tree.shown / RECORD}, and fixes in other files of that checkout need {', '.join(needed)}; "
+            f"nothing was changed. Revert with --checkout {quoted(tree.shown)}"
+        )
+
+
+def _no_record(parts: set[Part], tree: Tree) -> str:
+    names = ", ".join(sorted({name for name, _ in parts}))
+    for path in sorted(Path(tree.name_for(path) or path) for _, path in parts):
+        if path.parent != Path() and path.name in read_record(Tree(tree.root / path.parent)):
+            file = quoted(tree.shown / path)
+            return f"cannot revert {names} here: their record lies beside the file; revert with --file {file}"
+    return (
+        f"cannot revert {names}: there is no record of the text before, as in a clone of a patched fork; "
+        "restore the files from your version control"
+    )
+
+
+def _note_missing(files: Files, parts: set[Part]) -> None:
+    paths = sorted({path for name, path in parts if name in files.recorded.get(path, ())})
+    if paths:
+        more = f" and {len(paths) - 1} more" if paths[1:] else ""
+        log.info(
+            f"note: recorded fixes are not in {files.tree.name_for(paths[0])}{more} now, as after `git stash`; their record "
+            f"stays. If they are gone for good, delete {files.tree.shown / RECORD} once all else is reverted"
+        )

@@ -1,0 +1,154 @@
+"""Writes a series and its text to a folder, and its commits to a branch."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Callable, NamedTuple
+
+from diffmend.errors import UserError
+from diffmend.patchfile import Patch, Target
+from diffmend.planning import Plan, Selection
+from diffmend.pullrequest.series import Author, as_import, as_mail, commits_of, patches_of
+from diffmend.pullrequest.text import TEMPLATES, description
+from diffmend.system.notices import log
+from diffmend.upstream import GitError, git, git_bytes, is_vacant, repository_of
+from diffmend.workspace import Files, Origin, Tree, Write, copy_code, created_tree, write_into
+
+
+class Base(NamedTuple):
+    """What the series builds on. Only committed files count, never a working tree."""
+
+    repository: Path | None  # None for a bundled project
+    commit: str
+
+
+class Series(NamedTuple):
+    plan: Plan
+    base: Base
+    written: list[str]
+
+
+def write_series(
+    target: Target,
+    origin: Origin,
+    selection: Selection,
+    out: Path,
+    *,
+    branch: str | None,
+    strict: bool,
+    proven: Callable[[Files, Patch], str],
+) -> Series:
+    """`proven` tells what `verify` last showed for a patch on those files."""
+    if not is_vacant(out):
+        raise UserError(f"{out} is not an empty folder; name a new one with --out")
+    folder = origin.folder(target)
+    own = folder if (folder / ".git").exists() else None
+    name, email = _identity(own or Path.cwd())
+    if branch:
+        if is_vacant(folder) and target.pins:
+            own = created_tree(target, origin).shown
+        _check_branch(own, folder, branch)
+    base = _base(target, origin, own)
+    author = Author(
+        name, email, int(git(base.repository, "log", "-1", "--format=%ct", base.commit)) if base.repository else 0
+    )
+
+    with tempfile.TemporaryDirectory(prefix="diffmend-") as scratch:
+        tree = Tree(Path(scratch))
+        tree.shown = Path(base.commit)
+        modes = _extract(base, target, tree.root)
+        plan = Plan(target, tree, selection)
+        commits = [] if strict and plan.conflicts else commits_of(plan)
+        if not commits:
+            return Series(plan, base, [])
+        files = {
+            f"{n:04}-{commit.name}.patch": as_mail(commit, author, n, len(commits))
+            for n, commit in enumerate(commits, 1)
+        }
+        proofs = {patch.name: proven(plan.files, patch) for patch in patches_of(plan)}
+        files["PR.md"] = description(plan, commits, base.commit, proofs).encode("utf-8", "replace")
+    out.mkdir(parents=True, exist_ok=True)
+    if branch and own:
+        _fetch_base(own, base, origin.source or (target.pins[0].url if target.pins else ""))
+        git_bytes(own, as_import(commits, author, branch, base.commit, modes), "fast-import", "--quiet")
+    for file_name, content in files.items():
+        with open(out / file_name, "xb") as file:
+            file.write(content)
+    return Series(plan, base, list(files))
+
+
+def _identity(folder: Path) -> tuple[str, str]:
+    try:
+        name, _, rest = git(folder, "-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT").partition(" <")
+    except GitError:
+        raise UserError(
+            "git does not know who you are; set user.name and user.email with `git config --global`"
+        ) from None
+    return name, rest.partition(">")[0]
+
+
+def _check_branch(repository: Path | None, folder: Path, branch: str) -> None:
+    if repository is None:
+        raise UserError(f"--branch needs a git checkout, which {folder} is not; name one with --checkout")
+    try:
+        is_plain = git(repository, "check-ref-format", "--branch", branch) == branch
+    except GitError:
+        is_plain = False
+    if not is_plain:
+        raise UserError(f"'{branch}' is not a name that git allows for a branch")
+    for other in git(repository, "for-each-ref", "--format=%(refname:strip=2)", "refs/heads").splitlines():
+        if f"{other}/".startswith(f"{branch}/") or branch.startswith(f"{other}/"):
+            raise UserError(f"{folder} has a branch {other} already; name a new one with --branch")
+
+
+def _base(target: Target, origin: Origin, own: Path | None) -> Base:
+    if own and not (origin.pin or origin.ref):
+        return Base(own, git(own, "rev-parse", "--verify", "HEAD^{commit}"))
+    if origin.checkout and not own and not is_vacant(origin.checkout):
+        raise UserError(
+            f"{origin.checkout} is not a git checkout, so there is no commit to build on; leave --checkout out"
+        )
+    if target.bundled and not (origin.pin or origin.ref):
+        return Base(None, "the bundled project")
+    commit = origin.commit(target)
+    return Base(repository_of(commit), commit)
+
+
+def _extract(base: Base, target: Target, folder: Path) -> dict[str, str]:
+    """Writes the files that the series and its text may touch, and returns their modes."""
+    if base.repository is None:
+        assert target.bundled
+        copy_code(Tree(target.bundled), target, folder)
+        return {}
+    names = {
+        name
+        for patch in target.patches.values()
+        for name in (*patch.files, *(line.text for line in patch.regression_tests))
+    }
+    listing = git(base.repository, "--literal-pathspecs", "ls-tree", "-z", base.commit, "--", *names, *TEMPLATES)
+    modes = {}
+    for entry in filter(None, listing.split("\0")):
+        mode, _, blob, name = entry.split(maxsplit=3)
+        if mode.startswith("100"):
+            modes[name] = mode
+            write_into(folder, [Write(name, None, git_bytes(base.repository, b"", "cat-file", "blob", blob))])
+    return modes
+
+
+def _fetch_base(repository: Path, base: Base, url: str) -> None:
+    """From upstream itself: the cache's copy has no history, and would make the user's repository shallow."""
+    try:
+        git(repository, "cat-file", "-e", base.commit)
+    except GitError:
+        log.info(f"Fetching {base.commit} into {repository}")
+        git(
+            repository,
+            "fetch",
+            "--progress",
+            "--no-tags",
+            "--",
+            os.path.abspath(url) if os.path.exists(url) else url,
+            base.commit,
+        )

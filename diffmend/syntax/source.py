@@ -1,0 +1,133 @@
+"""A file's text, its syntax tree, and the offsets that tie the two together."""
+
+from __future__ import annotations
+
+import ast
+import codecs
+import re
+import sys
+import warnings
+from bisect import bisect_right
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, Iterator
+
+from diffmend.errors import Conflict
+
+NEWLINE = re.compile(r"\r\n|\r|\n")
+_COOKIE = re.compile(rb"(?:[ \t\f]*(?:#[^\n]*)?\r?\n)??[ \t\f]*#[^\n]*?coding[:=][ \t]*([-\w.]+)")
+
+
+def decode(path: str, data: bytes) -> tuple[str, str]:
+    """The text, and an encoding under which `encode` gives the same bytes back."""
+    cookie = _COOKIE.match(data)
+    encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else cookie[1].decode() if cookie else "utf-8"
+    try:
+        text = data.decode(encoding, "surrogateescape")
+        if encode(text, encoding) == data:
+            return text, encoding
+    except (LookupError, UnicodeError):
+        pass
+    raise Conflict(f"{path}:1: cannot be read and written back as {encoding}; save it as UTF-8")
+
+
+def encode(text: str, encoding: str) -> bytes:
+    return text.encode(encoding, "surrogateescape")
+
+
+def parse(text: str) -> ast.Module:
+    with _quiet():
+        return ast.parse(text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Upstream's invalid escapes are not ours to warn about."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
+class Source:
+    def __init__(self, path: str, text: str) -> None:
+        self.path = path
+        self.text = text
+        self.memo: dict[object, Any] = {}  # what other modules have worked out from this text
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        with self._as_conflict():
+            return parse(self.text)
+
+    def compile(self) -> None:
+        """Finds what parsing lets through, such as a repeated keyword."""
+        with self._as_conflict(), _quiet():
+            compile(self.tree, "<source>", "exec", dont_inherit=True)
+
+    @contextmanager
+    def bounded(self) -> Iterator[None]:
+        """Around code that walks the syntax tree, which goes as deep as Python's own stack."""
+        try:
+            yield
+        except RecursionError:
+            advice = "split its longest chain of `elif` or of operators"
+            raise self.conflict(
+                1, f"the code is nested some hundred levels deep, which is over the limit; {advice}"
+            ) from None
+
+    @contextmanager
+    def _as_conflict(self) -> Iterator[None]:
+        try:
+            yield
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            line, reason = getattr(error, "lineno", None) or 1, getattr(error, "msg", None) or repr(error)[:80]
+            python = f"{sys.version_info[0]}.{sys.version_info[1]}"
+            raise self.conflict(line, f"does not parse with Python {python} ({reason}); mend that first") from None
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """The offset of each line, and then the length of the text."""
+        return [0, *(found.end() for found in NEWLINE.finditer(self.text)), len(self.text)]
+
+    @cached_property
+    def eol(self) -> str:
+        crlf, lf = self.text.count("\r\n"), self.text.count("\n")
+        return "\r\n" if 2 * crlf > lf else "\r" if not lf and "\r" in self.text else "\n"
+
+    @cached_property
+    def indent_unit(self) -> str:
+        for node in self.tree.body:
+            body = getattr(node, "body", None)
+            if body and body[0].lineno > node.lineno and self.indent(body[0].lineno):
+                return self.indent(body[0].lineno)
+        return "    "
+
+    def lines(self, first: int, last: int) -> str:
+        return self.text[self.starts[first - 1] : self.starts[last]]
+
+    def line(self, number: int) -> str:
+        return self.lines(number, number).rstrip("\r\n")
+
+    def indent(self, number: int) -> str:
+        line = self.line(number)
+        return line[: len(line) - len(line.lstrip(" \t"))]
+
+    def line_at(self, offset: int) -> int:
+        return min(bisect_right(self.starts, offset), len(self.starts) - 1)
+
+    def offset(self, line: int, column: int) -> int:
+        # `ast` counts columns in UTF-8 bytes.
+        return self.starts[line - 1] + len(self.line(line).encode()[:column].decode())
+
+    def span(self, node: Any) -> tuple[int, int]:
+        start = self.offset(node.lineno, node.col_offset)
+        if getattr(node, "decorator_list", None):
+            start = self.text.rindex("@", 0, self.span(node.decorator_list[0])[0])
+        return start, self.offset(node.end_lineno, node.end_col_offset)
+
+    def text_of(self, node: ast.AST) -> str:
+        start, end = self.span(node)
+        return self.text[start:end]
+
+    def conflict(self, line: int, message: str) -> Conflict:
+        return Conflict(f"{self.path}:{line}: {message}")

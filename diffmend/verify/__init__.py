@@ -1,0 +1,6 @@
+"""Runs each patch's proofs on a stock and a patched copy."""
+
+from diffmend.verify.evidence import as_text, holds, recall, tally, write_reports
+from diffmend.verify.proving import prove
+
+__all__ = ["as_text", "holds", "prove", "recall", "tally", "write_reports"]

@@ -1,0 +1,120 @@
+"""Finds or makes the tree that a command works on."""
+
+from __future__ import annotations
+
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Iterator, NamedTuple
+
+from diffmend.errors import UserError
+from diffmend.patchfile import Target
+from diffmend.system.notices import log
+from diffmend.upstream import GitError, check_out, copy_out, fetch_pin, fetch_ref, git, is_vacant
+from diffmend.workspace.record import read_record
+from diffmend.workspace.tree import Tree
+from diffmend.workspace.writer import interrupted, writing
+
+
+class Origin(NamedTuple):
+    """Where a checkout lies, and what a missing one is made from. None stands for the default."""
+
+    checkout: Path | None = None
+    pin: str | None = None
+    ref: str | None = None
+    source: str | None = None
+
+    def folder(self, target: Target) -> Path:
+        if self.pin:
+            target.pin(self.pin)
+        return self.checkout or Path("upstream", target.name)
+
+    def commit(self, target: Target) -> str:
+        """Fetches it."""
+        if self.ref:
+            return fetch_ref(self.source or target.pin(None).url, self.ref)
+        return fetch_pin(target.pin(self.pin), self.source)
+
+
+def existing_tree(target: Target, origin: Origin | Tree) -> Tree:
+    if isinstance(origin, Tree):
+        return origin
+    folder = origin.folder(target)
+    if not _is_there(folder):
+        raise UserError(f"there is no checkout at {folder}; name yours with --checkout")
+    return Tree(folder)
+
+
+def created_tree(target: Target, origin: Origin | Tree) -> Tree:
+    """The tree to patch, which is made at the pin if it is missing."""
+    if isinstance(origin, Tree):
+        return origin
+    folder = origin.folder(target)
+    if not _is_there(folder):
+        made_from = _create(target, origin, folder)
+        if made_from:
+            log.info(f"Created {folder} from {made_from}")
+    elif _is_elsewhere(target, origin):
+        raise UserError(
+            f"{folder} is at another commit than {origin.pin or origin.ref}; name a new folder with --checkout"
+        )
+    return existing_tree(target, origin)
+
+
+@contextmanager
+def viewed_tree(target: Target, origin: Origin | Tree) -> Iterator[Tree]:
+    """The tree to look at. A missing one is made in a temporary folder."""
+    if isinstance(origin, Tree) or (_is_there(origin.folder(target)) and not _is_elsewhere(target, origin)):
+        yield recovered(existing_tree(target, origin))
+        return
+    with tempfile.TemporaryDirectory(prefix="diffmend-") as scratch:
+        tree = Tree(Path(scratch, "tree"))
+        made_from = _create(target, origin, tree.root)
+        tree.shown = origin.folder(target)
+        log.info(f"There is no checkout of it at {tree.shown}, so this is a temporary copy of {made_from}")
+        yield tree
+
+
+def with_its_record(tree: Tree) -> Tree:
+    """For a `--file` that was patched as a part of a checkout, that checkout. One file must not get two records."""
+    if not tree.only or tree.only[0] in read_record(tree):
+        return tree
+    whole = tree.checkout_around()
+    return Tree(whole, (tree.only[1],) * 2) if whole and tree.only[1] in read_record(Tree(whole)) else tree
+
+
+def recovered(tree: Tree) -> Tree:
+    """Half of an interrupted run must not be taken for the tree's state."""
+    if interrupted(tree):
+        with writing(tree):
+            pass
+    return tree
+
+
+def _is_there(folder: Path) -> bool:
+    if folder.is_file():
+        raise UserError(f"{folder} is a file, not a checkout; patch one script with --file")
+    return not is_vacant(folder)
+
+
+def _create(target: Target, origin: Origin, folder: Path) -> str:
+    """Says what the folder was made from, or nothing if another run was first."""
+    if target.bundled and not (origin.pin or origin.ref or origin.source):
+        return "the bundled project" if copy_out(target.bundled, folder) else ""
+    commit = origin.commit(target)
+    url = target.pin(origin.pin).url if target.pins else str(origin.source)
+    return f"{url} at {commit[:12]}" if check_out(commit, url, folder) else ""
+
+
+def _is_elsewhere(target: Target, origin: Origin) -> bool:
+    """Whether the default folder is at another commit than the one asked for. A named folder counts as it stands."""
+    if not (origin.pin or origin.ref):
+        return False
+    if origin.checkout:
+        log.info(f"{origin.checkout} exists, so it is taken as it stands, whatever --pin or --ref says")
+        return False
+    try:
+        head = git(origin.folder(target), "--git-dir=.git", "rev-parse", "HEAD")
+    except GitError:
+        return True
+    return head != (origin.commit(target) if origin.ref else target.pin(origin.pin).commit)

@@ -1,0 +1,58 @@
+"""Throwaway copies of a tree's code, stock or patched, for the proofs to run on."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+
+from diffmend.patchfile import Target
+from diffmend.workspace.files import Files
+from diffmend.workspace.tree import Tree
+from diffmend.workspace.writer import Write
+
+_PACKAGE_FILES = (".py", ".md", ".json", ".txt", ".yaml", ".yml", ".toml")
+
+
+def copy_code(tree: Tree, target: Target, destination: Path) -> None:
+    """Copies the code, its packages' text files, and what patches name. Data, weights and environments stay behind."""
+    names = {path for patch in target.patches.values() for path in patch.files}
+    for folder, inner, files in os.walk(tree.root):
+        inner[:] = [name for name in inner if not name.startswith(".") and name != "site-packages"]
+        endings = _PACKAGE_FILES if "__init__.py" in files else (".py",)
+        names.update(
+            os.path.relpath(os.path.join(folder, name), tree.root) for name in files if name.endswith(endings)
+        )
+    for name in names:
+        if (tree.root / name).is_file():
+            (destination / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(tree.root / name, destination / name)
+
+
+def unpatch_into(files: Files, destination: Path) -> None:
+    """Puts the recorded files, and the script of `--file`, into a copy as they were without the fixes."""
+    paths = [files.tree.only[1]] if files.tree.only else list(files.recorded)
+    found = filter(None, map(files.get, paths))
+    write_into(destination, [Write(file.upstream_path, file.data, file.bytes_with([])) for file in found])
+
+
+def derive(original: Path, writes: list[Write], destination: Path) -> None:
+    """A copy of a copy, with the writes made. Unchanged files are hard links, where the file system has them."""
+
+    def link(source: str, copy: str) -> None:
+        try:
+            os.link(source, copy)
+        except OSError:
+            shutil.copyfile(source, copy)
+
+    shutil.copytree(original, destination, copy_function=link, ignore=shutil.ignore_patterns(".git", "__pycache__"))
+    write_into(destination, writes)
+
+
+def write_into(destination: Path, writes: list[Write]) -> None:
+    for write in writes:
+        path = destination / write.name
+        path.unlink(missing_ok=True)  # it may be a hard link to the original
+        if write.new is not None:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(write.new)

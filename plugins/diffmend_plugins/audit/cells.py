@@ -1,0 +1,45 @@
+"""A cell: what all checks say of one script in one scenario."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from diffmend_plugins.audit.checks import Observed
+from diffmend_plugins.audit.discovery import all_checks
+
+OK, CRASH, FAULT, NOT_MEASURED = "ok", "crash", "fault", "not-measured"
+
+
+def unjudged(state: str, text: str) -> dict[str, Any]:
+    figures = {check.field: check.nothing for check in all_checks()}
+    return {"state": state, "text": text, "rows": 0, **figures, "pairs": [], "mark": CRASH if state == CRASH else "?"}
+
+
+def judged(seen: Observed) -> dict[str, Any]:
+    rows = len(seen.rows)
+    verdicts = [(check, check.judge(seen)) for check in all_checks()]
+    faults = [verdict.fault for _, verdict in verdicts if verdict.fault]
+    marks = [check.mark.format(figure=verdict.figure, rows=rows) for check, verdict in verdicts if verdict.fault]
+    gaps = (
+        [verdict.gap for _, verdict in verdicts if verdict.gap]
+        if rows
+        else ["no training step went through the model's denoiser"]
+    )
+    return {
+        "state": FAULT if faults else NOT_MEASURED if gaps else OK,
+        "text": "; ".join([*faults, *(f"not measured: {gap}" for gap in gaps[:1])]) or OK,
+        "rows": rows,
+        **{check.field: verdict.figure for check, verdict in verdicts},
+        "pairs": _pairs(seen),
+        "mark": marks[0] if marks else "?" if gaps else OK,
+    }
+
+
+def _pairs(seen: Observed) -> list[dict[str, Any]]:
+    """For each image, how often it met each caption."""
+    data, rows, pairs = seen.data, seen.rows, []
+    for name, right in data.expected.items():
+        met = [row.caption for row in rows if row.image == name and row.caption is not None]
+        counts = {caption: met.count(caption) for caption in met}
+        pairs.append({"image": name, "grey": data.grey(name), "caption": right, "trained_with": counts})
+    return pairs

@@ -1,0 +1,38 @@
+"""Each module has a `CHECK`, which judges what was observed. It knows neither the family nor the task."""
+
+from __future__ import annotations
+
+from typing import Callable, NamedTuple, Sequence
+
+from diffmend_plugins.tracer.data import TracerData
+from diffmend_plugins.tracer.rows import Row, Trace
+
+
+class Observed(NamedTuple):
+    data: TracerData
+    ranks: Sequence[Trace]
+    longer: Callable[[], Observed] | None = None  # runs it again, for many more epochs
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for rank in self.ranks for step in rank.steps for row in step]
+
+    def some_rows(self, count: int, what: str) -> str:
+        return f"{count} of {len(self.rows)} rows {what}" if count else ""
+
+    def unread(self, count: int, why: str) -> str:
+        return f"{why} in {count} of {len(self.rows)} rows" if count else ""
+
+
+class Verdict(NamedTuple):
+    figure: object
+    fault: str = ""
+    gap: str = ""  # what kept it from judging every row
+
+
+class Check(NamedTuple):
+    rank: int  # the lowest is the worst fault
+    field: str  # under which a cell holds the figure
+    mark: str  # for a narrow table; it may have {figure} and {rows}
+    judge: Callable[[Observed], Verdict]
+    nothing: object = 0  # the figure of a run that was not judged

@@ -1,0 +1,19 @@
+"""Every image is trained on. A sampler that leaves out another one in each epoch is sound."""
+
+from __future__ import annotations
+
+from diffmend_plugins.audit.checks import Check, Observed, Verdict
+
+
+def judge(seen: Observed) -> Verdict:
+    used = {row.image for row in seen.rows}
+    unused = [name for name in seen.data.expected if name not in used] if used and None not in used else []
+    if unused and seen.longer:
+        later = {row.image for row in seen.longer().rows}
+        unused = [name for name in unused if name not in later]
+    return Verdict(
+        unused, f"{len(unused)} of {len(seen.data.expected)} images never used: {', '.join(unused)}" if unused else ""
+    )
+
+
+CHECK = Check(40, "unused", "unused", judge, nothing=[])

@@ -1,0 +1,14 @@
+"""A text encoder that is to be trained gets a gradient."""
+
+from __future__ import annotations
+
+from diffmend_plugins.audit.checks import Check, Observed, Verdict
+
+
+def judge(seen: Observed) -> Verdict:
+    is_trained = seen.ranks[0].options.get("train_text_encoder")
+    count = sum(not row.reaches_encoder for row in seen.rows) if is_trained else 0
+    return Verdict(count, "the text encoder gets no gradient" if count else "")
+
+
+CHECK = Check(60, "frozen", "frozen", judge)

@@ -1,0 +1,27 @@
+"""Each module has the `SCENARIOS` for the upstream scripts that have its name in theirs."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Collection, Protocol
+
+from diffmend_plugins.tracer.data import TracerData
+
+
+class Scenario(Protocol):
+    """One way to run a script. `options` are the flags that the script has."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def about(self) -> str: ...
+
+    @property
+    def ranks(self) -> int: ...
+
+    def fits(self, options: Collection[str]) -> bool: ...
+
+    def data(self, folder: Path, options: Collection[str]) -> TracerData: ...
+
+    def flags(self, data: TracerData, options: Collection[str]) -> list[object]: ...

@@ -1,0 +1,24 @@
+"""What the probe sees. Reading it needs no torch."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+
+class Row(NamedTuple):
+    """One row of a batch. None stands for what could not be read."""
+
+    image: str | None
+    caption: str | None
+    source_grey: float | None
+    weight: float | None  # in the loss
+    noise_level: float
+    snr: float | None  # at that level, for a script that was asked to weigh by it
+    reaches_encoder: bool  # whether its gradient flows into a text encoder
+
+
+class Trace(NamedTuple):
+    """Of one rank."""
+
+    options: dict[str, Any]  # as the script parsed them
+    steps: list[list[Row]]

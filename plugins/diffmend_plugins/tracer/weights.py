@@ -1,0 +1,27 @@
+"""The weight that a row has in a loss."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+import torch
+
+
+def measured(loss: torch.Tensor, outputs: Sequence[torch.Tensor], is_split: bool) -> list[float | None]:
+    """Each row's factor on its mean squared error, or None if the loss is no such error.
+
+    That is half the second derivative by the prediction, summed over the row. It needs neither target nor loss code.
+    """
+    slopes = torch.autograd.grad(loss, outputs, create_graph=True, materialize_grads=True)
+    total = torch.stack([slope.sum() for slope in slopes]).sum()
+    bends = torch.autograd.grad(total, outputs, retain_graph=True, materialize_grads=True)
+    if not any(bend.any() for bend in bends):
+        return [None] * (len(outputs) if is_split else len(outputs[0]))
+    return [_weight(row) for row in (bends if is_split else bends[0])]
+
+
+def _weight(bend: torch.Tensor) -> float | None:
+    used = bend[bend != 0]  # the prediction for a source image, say, is not in the loss
+    if len(used) and not torch.allclose(used, used.mean(), rtol=1e-3, atol=0):
+        return None
+    return float(used.sum() / 2)

@@ -1,0 +1,82 @@
+"""Writes patches/TARGET/known.txt anew from upstream's history. Run it after changing a patch or a pin.
+
+Usage: python tools/known.py [TARGET]... [--patches DIR] [--pins FILE]
+"""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+from diffmend.matching import Rows, learn
+from diffmend.patchfile import KNOWN, SOUND_RESULTS, Catalog, Known, Target, dump_known, text_digest
+from diffmend.planning import Plan, Selection
+from diffmend.syntax.source import decode
+from diffmend.upstream import git, git_bytes
+from diffmend.workspace import Tree
+
+_NO_BLOBS = "--filter=blob:none"
+
+
+def versions_of(repository: Path, target: Target, path: str) -> list[str]:
+    """The blobs that the file has had in the history of the pins, the default branch and the tags."""
+    tips = ["HEAD", "--tags", *(pin.commit for pin in target.pins)]
+    options = ["--format=", "--raw", "--no-abbrev", "--no-renames", "--full-history", "-m"]
+    changes = git(repository, "log", *options, *tips, "--", path).splitlines()
+    return sorted({line.split()[3] for line in changes if line.startswith(":")} - {"0" * 40})
+
+
+def rows_of(catalog: Catalog, name: str, repository: Path, path: str, blobs: list[str]) -> Rows:
+    gc.set_threshold(1_000_000)
+    target = catalog.target(name)
+    versions = [git_bytes(repository, b"", "cat-file", "blob", blob) for blob in blobs]
+    rows = learn(target, path, (decode(path, data)[0] for data in versions))
+    folders = {patch.path.parent.parent for patch in target.patches.values()}
+    known = Known({(folder, *key): " ".join(row) for folder in folders for key, row in rows.items()})
+    return {**rows, (path, SOUND_RESULTS): sound_results(target._replace(known=known), path, versions)}
+
+
+def sound_results(target: Target, path: str, versions: list[bytes]) -> list[str]:
+    """What `apply` makes of each version, after all its checks. It need not check those very texts again."""
+    target, digests = target.narrowed({name: [path] for name in target.patches}), set()
+    with tempfile.TemporaryDirectory(prefix="diffmend-known-") as scratch:
+        for data in versions:
+            Path(scratch, "script.py").write_bytes(data)
+            for write in Plan(target, Tree(Path(scratch), ("script.py", path)), Selection()).writes:
+                digests.add(text_digest(SOUND_RESULTS, decode(path, write.new or b"")[0]))
+    return list(digests)
+
+
+def write(catalog: Catalog, name: str) -> None:
+    target, folder = catalog.target(name), catalog.folders[name.lower()][-1]
+    paths = [path for path in target.paths if path.endswith(".py")]
+    rows: Rows = {}
+    with tempfile.TemporaryDirectory(prefix="diffmend-known-") as scratch, ProcessPoolExecutor() as pool:
+        repository = Path(scratch, "upstream.git")
+        git(Path(scratch), "clone", "--quiet", "--bare", _NO_BLOBS, "--", target.pin(None).url, str(repository))
+        git(repository, "fetch", "--quiet", "origin", *(pin.commit for pin in target.pins))
+        versions = [versions_of(repository, target, path) for path in paths]
+        wanted = "".join(f"{blob}\n" for blobs in versions for blob in blobs).encode()
+        fetch = ["-c", "fetch.negotiationAlgorithm=noop", "fetch", "--quiet", "--no-tags", "--no-write-fetch-head"]
+        git_bytes(repository, wanted, *fetch, _NO_BLOBS, "--stdin", "origin")
+        for found in pool.map(partial(rows_of, catalog, name, repository), paths, versions):
+            rows.update(found)
+    (folder / KNOWN).write_text(dump_known(rows), encoding="utf-8")
+    print(f"Wrote {folder / KNOWN}, from {sum(map(len, versions))} versions of {len(paths)} files")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("targets", nargs="*")
+    for flag in ("--patches", "--pins"):
+        parser.add_argument(flag, type=Path, action="append", default=[])
+    options = parser.parse_args()
+    everything = Catalog(options.patches, options.pins)
+    for each in options.targets or [name for name in everything.names if everything.target(name).pins]:
+        write(everything, each)
