@@ -14,12 +14,13 @@ from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from diffmend.matching import Rows, learn
-from diffmend.patchfile import KNOWN, SOUND_RESULTS, Catalog, Known, Target, dump_known, text_digest
+from diffmend.patchfile import SOUND_RESULTS, Catalog, Known, Target
+from diffmend.patchfile.known import KNOWN, text_digest
 from diffmend.planning import Plan, Selection
 from diffmend.syntax.source import decode
 from diffmend.upstream import git, git_bytes
 from diffmend.workspace import Tree
+from tools.learning import Rows, dump_known, learn
 
 _NO_BLOBS = "--filter=blob:none"
 

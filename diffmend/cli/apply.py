@@ -1,5 +1,5 @@
-"""Applies every fix that fits, in one transaction, and says what to run next.
-A missing checkout is made at the pin. A second run changes nothing.
+"""Applies every fix that fits, and says what to run next.
+It writes all or nothing. A missing checkout is made at the pin. A second run changes nothing.
 
 example:
   diffmend apply --target diffusers --file my_script.py
@@ -8,7 +8,7 @@ example:
 from __future__ import annotations
 
 import re
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from typing import Sequence
 
 from diffmend.cli import fields, output, report, shared
@@ -20,9 +20,7 @@ from diffmend.workspace import created_tree, with_its_record, writing
 
 _MOST_ROWS = 10
 
-
-def add_arguments(parser: ArgumentParser) -> None:
-    shared.add(parser, f"{shared.PLANNING} strict json verbose")
+SHARED = f"{shared.PLANNING} strict json verbose"
 
 
 def run(args: Namespace) -> int:

@@ -1,5 +1,5 @@
-"""Trains each script on a tiny model and tracer data, and reports crashes, mispaired rows and unused images.
-It runs the scripts as they stand, so it needs your training environment.
+"""Trains each script on tracer data, and reports crashes and mispaired rows.
+It runs the scripts as they stand, on a tiny model, so it needs your training environment.
 
 example:
   diffmend audit --target diffusers --script my_script.py
@@ -8,7 +8,7 @@ example:
 from __future__ import annotations
 
 import argparse
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from contextlib import suppress
 from functools import partial
 
@@ -19,14 +19,21 @@ from diffmend.system import layout
 from diffmend.workspace import Origin
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    shared.add(parser, "checkout as pin ref source pins python json")
-    add = parser.add_argument
-    add("--script", dest="scripts", help="just these of upstream's, or the path of your own", **shared.SEVERAL)
-    add("--scenario", dest="scenarios", help="just these scenarios", **shared.SEVERAL)
-    add("--limit", type=_seconds, metavar="SECONDS", help="stop a run after this long; default 120")
-    add("--pretend-gpu", action="store_true", help="also refuse what CUDA would, such as a tensor left on the CPU")
-    add("--out", type=shared.path, metavar="DIR", help="for audit.html; default: in the cache")
+def _seconds(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < float("inf"):
+            return float(text)
+    raise argparse.ArgumentTypeError(f"'{text}' is no number of seconds above 0")
+
+
+SHARED = "checkout as pin ref source pins python json"
+OWN = {
+    "--script": {**shared.SEVERAL, "dest": "scripts", "help": "just these of upstream's, or the path of your own"},
+    "--scenario": {**shared.SEVERAL, "dest": "scenarios", "help": "just these scenarios"},
+    "--limit": {"type": _seconds, "metavar": "SECONDS", "help": "stop a run after this long; default 120"},
+    "--pretend-gpu": {"action": "store_true", "help": "also refuse a tensor left on the CPU, as CUDA would"},
+    "--out": {"type": shared.path, "metavar": "DIR", "help": "for audit.html; default: in the cache"},
+}
 
 
 def run(args: Namespace) -> int:
@@ -70,10 +77,3 @@ def run(args: Namespace) -> int:
     for place in dict.fromkeys(places):
         output.note(f"To put the cures in: apply --target {target.name} {place}")
     return 0 if is_clean else 1
-
-
-def _seconds(text: str) -> float:
-    with suppress(ValueError):
-        if 0 < float(text) < float("inf"):
-            return float(text)
-    raise argparse.ArgumentTypeError(f"'{text}' is no number of seconds above 0")

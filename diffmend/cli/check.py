@@ -1,5 +1,5 @@
-"""Looks through your data before you train, with the target's own check. Run it where you would run the trainer.
-All other arguments go to that check; with --target, --help lists them.
+"""Looks through your data before you train.
+Run it where you would run the trainer. All other arguments go to the target's own check; with --target, --help lists them.
 
 example:
   diffmend check --target pyramid-flow --model_path MODEL --anno_file clips.jsonl
@@ -7,14 +7,11 @@ example:
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
-from diffmend.cli import shared
 from diffmend.cli.tools import run_tool
 
-
-def add_arguments(parser: ArgumentParser) -> None:
-    shared.add(parser, "python", ignores_others=False)
+SHARED = "python"
 
 
 def run(args: Namespace) -> int:

@@ -7,7 +7,7 @@ example:
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from pathlib import Path
 
 from diffmend.cli import fields, output, report, shared
@@ -15,9 +15,7 @@ from diffmend.planning import Plan
 from diffmend.syntax.unified import unified
 from diffmend.workspace import viewed_tree
 
-
-def add_arguments(parser: ArgumentParser) -> None:
-    shared.add(parser, f"{shared.PLANNING} strict json")
+SHARED = f"{shared.PLANNING} strict json"
 
 
 def run(args: Namespace) -> int:

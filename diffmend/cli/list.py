@@ -6,14 +6,12 @@ example:
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
 from diffmend.cli import output, shared
 from diffmend.patchfile import Catalog, Patch, Target
 
-
-def add_arguments(parser: ArgumentParser) -> None:
-    shared.add(parser, "only skip with pins json")
+SHARED = "only skip with pins json"
 
 
 def run(args: Namespace) -> int:

@@ -1,4 +1,4 @@
-"""Writes a series for git am, one commit a fix, and the text of a pull request. Nothing is sent.
+"""Writes a series for git am and the text of a pull request. Nothing is sent.
 
 example:
   diffmend pr --target diffusers --only sdxl-vae --ref main --out series
@@ -7,7 +7,7 @@ example:
 from __future__ import annotations
 
 import re
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from pathlib import Path
 
 from diffmend.cli import fields, output, report, shared
@@ -16,11 +16,11 @@ from diffmend.pullrequest import Series, title, write_series
 from diffmend.verify import recall
 from diffmend.workspace import Origin
 
-
-def add_arguments(parser: ArgumentParser) -> None:
-    shared.add(parser, "checkout pin ref source only skip with pins strict json")
-    parser.add_argument("--out", type=shared.path, metavar="DIR", help="a new or empty folder for the series")
-    parser.add_argument("--branch", metavar="NAME", help="also make the commits on this new branch of the checkout")
+SHARED = "checkout pin ref source only skip with pins strict json"
+OWN = {
+    "--out": {"type": shared.path, "metavar": "DIR", "help": "a new or empty folder for the series"},
+    "--branch": {"metavar": "NAME", "help": "also make the commits on this new branch of the checkout"},
+}
 
 
 def run(args: Namespace) -> int:

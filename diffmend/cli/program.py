@@ -12,22 +12,10 @@ from importlib import import_module
 from typing import NoReturn, Sequence
 
 from diffmend import __version__
-from diffmend.cli import output
+from diffmend.cli import output, shared
 from diffmend.errors import Conflict, UserError, unknown
 
-COMMANDS = {
-    "apply": "apply every fix that fits, and say what to run next (the default)",
-    "list": "show targets, pins and patches, with the error that each patch cures",
-    "status": "show each patch's state: pending, applied, not-needed or conflict",
-    "diff": "show what apply would change, as a diff for git apply",
-    "revert": "take the fixes out, and keep your own edits",
-    "run": "run a script with the fixes in memory; no file changes",
-    "audit": "train each script on tracer data, and report crashes and mispaired rows",
-    "check": "look through your data before you train",
-    "selftest": "see whether your VAE survives half precision",
-    "verify": "run each proof on a stock and a patched copy",
-    "pr": "write a series for git am and the text of a pull request; sends nothing",
-}
+COMMANDS = ("apply", "list", "status", "diff", "revert", "run", "audit", "check", "selftest", "verify", "pr")
 _TOOLS = ("check", "selftest")  # they hand what they do not know to the target's own tool
 
 
@@ -50,7 +38,9 @@ def _parser(name: str) -> ArgumentParser:
         add_help=False,
     )
     parser.add_argument("command", nargs="?", help=argparse.SUPPRESS)
-    command.add_arguments(parser)
+    shared.add(parser, command.SHARED, ignores_others=name not in _TOOLS)
+    for flag, settings in getattr(command, "OWN", {}).items():
+        parser.add_argument(flag, **settings)
     parser.add_argument("-h", "--help", action="store_true", help="show this text")
     parser.add_argument("--version", action="version", version=f"diffmend {__version__}")
     parser.set_defaults(run=command.run, parser=parser)
@@ -81,8 +71,8 @@ def _parse(words: list[str]) -> Namespace:
 
 def _run(args: Namespace) -> int:
     if args.help:
-        commands = "".join(f"  {name:10}{text}\n" for name, text in COMMANDS.items())
-        overview = f"Mends upstream diffusion training scripts. Each command has its own --help.\n\n{commands}\n"
+        commands = "".join(f"  {name:10}{str(_parser(name).description).splitlines()[0]}\n" for name in COMMANDS)
+        overview = f"Mends upstream diffusion training scripts. The default command is apply; each has its own --help.\n\n{commands}\n"
         output.say(("" if args.command else overview) + args.parser.format_help())
         if not (args.command in _TOOLS and args.target):
             sys.exit(0)

@@ -6,16 +6,14 @@ example:
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
 from diffmend.cli import output, report, shared
 from diffmend.errors import Conflict
 from diffmend.planning import Reversal, plan_revert
 from diffmend.workspace import existing_tree, with_its_record, writing
 
-
-def add_arguments(parser: ArgumentParser) -> None:
-    shared.add(parser, "checkout file as only skip json")
+SHARED = "checkout file as only skip json"
 
 
 def run(args: Namespace) -> int:

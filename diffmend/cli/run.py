@@ -6,15 +6,13 @@ example:
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
 from diffmend.cli import report, shared
 from diffmend.errors import UserError
 from diffmend.overlay import launch, plan_run
 
-
-def add_arguments(parser: ArgumentParser) -> None:
-    shared.add(parser, f"{shared.PLANNING} python")
+SHARED = f"{shared.PLANNING} python"
 
 
 def run(args: Namespace) -> int:

@@ -7,14 +7,11 @@ example:
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
-from diffmend.cli import shared
 from diffmend.cli.tools import run_tool
 
-
-def add_arguments(parser: ArgumentParser) -> None:
-    shared.add(parser, "python", ignores_others=False)
+SHARED = "python"
 
 
 def run(args: Namespace) -> int:

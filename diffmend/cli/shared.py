@@ -44,7 +44,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 PLANNING = "checkout file as pin ref source only skip with pins"
 
 
-def add(parser: ArgumentParser, names: str, ignores_others: bool = True) -> None:
+def add(parser: ArgumentParser, names: str, ignores_others: bool) -> None:
     """Scripts pass one set of options to all commands, so a command also takes those that it does not list."""
     shown = ["target", "patches", *names.split()]
     where, which = (parser.add_mutually_exclusive_group() if ignores_others else parser for _ in range(2))

@@ -6,15 +6,13 @@ example:
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
 from diffmend.cli import fields, output, report, shared
 from diffmend.planning import Plan, edited_in
 from diffmend.workspace import viewed_tree
 
-
-def add_arguments(parser: ArgumentParser) -> None:
-    shared.add(parser, f"{shared.PLANNING} json verbose")
+SHARED = f"{shared.PLANNING} json verbose"
 
 
 def run(args: Namespace) -> int:

@@ -1,4 +1,4 @@
-"""Runs each patch's proofs on a stock and a patched copy of the code, and shows before and after.
+"""Runs each proof on a stock and a patched copy, and shows before and after.
 The interpreter needs diffmend's extra `verify`; for the target sample, pytest will do.
 
 example:
@@ -7,7 +7,7 @@ example:
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
 from diffmend.cli import output, shared
 from diffmend.planning import Plan
@@ -15,10 +15,8 @@ from diffmend.system import layout
 from diffmend.verify import as_text, holds, prove, tally, write_reports
 from diffmend.workspace import viewed_tree
 
-
-def add_arguments(parser: ArgumentParser) -> None:
-    shared.add(parser, f"{shared.PLANNING} python json")
-    parser.add_argument("--out", type=shared.path, metavar="DIR", help="for the reports; default: in the cache")
+SHARED = f"{shared.PLANNING} python json"
+OWN = {"--out": {"type": shared.path, "metavar": "DIR", "help": "for the reports; default: in the cache"}}
 
 
 def run(args: Namespace) -> int:

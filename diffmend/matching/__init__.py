@@ -1,24 +1,5 @@
 """A patch and a source go in, and edits or a conflict come out. It knows no file system."""
 
-from diffmend.matching.learning import Rows, learn, touched_functions
 from diffmend.matching.soundness import stranded, unfit_call
 from diffmend.matching.state import ABSENT, APPLIED, CONFLICT, NOT_NEEDED, PENDING, STATES, Fit, fit, reads_as_applied
 from diffmend.matching.strangers import MARK
-
-__all__ = [
-    "ABSENT",
-    "APPLIED",
-    "CONFLICT",
-    "MARK",
-    "NOT_NEEDED",
-    "PENDING",
-    "STATES",
-    "Fit",
-    "Rows",
-    "fit",
-    "learn",
-    "reads_as_applied",
-    "stranded",
-    "touched_functions",
-    "unfit_call",
-]

@@ -33,7 +33,11 @@ class Matcher:
 
     def search(self, scope_name: str) -> list[Match]:
         candidates = scopes.named(self.source, scope_name) if scope_name else scopes.top_level(self.source).walk()
-        return [match for scope in candidates for match in self.within(scope)]
+        # Otherwise each patch would go through every statement of the file.
+        words = () if self.left_out else self.pattern.words
+        return [
+            match for scope in candidates if all(map(scope.text.__contains__, words)) for match in self.within(scope)
+        ]
 
     def within(self, scope: Scope) -> list[Match]:
         return [Match(scope, found) for found in self._among(self.pattern.tree.body, scope.places, {})]

@@ -2,5 +2,3 @@
 
 from diffmend.overlay.command import plan_run
 from diffmend.overlay.environment import launch
-
-__all__ = ["launch", "plan_run"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from pathlib import Path
-from typing import Iterable, Mapping, Sequence
+from typing import Iterable, Mapping
 
 from diffmend.errors import FormatError
 from diffmend.patchfile.patch import Patch
@@ -54,8 +54,3 @@ def read_known(folders: Iterable[Path]) -> Known:
             else:
                 rows[path.parent, fields[0], fields[1]] = "".join(fields[2:])
     return Known(rows)
-
-
-def dump_known(rows: Mapping[tuple[str, str], Sequence[str]]) -> str:
-    head = "# Digests of upstream's files, functions and statements. Written by tools/known.py.\nFormat: 1\n"
-    return head + "".join(" ".join([*key, *sorted(rows[key])]) + "\n" for key in sorted(rows))

@@ -6,19 +6,3 @@ from diffmend.planning.plan import Outcome, Plan, Unit
 from diffmend.planning.reverting import Reversal, plan_revert
 from diffmend.planning.rewritten import line_in
 from diffmend.planning.selection import Selection, reach
-
-__all__ = [
-    "Edited",
-    "Outcome",
-    "Plan",
-    "Reversal",
-    "Selection",
-    "Unit",
-    "edited_in",
-    "identify",
-    "likeliest",
-    "line_in",
-    "plan_revert",
-    "reach",
-    "unpatched_copies",
-]

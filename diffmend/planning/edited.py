@@ -2,19 +2,37 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import ast
+from typing import Iterable, NamedTuple
 
 from diffmend.errors import Conflict
-from diffmend.matching import touched_functions
 from diffmend.patchfile import STOCK_FUNCTIONS
 from diffmend.planning.plan import Plan
-from diffmend.syntax.scopes import forget
+from diffmend.syntax.edits import Edit
+from diffmend.syntax.scopes import Scope, forget, top_level
+from diffmend.syntax.source import Source
 
 
 class Edited(NamedTuple):
     name: str
     upstream_path: str
     functions: list[str]
+
+
+def touched_functions(source: Source, edits: Iterable[Edit]) -> list[Scope]:
+    """The outermost ones."""
+    found = {}
+    for edit in (edit for edit in edits if not edit.key):
+        scope = top_level(source)
+        line = source.line_at(edit.start - (edit.rank < 0))  # such lines go below their statement
+        while isinstance(scope.node, (ast.Module, ast.ClassDef)):
+            inner = [each for each in scope.inner if each.line <= line <= each.last_line]
+            if not inner:
+                break
+            scope = inner[0]
+        else:
+            found[scope.line] = scope
+    return [found[line] for line in sorted(found)]
 
 
 def edited_in(plan: Plan) -> list[Edited]:

@@ -2,5 +2,3 @@
 
 from diffmend.pullrequest.text import title
 from diffmend.pullrequest.writing import Series, write_series
-
-__all__ = ["Series", "title", "write_series"]

@@ -2,15 +2,3 @@
 
 from diffmend.upstream.cache import check_out, copy_out, fetch_pin, fetch_ref, is_vacant, repository_of
 from diffmend.upstream.client import GitError, git, git_bytes
-
-__all__ = [
-    "GitError",
-    "check_out",
-    "copy_out",
-    "fetch_pin",
-    "fetch_ref",
-    "git",
-    "git_bytes",
-    "is_vacant",
-    "repository_of",
-]

@@ -2,5 +2,3 @@
 
 from diffmend.verify.evidence import as_text, holds, recall, tally, write_reports
 from diffmend.verify.proving import prove
-
-__all__ = ["as_text", "holds", "prove", "recall", "tally", "write_reports"]

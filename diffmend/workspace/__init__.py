@@ -6,24 +6,3 @@ from diffmend.workspace.record import RECORD, Record, read_record
 from diffmend.workspace.snapshot import copy_code, unpatch_into, write_into
 from diffmend.workspace.tree import Tree
 from diffmend.workspace.writer import Write, writing
-
-__all__ = [
-    "RECORD",
-    "File",
-    "Files",
-    "Origin",
-    "Record",
-    "Tree",
-    "Write",
-    "copy_code",
-    "created_tree",
-    "existing_tree",
-    "is_in",
-    "read_record",
-    "recovered",
-    "unpatch_into",
-    "viewed_tree",
-    "with_its_record",
-    "write_into",
-    "writing",
-]

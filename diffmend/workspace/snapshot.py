@@ -36,19 +36,6 @@ def unpatch_into(files: Files, destination: Path) -> None:
     write_into(destination, [Write(file.upstream_path, file.data, file.bytes_with([])) for file in found])
 
 
-def derive(original: Path, writes: list[Write], destination: Path) -> None:
-    """A copy of a copy, with the writes made. Unchanged files are hard links, where the file system has them."""
-
-    def link(source: str, copy: str) -> None:
-        try:
-            os.link(source, copy)
-        except OSError:
-            shutil.copyfile(source, copy)
-
-    shutil.copytree(original, destination, copy_function=link, ignore=shutil.ignore_patterns(".git", "__pycache__"))
-    write_into(destination, writes)
-
-
 def write_into(destination: Path, writes: list[Write]) -> None:
     for write in writes:
         path = destination / write.name

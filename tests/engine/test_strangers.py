@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from diffmend.matching import learn
-from diffmend.patchfile import Catalog, dump_known
+from diffmend.patchfile import Catalog
 from tests.engine.project import block
+from tools.learning import dump_known, learn
 
 STOCK = block("""
     def scale(rows):

@@ -5,9 +5,9 @@ import socket
 import subprocess
 import sys
 
-from diffmend.workspace.snapshot import derive
 from diffmend_plugins.harness.forkserver import ENVIRONMENT
 from tests.engine.project import APPLY, ROOT, contents
+from tests.upstream.sources import derive
 
 
 def torchrun(ranks):

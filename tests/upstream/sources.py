@@ -1,6 +1,7 @@
 """Which upstream commits the tests may use, and the stock and patched trees made from them."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,8 +10,7 @@ from diffmend.errors import UserError
 from diffmend.planning import Plan, Selection
 from diffmend.upstream import fetch_pin, git
 from diffmend.upstream.cache import is_cached
-from diffmend.workspace import Tree
-from diffmend.workspace.snapshot import derive
+from diffmend.workspace import Tree, write_into
 
 SKIPPED = "upstream is not at hand"
 
@@ -55,3 +55,16 @@ class Trees:
             derive(self.stock, make_plan().writes, folder)
             self._made[key] = folder
         return self._made[key]
+
+
+def derive(original, writes, destination):
+    """A copy of a copy, with the writes made. Unchanged files are hard links, where the file system has them."""
+
+    def link(source, copy):
+        try:
+            os.link(source, copy)
+        except OSError:
+            shutil.copyfile(source, copy)
+
+    shutil.copytree(original, destination, copy_function=link, ignore=shutil.ignore_patterns(".git", "__pycache__"))
+    write_into(destination, writes)

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import ast
 from collections import Counter
 from contextlib import suppress
-from typing import Dict, Iterable, List, Tuple
+from typing import Dict, Iterable, List, Mapping, Sequence, Tuple
 
 from diffmend.errors import Conflict
+from diffmend.matching import Fit
 from diffmend.matching.names import words_read
-from diffmend.matching.state import Fit, locate, steps_at
+from diffmend.matching.state import locate, steps_at
 from diffmend.matching.strangers import defines, digests_of
-from diffmend.patchfile import STOCK_FILES, STOCK_FUNCTIONS, Target, text_digest
-from diffmend.syntax.edits import Edit
-from diffmend.syntax.scopes import Scope, forget, top_level
+from diffmend.patchfile import STOCK_FILES, STOCK_FUNCTIONS, Target
+from diffmend.patchfile.known import text_digest
+from diffmend.planning.edited import touched_functions
+from diffmend.syntax.scopes import forget
 from diffmend.syntax.source import Source
 
 Rows = Dict[Tuple[str, str], List[str]]  # by upstream path and patch
@@ -39,17 +40,6 @@ def learn(target: Target, path: str, versions: Iterable[str]) -> Rows:
     return {(path, name): list(row.elements()) for name, row in rows.items()}
 
 
-def touched_functions(source: Source, edits: Iterable[Edit]) -> list[Scope]:
-    """The outermost ones."""
-    found = {}
-    for edit in (edit for edit in edits if not edit.key):
-        scope = top_level(source)
-        line = source.line_at(edit.start - (edit.rank < 0))  # such lines go below their statement
-        while isinstance(scope.node, (ast.Module, ast.ClassDef)):
-            inner = [each for each in scope.inner if each.line <= line <= each.last_line]
-            if not inner:
-                break
-            scope = inner[0]
-        else:
-            found[scope.line] = scope
-    return [found[line] for line in sorted(found)]
+def dump_known(rows: Mapping[tuple[str, str], Sequence[str]]) -> str:
+    head = "# Digests of upstream's files, functions and statements. Written by tools/known.py.\nFormat: 1\n"
+    return head + "".join(" ".join([*key, *sorted(rows[key])]) + "\n" for key in sorted(rows))
