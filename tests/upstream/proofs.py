@@ -103,7 +103,7 @@ def trees_of(tmp_path_factory, pytestconfig):
         if target.bundled:
             copy_out(target.bundled, stock)
         else:
-            sources.check_out(target.pin(label), stock, pytestconfig)
+            sources.stock_at(target.pin(label), stock, pytestconfig)
         return stock
 
     @lru_cache(maxsize=None)

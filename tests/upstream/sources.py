@@ -8,14 +8,14 @@ import pytest
 
 from diffmend.errors import UserError
 from diffmend.planning import Plan, Selection
-from diffmend.upstream import fetch_pin, git
+from diffmend.upstream import check_out, fetch_pin, git
 from diffmend.upstream.cache import is_cached
 from diffmend.workspace import Tree, write_into
 
 SKIPPED = "upstream is not at hand"
 
 
-def check_out(pin, folder, config):
+def stock_at(pin, folder, config):
     """Without --upstream, a pin that would need the network skips the test."""
     is_local = git(Path(__file__).parent, "ls-remote", "--get-url", pin.url).startswith(("file://", os.sep))
     if not (is_cached(pin) or is_local or config.getoption("--upstream")):

@@ -62,7 +62,7 @@ def release(request, tmp_path):
     """Makes the trees of one of `RELEASES`, for a topic."""
     target = load_target("diffusers")
     commit, tree = RELEASES[request.param]
-    stock = sources.check_out(target.pin(None)._replace(commit=commit, tree=tree), tmp_path / "stock", request.config)
+    stock = sources.stock_at(target.pin(None)._replace(commit=commit, tree=tree), tmp_path / "stock", request.config)
     return lambda topic: sources.Trees(target, stock, [topic], tmp_path)
 
 

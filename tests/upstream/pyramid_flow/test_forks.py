@@ -43,7 +43,7 @@ def copy(trees, tmp_path):
 @pytest.fixture
 def fork(request, tmp_path):
     pin = Pin("pyramid-flow", request.param, f"https://github.com/{request.param}/Pyramid-Flow", *FORKS[request.param])
-    return sources.check_out(pin, tmp_path / "fork", request.config)
+    return sources.stock_at(pin, tmp_path / "fork", request.config)
 
 
 @pytest.mark.parametrize(
