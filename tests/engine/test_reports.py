@@ -1,8 +1,9 @@
 import json
+import re
 
 import pytest
 
-from tests.engine.project import diffmend, git
+from tests.engine.project import ROOT, diffmend, git
 
 
 @pytest.fixture
@@ -69,3 +70,10 @@ def test_git_applies_the_diff_of_a_file_from_the_current_folder(many, tmp_path, 
         assert (ran.err, "old" in many.read(path)) == ("", False)
     monkeypatch.chdir("old")
     assert f"run it in {many.tree}" in diffmend("diff", *many.target, "--file", "../a.py").err
+
+
+def test_the_readmes_diff_is_real():
+    command, diff = re.findall(
+        r"(?s)\$ python apply.py (diff .*?)\n(.*?)```", (ROOT / "README.md").read_text("utf-8")
+    )[0]
+    assert diffmend(*command.split()).out.replace("\n \n", "\n\n") == diff
