@@ -52,7 +52,8 @@ class Probe:
             is_split = isinstance(prediction, list)
             found = weights.measured(loss, prediction if is_split else [prediction], is_split)
             rows += [self._row(inputs, number, weight) for number, weight in enumerate(found)]
-        self.trace.steps.append(rows)
+        if rows:  # under a TorchFunctionMode, `backward` calls itself
+            self.trace.steps.append(rows)
         self._calls.clear()
         real(loss, *args, **kwargs)
 

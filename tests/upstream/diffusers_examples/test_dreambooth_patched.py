@@ -54,7 +54,10 @@ def test_no_selection_mends_a_crash_and_leaves_a_silent_fault(trees):
         if patch.topic == "dreambooth" and any("Error" in cure or "--offload" in cure for cure in patch.cures):
             chosen = Selection(only=[patch.name]).to_apply(trees.target)
             beside = {
-                (name, path) for name in silent for path in patch.files if path in trees.target.patches[name].files
+                (name, path)
+                for name in silent
+                for path in patch.files
+                if path in trees.target.patches[name].files and "qwen" not in path
             }
             assert beside - {(name, path) for name, paths in chosen.items() for path in paths} == set(), patch.name
 

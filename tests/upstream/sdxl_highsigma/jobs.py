@@ -82,6 +82,8 @@ def generate(tree, method, *arguments):
     image = getattr(bench.validator, method)("a landscape", *arguments)[0]
     assert not [message for level, message in bench.messages if level == "ERROR"], bench.messages
     return {
+        "dtype": image.dtype,
+        "peak": float(image.abs().max()),
         "finite": bool(image.isfinite().all()),
         "psnr": psnr(image, bench.picture),
         "round_trip": psnr(bench.round_trip, bench.picture),
