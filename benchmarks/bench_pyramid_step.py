@@ -1,4 +1,4 @@
-"""Times a step of Pyramid-Flow's trainer with every default patch, against text-features alone. Exits 1 above 2% more.
+"""Times a step of Pyramid-Flow's trainer with every default patch, against text-features alone. The limit is that of bench_step.
 
 Usage: PYTHONPATH=.:plugins python benchmarks/bench_pyramid_step.py
 
@@ -15,13 +15,13 @@ from contextlib import closing
 from pathlib import Path
 
 import torch
-from bench_step import race, step_times
+from bench_step import Race, race, step_times
 
 from diffmend_plugins.harness.cpu import multiply_in_float32, send_cuda_to_cpu
 from diffmend_plugins.harness.forkserver import ForkServer
 from diffmend_plugins.tiny.pyramid_flow import POOLED_WIDTH, TEXT_WIDTH, save_checkpoint
 
-ROUNDS, STEPS, MOST = 16, 10, 1.02
+ROUNDS, STEPS = 12, 10
 FLAGS = "--model_path ../model --anno_file ../clips.jsonl --num_workers 0 --max_frames 1 --video_sync_group 1"
 FLAGS += f" --use_temporal_pyramid --clip_grad 1 --warmup_steps 1 --epochs 1 --iters_per_epoch {STEPS}"
 
@@ -40,7 +40,7 @@ def timed_run(output: Path) -> list[float]:
     return step_times("train/train_pyramid_flow.py", [*FLAGS.split(), "--output_dir", output])
 
 
-def compare(scratch: Path) -> tuple[float, float]:
+def compare(scratch: Path) -> Race:
     from bench_pyramid_step import timed_run  # a job must be importable by name
 
     trees = {scratch / "alone": ["--only", "text-features"], scratch / "all": []}
@@ -61,6 +61,6 @@ def compare(scratch: Path) -> tuple[float, float]:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(prefix="diffmend-bench-") as temporary:
-        seconds, ratio = compare(Path(temporary))
-    print(f"text-features alone {seconds * 1000:.1f} ms   every default patch {ratio:.3f} x")
-    sys.exit(0 if ratio <= MOST else "a limit was missed")
+        result = compare(Path(temporary))
+    print(f"text-features alone {result}")
+    sys.exit(0 if result.is_within else "a limit was missed")

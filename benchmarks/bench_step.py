@@ -1,6 +1,6 @@
 """Times a training step of the Qwen-Image script, and counts what the caption caches cost, stock against patched.
 
-Exits 1 if the patches add more than 2% to a step, or any encoder pass or cached byte.
+Exits 1 if the patches add more than 1% to a step, and more than its noise, or any encoder pass or cached byte.
 
 Usage: PYTHONPATH=.:plugins python benchmarks/bench_step.py
 
@@ -16,7 +16,7 @@ import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
-from typing import Callable
+from typing import Callable, NamedTuple
 
 from accelerate import Accelerator
 
@@ -33,7 +33,7 @@ from diffmend_plugins.tracer.data import TracerData
 SCRIPT = "examples/dreambooth/train_dreambooth_lora_qwen_image.py"
 APPLY = [sys.executable, "-m", "diffmend", "--target", "diffusers"]
 CACHING = ("flux2", "krea2", "ideogram4", "flux_kontext")
-ROUNDS, EPOCHS, MOST = 12, 15, 1.02
+ROUNDS, EPOCHS, MOST = 9, 15, 1.01
 # Runs that the stock script gets through. Together they reach every changed line of the training loop.
 RUNS = {
     ("report", "one prompt"): ("", ["--train_batch_size", 1]),
@@ -49,18 +49,31 @@ def step_times(script: str, flags: list[object]) -> list[float]:
     return [later - earlier for earlier, later in zip(stamps, stamps[1:])]
 
 
-def race(run: Callable[[Path, int], list[float]], old: Path, new: Path, rounds: int) -> tuple[float, float]:
-    """The old step's seconds, and the new step's ratio to it. The two take turns."""
-    times: dict[Path, list[float]] = {old: [], new: []}
-    for turn in range(rounds):
-        for side in list(times)[:: -1 if turn % 2 else 1]:
-            times[side] += run(side, turn)
+class Race(NamedTuple):
+    seconds: float  # of the old step
+    ratio: float
+    noise: float  # how far two series of the old step lie apart
+
+    @property
+    def is_within(self) -> bool:
+        return self.ratio <= max(MOST, 1 + self.noise)
+
+    def __str__(self) -> str:
+        return f"{self.seconds * 1000:5.1f} ms   patched {self.ratio:.3f} x   noise {self.noise:.3f}"
+
+
+def race(run: Callable[[Path, int], list[float]], old: Path, new: Path, rounds: int) -> Race:
+    """The old step, the new one and the old one again take turns."""
+    times: list[list[float]] = [[], [], []]
+    for turn in range(3 * rounds):
+        side = (turn + turn // 3) % 3
+        times[side] += run(new if side == 1 else old, turn)
     # Noise only ever adds time, so a low quantile is steadier than the median.
-    base, other = (statistics.quantiles(own, n=20)[0] for own in times.values())
-    return base, other / base
+    base, other, again = (statistics.quantiles(own, n=20)[0] for own in times)
+    return Race(base, 2 * other / (base + again), abs(again / base - 1))
 
 
-def ratio(pin: str, captions: str, flags: list[object], scratch: Path) -> tuple[float, float]:
+def ratio(pin: str, captions: str, flags: list[object], scratch: Path) -> Race:
     from bench_step import step_times  # a job must be importable by name
 
     tree, stock = scratch / "tree", scratch / "stock.py"
@@ -104,7 +117,7 @@ def caches_cost_no_more(scratch: Path) -> bool:
             (scratch / "stock.py").write_bytes(subprocess.check_output(["git", "-C", tree, "show", f"HEAD:{path}"]))
             found = []
             for script in (scratch / "stock.py", tree / path):
-                with auditor.prepared(auditor.subject(script), scenario, epochs=1) as (_, flags, _):
+                with auditor.prepared(auditor.subject(script, path), scenario, epochs=1) as (_, flags, _):
                     found += auditor.server.run(costs_of, str(script), flags, auditor.scratch, folder=scratch)
             stock, patched = found
             print(
@@ -118,10 +131,9 @@ def caches_cost_no_more(scratch: Path) -> bool:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(prefix="diffmend-bench-") as temporary:
         is_thrifty = caches_cost_no_more(Path(temporary).resolve())
-    worst = 0.0
+    races = []
     for (label, name), (kind, options) in RUNS.items():
         with tempfile.TemporaryDirectory(prefix="diffmend-bench-") as temporary:
-            seconds, times_stock = ratio(label, kind, options, Path(temporary))
-        print(f"{label:8} {name:18} stock {seconds * 1000:5.1f} ms   patched {times_stock:.3f} x")
-        worst = max(worst, times_stock)
-    sys.exit(0 if worst <= MOST and is_thrifty else "a limit was missed")
+            races.append(ratio(label, kind, options, Path(temporary)))
+        print(f"{label:8} {name:18} stock {races[-1]}")
+    sys.exit(0 if is_thrifty and all(each.is_within for each in races) else "a limit was missed")

@@ -47,7 +47,7 @@ def sound_results(target: Target, path: str, versions: list[bytes]) -> list[str]
     """What `apply` makes of each version, after all its checks. It need not check those very texts again."""
     target, digests = target.narrowed({name: [path] for name in target.patches}), set()
     with tempfile.TemporaryDirectory(prefix="diffmend-known-") as scratch:
-        for data in versions:
+        for data in versions if any(patch.files and not patch.optional for patch in target.patches.values()) else ():
             Path(scratch, "script.py").write_bytes(data)
             for write in Plan(target, Tree(Path(scratch), ("script.py", path)), Selection()).writes:
                 digests.add(text_digest(SOUND_RESULTS, decode(path, write.new or b"")[0]))

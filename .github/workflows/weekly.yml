@@ -103,3 +103,18 @@ jobs:
           cache: pip
           cache-dependency-path: requirements/test.txt
       - run: ci/mutants
+
+  requests:
+    name: The size of each pull request, and its regression test
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+          cache: pip
+          cache-dependency-path: requirements/test.txt
+      - run: ci/requests | tee -a "$GITHUB_STEP_SUMMARY"

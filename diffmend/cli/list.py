@@ -38,6 +38,7 @@ def _lines(target: Target) -> list[str]:
     for patch in target.patches.values():
         lines.append(f"  {patch.topic}/{patch.name}{' (optional)' if patch.optional else ''}: {patch.subject}")
         lines += [f"      cures: {error}" for error in patch.cures]
+        lines += [f"      departs from upstream: {patch.departs}"] if patch.departs else []
     return lines
 
 
@@ -62,5 +63,7 @@ def _patch_fields(patch: Patch) -> dict[str, object]:
         "files": [path for path, part in patch.files.items() if part.edits],
         "proofs": [line.text for line in patch.proofs],
         "severity": patch.severity,
+        "problem": patch.problem,
+        "departs": patch.departs,
         "formerly": [line.text for line in patch.formerly],
     }

@@ -33,7 +33,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "source": {"metavar": "URL", "help": "fetch from this URL or path; the pin is still checked"},
     "only": dict(SEVERAL, help="just these patches, topics or globs, and what goes with them"),
     "skip": dict(SEVERAL, help="leave these out"),
-    "with": dict(SEVERAL, dest="extra", help="add these optional patches"),
+    "with": dict(SEVERAL, dest="extra", help="add these optional patches; `guards` means all that only diagnose"),
     "strict": {"action": "store_true", "help": "do nothing unless every patch fits"},
     "python": {"metavar": "PATH", "help": "your training environment's Python; default: this one"},
     "json": {"action": "store_true", "help": "print the result as JSON"},

@@ -19,7 +19,8 @@ from diffmend.patchfile.textfile import Line, read_lines, read_message
 from diffmend.system.layout import path_fault
 
 _HEADERS = (
-    "Subject Severity Cures Report Upstream-Status Proof Regression Audit Requires Optional Scripts Free Formerly"
+    "Subject Severity Cures Report Upstream-Status Proof Regression Audit Requires Optional Scripts Free Formerly "
+    "Split-From Problem Departs Shown-By"
 ).split()
 SEVERITIES = ("silent", "crash", "", "guard")  # the worst first
 _CHOICES = {"Optional": ("yes", "no"), "Severity": tuple(filter(None, SEVERITIES))}
@@ -88,6 +89,10 @@ class Patch(NamedTuple):
     requires: tuple[Scoped, ...]
     scenarios: tuple[Scoped, ...]  # globs for those of `audit` that it cures
     formerly: tuple[Scoped, ...]  # `topic/name`
+    split_from: tuple[tuple[str, str], ...]  # a patch that once held this one's code, and a phrase of that code
+    problem: str  # names its pull request
+    departs: str  # how it changes what upstream meant, if it does
+    shown_by: str  # a command
     optional: bool
     per_script: bool  # whether each file goes in on its own
     files: dict[str, FilePatch]
@@ -117,6 +122,9 @@ def read_patch(path: Path) -> Patch:
         for line in message.headers.get(name, []):
             if line.text.lower() not in choices:
                 raise FormatError(path, line.number, f"'{name}:' is {' or '.join(choices)}, not '{line.text}'")
+    for line in message.headers.get("Problem", []):
+        if not re.fullmatch(r"\w[\w-]*", message.text("Problem")):
+            raise FormatError(path, line.number, "'Problem:' names a folder, in letters, digits and hyphens")
     scripts = [_checked(path, word) for word in message.words("Scripts")]
     free = frozenset(word.text for word in message.words("Free"))
     files: dict[str, FilePatch] = defaultdict(lambda: FilePatch(free))
@@ -153,6 +161,10 @@ def read_patch(path: Path) -> Patch:
         requires=scoped("Requires"),
         scenarios=scoped("Audit"),
         formerly=tuple(line._replace(paths=line.paths or frozenset(files)) for line in scoped("Formerly")),
+        split_from=tuple(text.partition(" ")[::2] for text in message.values("Split-From")),
+        problem=message.text("Problem") or path.stem,
+        departs=message.text("Departs"),
+        shown_by=message.text("Shown-By"),
         optional=message.text("Optional").lower() == "yes",
         per_script=bool(scripts),
         files=dict(files),

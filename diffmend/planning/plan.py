@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from typing import Iterable, NamedTuple
+from typing import Iterable, Iterator, NamedTuple
 
 from diffmend.errors import Conflict, UserError
 from diffmend.matching import ABSENT, APPLIED, CONFLICT, NOT_NEEDED, PENDING, STATES, Fit, fit
 from diffmend.patchfile import Patch, Target
 from diffmend.planning.rewritten import fault_of, line_in
-from diffmend.planning.selection import Selection
+from diffmend.planning.selection import Part, Selection
 from diffmend.syntax.edits import Edit
 from diffmend.syntax.scopes import forget
 from diffmend.system.layout import RECORD_FOLDER
@@ -55,7 +55,7 @@ class Plan:
         self.target = target
         self.files = files = Files(tree, target)
         self._by_patch: dict[str, list[Unit]] = {}
-        self.chosen = chosen = selection.to_apply(target, files.recorded_patches)
+        self.chosen = chosen = selection.to_apply(target, files.recorded_patches, _heirs(target, files))
         for name in sorted(chosen.keys() & selection.skip):
             log.info(f"note: {name} stays selected for {chosen[name][0]}, where other fixes require it")
         fits = _fit_all(target, chosen, files)
@@ -144,6 +144,16 @@ class Plan:
             for file in filter(None, map(self.files.get, paths)):
                 arriving.setdefault(file, []).append(unit)
         return arriving
+
+
+def _heirs(target: Target, files: Files) -> Iterator[tuple[Part, Part]]:
+    for name, entries in files.record.items():
+        for entry in (entry for entry in entries if files.is_own(name, entry)):
+            path = entry.upstream_path
+            for patch in (patch for patch in target.patches.values() if path in patch.files):
+                for owner, phrase in patch.split_from:
+                    if any(owner in edit.owners and phrase in edit.text for edit in entry.edits):
+                        yield (owner, path), (patch.name, path)
 
 
 def _fit_all(target: Target, chosen: dict[str, list[str]], files: Files) -> dict[tuple[str, str], Fit]:

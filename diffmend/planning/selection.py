@@ -17,14 +17,20 @@ class Selection(NamedTuple):
     skip: Sequence[str] = ()
     extra: Sequence[str] = ()
 
-    def to_apply(self, target: Target, recorded: Collection[str] = ()) -> dict[str, list[str]]:
-        """The selected patches and all that they require, each with its files. An optional patch that is in stays selected."""
+    def to_apply(
+        self, target: Target, recorded: Collection[str] = (), heirs: Iterable[tuple[Part, Part]] = ()
+    ) -> dict[str, list[str]]:
+        """The selected patches and all that they require, each with its files. An optional patch that is in stays selected.
+
+        `heirs` pairs a recorded part with one that has taken over some of its code, and so goes with its upgrade.
+        """
         needs = part_requirements(target)
         only, skip, extra = (_named(target, patterns, needs) for patterns in self)
         default = {part for part in needs if not target.patches[part[0]].optional or part[0] in recorded}
         if self.only:
             # A topic or a glob does not switch an optional patch on; its own name does.
-            default = only & default | {part for part in only if set(_names(target, part)) & set(self.only)}
+            named = {part for part in only if set(_names(target, part)) & set(self.only)}
+            default = only & default | named | _named(target, ["guards"] * ("guards" in self.only), needs)
         chosen = (default | extra) - skip
         # The name of a joined patch once left out less. What only that name skips stays where it is required.
         joined = skip - _named(target, self.skip, needs, formerly=True)
@@ -35,6 +41,7 @@ class Selection(NamedTuple):
         if not chosen:
             raise UserError("the selection holds no patch; `list` shows the names, and --with adds an optional one")
         parts = reach(chosen, needs)
+        parts |= reach((heir for part, heir in heirs if part in parts and heir not in skip), needs)
         files: dict[str, list[str]] = {}
         for name, path in filter(parts.__contains__, needs):
             files.setdefault(name, []).append(path)
@@ -103,15 +110,16 @@ def _names(target: Target, part: Part) -> list[str]:
 def _named(target: Target, patterns: Sequence[str], parts: Iterable[Part], formerly: bool = False) -> set[Part]:
     """A part stays in the topic that it had. With `formerly`, it also goes by its first name alone."""
     spellings = {part: _names(target, part)[: 2 if formerly else None] for part in parts} if patterns else {}
+    for (name, _), words in spellings.items():
+        is_guard = name in target.patches and target.patches[name].severity == "guard"
+        words += [words[1].partition("/")[0], *["guards"] * is_guard]
     named = set()
     for pattern in patterns:
         found = {
-            part
-            for part, words in spellings.items()
-            if any(fnmatchcase(word, pattern.rstrip("/")) for word in (*words, words[1].partition("/")[0]))
+            part for part, words in spellings.items() if any(fnmatchcase(word, pattern.rstrip("/")) for word in words)
         }
-        if not found and not formerly:
-            known = {word for words in spellings.values() for word in (*words[::2], words[1].partition("/")[0])}
+        if not found and not formerly and pattern != "guards":
+            known = {word for words in spellings.values() for word in words if "/" not in word}
             raise UserError(unknown("patch or topic", pattern, known))
         named |= found
     return named

@@ -1,4 +1,3 @@
 """Turns a plan into commits and the text of a pull request."""
 
-from diffmend.pullrequest.text import title
-from diffmend.pullrequest.writing import Series, write_series
+from diffmend.pullrequest.writing import Base, Written, write_series

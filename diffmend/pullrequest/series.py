@@ -9,7 +9,7 @@ from email.utils import formatdate
 from typing import NamedTuple
 
 from diffmend.patchfile import Patch
-from diffmend.planning import Plan, reach
+from diffmend.pullrequest.requests import Request
 from diffmend.syntax.unified import unified
 from diffmend.workspace import Write
 
@@ -27,21 +27,11 @@ class Author(NamedTuple):
     time: int  # the base commit's, so that the same input gives the same series
 
 
-def patches_of(plan: Plan) -> list[Patch]:
-    """Those that go in, topic by topic, each after what it requires."""
-    target = plan.target
-    needs = {
-        name: {each for path in patch.files for each in target.required(name, path)}
-        for name, patch in target.patches.items()
-    }
-    patches = {unit.patch.name: unit.patch for unit in plan.units if unit.goes_in}
-    return sorted(patches.values(), key=lambda patch: (patch.topic, len(reach([patch.name], needs)), patch.name))
-
-
-def commits_of(plan: Plan) -> list[Commit]:
+def commits_of(request: Request) -> list[Commit]:
+    plan = request.plan
     current = {write.name: write.old for write in plan.writes}
     commits, done = [], set()
-    for patch in patches_of(plan):
+    for patch in request.patches:
         done.add(patch.name)
         writes = []
         for name in sorted(current.keys() & patch.files.keys()):
@@ -50,20 +40,27 @@ def commits_of(plan: Plan) -> list[Commit]:
             new = file.bytes_with([edit for edit in plan.record[name][0].edits if done.intersection(edit.owners)])
             writes += [Write(name, current[name], new)] if new != current[name] else []
             current[name] = new
-        paragraphs = [patch.description, "\n".join(f"Link: {report}" for report in patch.reports)]
+        departs = patch.departs and f"This changes what was meant: {patch.departs}"
+        paragraphs = [patch.description, departs, "\n".join(f"Link: {report}" for report in patch.reports)]
         commits.append(Commit(patch.name, patch.subject, "\n\n".join(filter(None, paragraphs)), writes))
-    tests = {
-        line.text: unit.patch
-        for unit in plan.units
-        for line in unit.patch.regression_tests
-        if unit.goes_in and any(map(line.covers, unit.paths)) and plan.files.tree.read(line.text) is None
-    }
+    tests = tests_of(request)
     if tests:
-        writes = [Write(name, None, patch.regression_test(name).read_bytes()) for name, patch in sorted(tests.items())]
-        commits.append(
-            Commit("regression-tests", "Add regression tests", "They fail without the commits above.", writes)
-        )
+        writes = [Write(name, None, patch.regression_test(name).read_bytes()) for name, patch in tests.items()]
+        subject = "Add regression tests" if writes[1:] else "Add a regression test"
+        commits.append(Commit("regression-tests", subject, "Each fails without the commits above.", writes))
     return commits
+
+
+def tests_of(request: Request) -> dict[str, Patch]:
+    """The regression tests of its own fixes that upstream lacks, by path."""
+    units = (unit for unit in request.plan.units if unit.goes_in and unit.patch in request.own)
+    found = {
+        line.text: unit.patch
+        for unit in units
+        for line in unit.patch.regression_tests
+        if any(map(line.covers, unit.paths))
+    }
+    return {name: found[name] for name in sorted(found) if request.plan.files.tree.read(name) is None}
 
 
 def as_mail(commit: Commit, author: Author, number: int, total: int) -> bytes:

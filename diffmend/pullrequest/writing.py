@@ -7,10 +7,11 @@ import tempfile
 from pathlib import Path
 from typing import Callable, NamedTuple
 
-from diffmend.errors import UserError
+from diffmend.errors import UserError, quoted
 from diffmend.patchfile import Patch, Target
 from diffmend.planning import Plan, Selection
-from diffmend.pullrequest.series import Author, as_import, as_mail, commits_of, patches_of
+from diffmend.pullrequest.requests import Request, as_one, by_problem
+from diffmend.pullrequest.series import Author, as_import, as_mail, commits_of, tests_of
 from diffmend.pullrequest.text import TEMPLATES, description
 from diffmend.system.notices import log
 from diffmend.upstream import GitError, git, git_bytes, is_vacant, repository_of
@@ -24,10 +25,18 @@ class Base(NamedTuple):
     commit: str
 
 
+class Written(NamedTuple):
+    request: Request
+    folder: Path
+    files: list[str]
+    branch: str | None  # that has its commits
+    is_proven: bool
+
+
 class Series(NamedTuple):
     plan: Plan
     base: Base
-    written: list[str]
+    requests: list[Written]
 
 
 def write_series(
@@ -38,6 +47,7 @@ def write_series(
     *,
     branch: str | None,
     strict: bool,
+    split: bool,
     proven: Callable[[Files, Patch], str],
 ) -> Series:
     """`proven` tells what `verify` last showed for a patch on those files."""
@@ -55,28 +65,44 @@ def write_series(
         name, email, int(git(base.repository, "log", "-1", "--format=%ct", base.commit)) if base.repository else 0
     )
 
+    written, contents, imports = [], {}, b""
     with tempfile.TemporaryDirectory(prefix="diffmend-") as scratch:
         tree = Tree(Path(scratch))
         tree.shown = Path(base.commit)
         modes = _extract(base, target, tree.root)
         plan = Plan(target, tree, selection)
-        commits = [] if strict and plan.conflicts else commits_of(plan)
-        if not commits:
-            return Series(plan, base, [])
-        files = {
-            f"{n:04}-{commit.name}.patch": as_mail(commit, author, n, len(commits))
-            for n, commit in enumerate(commits, 1)
-        }
-        proofs = {patch.name: proven(plan.files, patch) for patch in patches_of(plan)}
-        files["PR.md"] = description(plan, commits, base.commit, proofs).encode("utf-8", "replace")
-    out.mkdir(parents=True, exist_ok=True)
-    if branch and own:
+        for request in [] if strict and plan.conflicts else by_problem(plan) if split else as_one(plan):
+            commits, names = commits_of(request), [patch.name for patch in request.own]
+            files = {
+                f"{n:04}-{commit.name}.patch": as_mail(commit, author, n, len(commits))
+                for n, commit in enumerate(commits, 1)
+            }
+            proof = proven(plan.files, target.patches[request.main.name]) if request.is_single else ""
+            proving = [
+                "diffmend verify --target",
+                quoted(target.name),
+                *([f"--ref {base.commit}"] if base.repository else []),
+            ]
+            proving += ["--only", *map(quoted, names)] if request.is_single or selection.only else []
+            files["PR.md"] = description(request, list(tests_of(request)), proof, " ".join(proving)).encode(
+                "utf-8", "replace"
+            )
+            own_branch = branch and "/".join(filter(None, [branch, request.name]))
+            imports += as_import(commits, author, own_branch, base.commit, modes) if own_branch else b""
+            contents.update({out / request.name / file_name: content for file_name, content in files.items()})
+            written.append(
+                Written(request, out / request.name, list(files), own_branch, bool(proof) or not request.is_single)
+            )
+    if written:
+        out.mkdir(parents=True, exist_ok=True)  # before the branch is made
+    if imports and own:
         _fetch_base(own, base, origin.source or (target.pins[0].url if target.pins else ""))
-        git_bytes(own, as_import(commits, author, branch, base.commit, modes), "fast-import", "--quiet")
-    for file_name, content in files.items():
-        with open(out / file_name, "xb") as file:
+        git_bytes(own, imports, "fast-import", "--quiet")
+    for path, content in contents.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with open(path, "xb") as file:
             file.write(content)
-    return Series(plan, base, list(files))
+    return Series(plan, base, written)
 
 
 def _identity(folder: Path) -> tuple[str, str]:

@@ -6,15 +6,17 @@ import re
 
 
 def escaped(text: str) -> str:
-    """Also breaks `@name` and `#12`, which would notify a person or close an issue."""
-    text = re.sub(r"[\\`*_\[\]<>|~&$]", lambda mark: "\\" + mark[0], text)
-    text = re.sub(r"(?m)^[ \t]*(\d*)([-+=#]|(?<=\d)[.)])", r"\1\\\2", text)
-    return re.sub(r"([@#])(?=\w)", r"\1&#8203;", text)
+    """Code between backticks stays code. Also breaks `@name` and `#12`, which would notify a person or close an issue."""
+    parts = re.split(r"(?<!`)(`[^`\n|]+`)(?!`)", text)
+    for index in range(0, len(parts), 2):
+        part = re.sub(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])", lambda mark: "\\" + mark[0], parts[index])
+        parts[index] = re.sub(r"([@#])(?=\w)", r"\1&#8203;", part)
+    return re.sub(r"(?m)^[ \t]*(\d*)([-+=#]|(?<=\d)[.)])", r"\1\\\2", "".join(parts))
 
 
-def fenced(text: str) -> str:
+def fenced(text: str, language: str = "text") -> str:
     fence = "`" * max(3, 1 + max(map(len, re.findall(r"`+", text)), default=0))
-    return f"{fence}text\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def link(text: str) -> str:

@@ -85,9 +85,10 @@ def remember(files: Files, finding: Finding) -> None:
 
 
 def recall(files: Files, patch: Patch) -> str:
-    """The last run of this very patch on these very stock files, as text."""
-    with suppress(OSError, ValueError, TypeError):
-        return as_text([Row(*fields) for fields in json.loads(_place(files, patch).read_text())])
+    """The first proof of the last run of this very patch on these very stock files, if all of that run held."""
+    with suppress(OSError, ValueError, TypeError, IndexError):
+        rows = [Row(*fields) for fields in json.loads(_place(files, patch).read_text())]
+        return f"before  {rows[0].before}\nafter   {rows[0].after}" if all(row.ok for row in rows) else ""
     return ""
 
 

@@ -65,7 +65,7 @@ def prove(selected: Plan, python: str | None, patch_folders: Sequence[Path]) -> 
             log.info(f"[{len(results)}/{event['total']}] {results[-1].side:7} {results[-1].title}")
         findings = [_finding(each, results, paths[each.patch.name]) for each in plan.outcomes]
         for finding in (finding for finding in findings if finding.state == PENDING):
-            remember(plan.files, finding)
+            remember(plan.files, finding._replace(patch=selected.target.patches[finding.patch.name]))
     return findings
 
 
@@ -78,8 +78,8 @@ def _provable_paths(outcome: Outcome) -> list[str]:
 def _finding(outcome: Outcome, results: list[Result], paths: list[str]) -> Finding:
     cases: dict[str, dict[str, Result]] = {}
     proofs = proofs_of(outcome.patch, paths)
-    for result in results:
-        if result.proof in proofs:
+    for proof in proofs:
+        for result in (result for result in results if result.proof == proof):
             cases.setdefault(result.title, {})[result.side] = result
     rows = [
         Row(

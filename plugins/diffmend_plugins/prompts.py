@@ -25,3 +25,11 @@ def concat_prompt_embeds(*pairs: tuple[torch.Tensor, torch.Tensor | None]) -> tu
     for rows, (embeds, mask) in zip(joined_mask.split([len(embeds) for embeds, _ in pairs]), pairs):
         rows[:, : embeds.shape[1]] = 1 if mask is None else mask
     return joined, None if joined_mask.all() else joined_mask
+
+
+def join_prompts(*pairs: tuple[torch.Tensor, torch.Tensor | None]) -> tuple[torch.Tensor, torch.Tensor | None]:
+    """Join pairs of embeddings and mask, padding on the right. A mask of `None` means all ones."""
+    pad = torch.nn.utils.rnn.pad_sequence
+    masks = [embeds.new_ones(embeds.shape[:2], dtype=torch.long) if mask is None else mask for embeds, mask in pairs]
+    joined = pad([row for mask in masks for row in mask], batch_first=True)
+    return pad([row for embeds, _ in pairs for row in embeds], batch_first=True), None if joined.all() else joined

@@ -102,17 +102,26 @@ def replaced_methods(vae: Any, **methods: Callable[..., Any]) -> Iterator[None]:
         vars(vae).update(own)
 
 
-def float32_validation(pipeline: Any) -> Any:
-    """Within the block the pipeline's VAE works in float32, even under autocast, and broken images are reported."""
-    vae = pipeline.vae
-    decode = in_float32(vae, vae.decode)
+def with_report(decode: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a VAE's `decode` report broken images."""
 
     def checked_decode(latents: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
         output = decode(latents, *args, **kwargs)
         report_decode(latents, output[0])
         return output
 
-    return replaced_methods(vae, encode=in_float32(vae, vae.encode), decode=checked_decode)
+    return checked_decode
+
+
+def reporting_decodes(vae: Any) -> Any:
+    """Within the block the VAE reports broken images."""
+    return replaced_methods(vae, decode=with_report(vae.decode))
+
+
+def float32_validation(pipeline: Any) -> Any:
+    """Within the block the pipeline's VAE works in float32, even under autocast, and broken images are reported."""
+    vae = pipeline.vae
+    return replaced_methods(vae, encode=in_float32(vae, vae.encode), decode=with_report(in_float32(vae, vae.decode)))
 
 
 def validation_with(pipeline: Any, other_vae: Any) -> Any:

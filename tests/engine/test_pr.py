@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import shutil
 
@@ -89,7 +90,7 @@ def test_the_text_follows_the_template_and_claims_nothing(repository, tmp_path):
         "Report: https://example.invalid/7",
         topic="other",
     )
-    repository.ok("pr", "--out", "out", "--only", "alone")
+    assert repository.ok("pr", "--out", "out", "--only", "alone").err.count("run verify") == 1
     text = (tmp_path / "out/PR.md").read_text(encoding="utf-8")
     assert text.startswith("# What?\n")
     assert text.endswith("## Checks\n- [ ] Read\n- [ ] Preset\n")
@@ -97,8 +98,8 @@ def test_the_text_follows_the_template_and_claims_nothing(repository, tmp_path):
         "KeyError",
         "Because.",
         "<https://example.invalid/7>",
-        "no run of `diffmend verify`",
-        "## Disclosure",
+        "are shown by `diffmend verify --target demo --ref",
+        "Disclosure",
     ):
         assert phrase in text
 
@@ -106,16 +107,62 @@ def test_the_text_follows_the_template_and_claims_nothing(repository, tmp_path):
 @pytest.mark.skipif(os.name == "nt", reason="the proofs are POSIX-only")
 def test_a_real_verify_run_is_quoted_until_the_patch_changes(tmp_path):
     assert diffmend("verify", "--target", "sample").status == 0
-    diffmend("pr", "--target", "sample", "--out", "out")
-    text = (tmp_path / "out/PR.md").read_text()
+    assert diffmend("pr", "--split", "--target", "sample", "--out", "out").err == ""
+    text = (tmp_path / "out/skip-blank-rows/PR.md").read_text()
     assert "before  ValueError: could not convert string to float: ''" in text
-    assert "no run of" not in text
+    assert "are shown by" not in text
 
     patch = tmp_path / "mine/sample/mean/skip-blank-rows.patch"
     patch.parent.mkdir(parents=True)
     patch.write_text("Subject: s\n\n@@ stats/report.py @@\n- $row is not None\n+ $row.rstrip()\n")
-    diffmend("pr", "--target", "sample", "--out", "changed", "--patches", "mine")
-    assert (tmp_path / "changed/PR.md").read_text().count("no run of") == 1
+    diffmend("pr", "--split", "--target", "sample", "--out", "changed", "--patches", "mine")
+    assert [path.parent.name for path in tmp_path.glob("changed/*/PR.md") if "are shown by" in path.read_text()] == [
+        "skip-blank-rows"
+    ]
+
+
+@pytest.fixture
+def problems(repository):
+    """`one` and `two` are one problem. They require `filler`, which departs from what was meant and requires `alone`."""
+    repository.patch(
+        "alone", "@@ a.py @@\n- $x.stale\n+ $x.fresh\n", "Severity: crash", "Shown-By: python a.py", topic="other"
+    )
+    repository.patch("filler", "@@ a.py @@\n- load($x)\n+ $x.load()\n", "Requires: alone", "Departs: it loads.")
+    repository.patch(
+        "one",
+        "@@ a.py: first @@\n- $y.old\n+ $y.new\n",
+        "Requires: two filler",
+        "Severity: silent",
+        "Regression: test_one.py",
+    )
+    repository.patch("two", "@@ pkg/b.py @@\n  $x.start()\n+ $x.check(1)\n", "Requires: one", "Problem: one")
+    (repository.patches / "demo/topic/regression").mkdir()
+    (repository.patches / "demo/topic/regression/test_one.py").write_text("pass\n")
+    return repository
+
+
+def test_split_writes_one_request_a_problem(problems, tmp_path):
+    result = json.loads(problems.ok("pr", "--split", "--out", "out", "--branch", "fixes", "--json").out)
+    assert [each["problem"] for each in result["requests"]] == ["one", "alone", "filler"]
+    assert [name for name in result["written"] if name.startswith("one/")] == [
+        f"one/{name}"
+        for name in ("0001-alone.patch", "0002-one.patch", "0003-two.patch", "0004-regression-tests.patch", "PR.md")
+    ]
+    for name in ("one", "alone", "filler"):
+        clone = mailed(problems, tmp_path, f"out/{name}")
+        assert git(clone, "rev-parse", "HEAD^{tree}") == git(problems.tree, "rev-parse", f"fixes/{name}^{{tree}}")
+        clone.rename(tmp_path / f"clone-{name}")
+    index = (tmp_path / "out/README.md").read_text()
+    assert re.findall(r"gh pr create .*--body-file=\W?out.(\w+)", index) == ["one", "alone", "filler"]
+    texts = {name: (tmp_path / f"out/{name}/PR.md").read_text() for name in ("one", "alone", "filler")}
+    assert "`pytest test_one.py`" in texts["one"]
+    assert "```sh\npython a.py\n```" in texts["alone"]
+    assert [name for name, text in texts.items() if "changes what was meant:** it loads." in text] == ["filler"]
+
+
+def test_a_problem_cannot_name_a_folder_elsewhere(problems):
+    problems.patch("alone", "@@ a.py @@\n- $x.stale\n+ $x.fresh\n", "Problem: ../up", topic="other")
+    problems.run("pr", "--split", "--out", "out").refused(2, "'Problem:' names a folder")
 
 
 def test_text_stays_text(repository, tmp_path):
@@ -133,9 +180,9 @@ def test_text_stays_text(repository, tmp_path):
     assert git(clone, "log", "-1", "--format=%s|%ae") == f"{HOSTILE}|zoe@example.invalid"
     assert git(clone, "log", "-1", "--format=%b").endswith("The end.")
     text = (tmp_path / "my out/PR.md").read_text(encoding="utf-8")
-    assert r"### Use \`x\` \<b\>\&amp; \[a\](b) @&#8203;someone" in text
-    assert "````text\n```\n</details>\n````" in text
-    assert "\n\\# Heading\n\\---\n" in text
+    assert r"Use `x` \<b\>\&amp; \[a\](b) @&#8203;someone" in text
+    assert "\n- \\`\\`\\`\n- \\</details\\>\n" in text
+    assert not re.search(r"(?m)^(# Heading|---)", text)
     if os.name == "posix":
         assert shlex.split(commands[-1])[-2:] == [f"--title={HOSTILE}", "--body-file=my out/PR.md"]
 

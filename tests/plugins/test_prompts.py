@@ -4,7 +4,7 @@ import re
 import pytest
 import torch
 
-from diffmend_plugins.prompts import concat_prompt_embeds
+from diffmend_plugins.prompts import concat_prompt_embeds, join_prompts
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -55,3 +55,11 @@ def test_a_given_masks_dtype_is_kept():
 def test_a_misfit(pairs, phrase):
     with pytest.raises(ValueError, match=re.escape(phrase)):
         concat_prompt_embeds(*pairs)
+
+
+@pytest.mark.parametrize("lengths", [(3, 3), (2, 5, 4)])
+def test_the_short_helper_that_patches_copy_gives_the_same(lengths):
+    pairs = [(torch.randn(2, length, 4), None) for length in lengths]
+    torch.testing.assert_close(join_prompts(*pairs), concat_prompt_embeds(*pairs), rtol=0, atol=0)
+    pairs[0] = (pairs[0][0], torch.ones(2, lengths[0], dtype=torch.long).tril(1))
+    torch.testing.assert_close(join_prompts(*pairs), concat_prompt_embeds(*pairs), rtol=0, atol=0)

@@ -36,6 +36,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "with_patches(*names): optional patches that the patched tree has too")
     config.addinivalue_line("markers", "matrix(**options): runs the test with `case` set to combinations of these")
     config.addinivalue_line(
         "markers",
@@ -123,9 +124,9 @@ def trees(request, trees_of, pin):
     """An optional patch is in for its own proofs alone, since it changes results that the others compare."""
     name = ORDER["target"] if ORDER else request.node.get_closest_marker("target").args[0]
     patches = load_target(name).patches.values()
-    return trees_of(
-        name, pin, tuple(patch.name for patch in patches if patch.optional and _name(request.node) in proofs_of(patch))
-    )
+    asked = [each for mark in request.node.iter_markers("with_patches") for each in mark.args]
+    own = [patch.name for patch in patches if patch.optional and _name(request.node) in proofs_of(patch)]
+    return trees_of(name, pin, (*own, *asked))
 
 
 @pytest.fixture

@@ -94,7 +94,7 @@ HARMFUL = {
     "weights split by hand": (lora("sana"), "split-weights", below("weighting = compute_loss", "weighting = weighting.chunk(2)[0]")),
     "weights used on the whole batch": (lora("sana"), "split-weights", below("prior_loss = prior_loss.mean()", "extra = (weighting * noise).mean()")),
     "prompts put in order by hand": (lora("sdxl"), "prompt-order", below("prompt_embeds_input = prompt_embeds.repeat", "prompt_embeds_input = prompt_embeds_input[order]")),
-    "a shadowed helper": (lora("flux"), "latent-cache", below("logging_dir = Path(", "gather_latents = lambda *rows: rows")),
+    "a shadowed helper": (lora("flux_kontext"), "latent-cache", below("logging_dir = Path(", "gather_latents = lambda *rows: rows")),
     "a shadowed module": (lora("z_image"), "rank-shuffle", below("logging_dir = Path(", "from numpy import random")),
     "a shadowed builtin": (lora("flux"), "latent-cache", below("logging_dir = Path(", "map = {}")),
     "a key that is taken": (lora("flux"), "latent-cache", below('example["instance_images"] =', 'example["row_keys"] = 1')),
@@ -105,7 +105,7 @@ HARMFUL = {
     "a retry of one's own": (DATASET, "bad-rows", swap("random.randint(0, self.__len__() - 1))", "index + 1)")),
     "an assert that was moved": (DATASET, "load-vae", swap("assert load_vae_latent,", "# "), below("Totally Remained {len(self.video_annos)}", "assert self.load_vae_latent")),
     "a search of one's own": (TRAINER, "find-checkpoint", swap('startswith("checkpoint")', 'startswith("ckpt")')),
-    "a removed name": (TRAINER, "find-checkpoint", below("accelerator.load_state(", "print(dirs)")),
+    "a removed name": (lora("flux"), "latent-cache", below("optimizer.step()", "print(len(latents_cache))")),
     "a flag that is taken": (TRAINER, "bad-share", below("'--corrupt_ratio'", "parser.add_argument('--max_bad_share')")),
     "one more dtype": (EXTRACTOR, "dtype-choices", swap("elif model_dtype == 'fp16':", "elif model_dtype in ('fp16', 'half'):")),
     "one more key": (EXTRACTOR, "extract-null", below("outputs = sample[", "numbers = sample['number']")),
@@ -117,9 +117,7 @@ def test_an_edit_that_bears_on_a_fix_is_named(edited, case):
     path, patch, *edits = HARMFUL[case]
     copy = edited(path, *edits)
     assert copy.ran.status == 1
-    if case == "a search of one's own":  # the block that would go
-        assert copy.named_line(patch).strip() == "if len(args.resume) > 0:"
-    elif case in ("a loader that drops rows", "a flag of another kind"):  # the statement's first line
+    if case in ("a loader that drops rows", "a flag of another kind"):  # the statement's first line
         assert copy.named_line(patch).endswith(("DataLoader(", "add_argument("))
     else:
         assert copy.named_line(patch).endswith(MINE), copy.conflicts[patch]
@@ -127,7 +125,7 @@ def test_an_edit_that_bears_on_a_fix_is_named(edited, case):
 
 @pytest.mark.parametrize(
     ("path", "word", "patch"),
-    [(TRAINER, "clip_grad", "unworkable-flags"), (DATASET, "video_annos", "bad-rows"), (lora("sd3"), "with_prior_preservation", "class-barrier")],
+    [(TRAINER, "max_frames", "all-positions"), (DATASET, "video_annos", "bad-rows"), (lora("sd3"), "with_prior_preservation", "class-barrier")],
 )  # fmt: skip
 def test_a_word_that_was_renamed_throughout_is_not_read(edited, path, word, patch):
     assert word in edited(path, lambda text: text.replace(word, "renamed")).conflicts[patch]

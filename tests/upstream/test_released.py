@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -37,8 +38,9 @@ def touched_files(trees, tree, folder):
 
 @pytest.mark.parametrize(("name", "label"), list(Catalog().pins))
 def test_a_released_checkout_upgrades_and_reverts(trees_of, released, tmp_path, name, label):
+    """It had every guard, and keeps them."""
     trees = trees_of(name, label)
-    stock, fresh = (touched_files(trees, tree, tmp_path / tree.name) for tree in (trees.stock, trees.patched))
+    stock, fresh = (touched_files(trees, trees.stock, tmp_path / folder) for folder in ("stock", "fresh"))
     old = shutil.copytree(stock, tmp_path / "old")
     command = [sys.executable, released / "apply.py", "--target", name, "--checkout", old, "--json"]
     before = json.loads(subprocess.check_output(command))["patches"]
@@ -49,7 +51,7 @@ def test_a_released_checkout_upgrades_and_reverts(trees_of, released, tmp_path, 
         return json.loads(ran.out)
 
     clone = shutil.copytree(old, tmp_path / "clone", ignore=shutil.ignore_patterns(".diffmend"))
-    states = {patch["name"]: patch["file_states"] for patch in run(clone, "apply")["patches"]}
+    states = {patch["name"]: patch["file_states"] for patch in run(clone, "apply", "--with", "guards")["patches"]}
     for patch in before:
         for path, state in patch["file_states"].items():
             assert states[trees.target.renamed.get((patch["name"], path), patch["name"])][path] == state, patch["name"]
@@ -57,7 +59,8 @@ def test_a_released_checkout_upgrades_and_reverts(trees_of, released, tmp_path, 
     kept = shutil.copytree(old, tmp_path / "kept")
     run(kept, "revert")
     run(old, "apply")
-    assert contents(old, record=False) == contents(fresh)
+    run(fresh, "apply", "--with", "guards")
+    assert contents(old, record=False) == contents(fresh, record=False)
     run(old, "revert")
     assert contents(kept) == contents(old) == contents(stock)
 
@@ -69,6 +72,18 @@ def test_released_patch_files_apply_as_a_users_own(trees_of, released, tmp_path,
     names = [path.stem for path in (released / "patches" / name).glob("*/*.patch")]
     ran = diffmend("--target", name, "--checkout", tree, "--patches", released / "patches", "--only", *names)
     assert (ran.status, "applied" in ran.out) == (0, True), ran.err
+
+
+@pytest.mark.parametrize(("name", "label"), list(Catalog().pins))
+def test_every_released_flag_is_there_by_default(trees_of, released, tmp_path, name, label):
+    trees = trees_of(name, label)
+    old = touched_files(trees, trees.stock, tmp_path / "old")
+    subprocess.run([sys.executable, released / "apply.py", "--target", name, "--checkout", old], check=True)
+    for path in (path for path in trees.target.paths if (old / path).exists()):
+        flags = (
+            set(re.findall(r"add_argument\(\s*.(--\w+)", (tree / path).read_text())) for tree in (old, trees.patched)
+        )
+        assert next(flags) == next(flags), path
 
 
 def test_each_released_name_of_a_qwen_patch_selects_that_script_alone(released):

@@ -147,7 +147,6 @@ def test_leftover_images_are_used(cell):
 @fails(
     "ZeroDivisionError",
     behind=["leftover-images", "repeat-once", *CACHES],
-    left_out=("AssertionError", "The images fill 0 batches"),
 )
 def test_a_bucket_smaller_than_a_batch(cell):
     """All 3 images are used in batches of 4."""

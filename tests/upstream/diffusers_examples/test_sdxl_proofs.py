@@ -1,5 +1,6 @@
 """The ten SDXL scripts, on a tiny model whose VAE overflows float16."""
 
+import json
 import tempfile
 from functools import lru_cache
 from pathlib import Path
@@ -8,6 +9,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from diffmend.planning import Plan, Selection
+from diffmend.workspace import Tree
 from tests.upstream.diffusers_examples import sdxl_jobs
 from tests.upstream.tensors import differing
 
@@ -97,19 +100,47 @@ def test_validation_in_main(runs_for, trees, tree):
     prove(runs_for, trees, tree, IN_MAIN)
 
 
-def test_a_broken_image_warns_and_the_run_goes_on(runs_for, trees):
-    _, warnings, weights = runs_for(
-        trees.stock, trees.patched, "examples/dreambooth/train_dreambooth_lora_sdxl.py", True
-    )
-    assert sum("BROKEN IMAGE 0 is non-finite" in text for text in warnings) == 2
+def assert_warns(runs_for, trees, tree, script):
+    _, warnings, weights = runs_for(trees.stock, tree, script, True)
+    assert sum("BROKEN IMAGE 0 is non-finite" in text for text in warnings) == 2, "no warning"
     assert weights
+
+
+@pytest.mark.fails_on_stock("AssertionError", "no warning")
+def test_a_broken_image_warns_and_the_run_goes_on(runs_for, trees, tree):
+    """NaN latents give a warning with their cause, during training and at its end."""
+    assert_warns(runs_for, trees, tree, "examples/dreambooth/train_dreambooth_lora_sdxl.py")
+
+
+@pytest.mark.fails_on_stock("AssertionError", "no warning")
+def test_a_broken_image_warns_in_main(runs_for, trees, tree):
+    """NaN latents give a warning with their cause, during training and at its end."""
+    assert_warns(runs_for, trees, tree, IN_MAIN)
+
+
+def test_a_vae_without_force_upcast_is_left_in_half_precision(server_for, trees, tmp_path):
+    """Ours overflows there, which shows."""
+    server, script = server_for(trees.stock), "examples/dreambooth/train_dreambooth_lora_sdxl.py"
+    server.run(sdxl_jobs.prepare, tmp_path, folder=tmp_path)
+    config = tmp_path / "model/vae/config.json"
+    config.write_text(json.dumps({**json.loads(config.read_text()), "force_upcast": False}))
+    flags = [*COMMON.split(), *FLAGS[script].split(), "--output_dir", "out"]
+    ((images, _),) = server.run(
+        sdxl_jobs.validate, str(trees.patched / script), flags, tmp_path / "model", folder=tmp_path
+    )
+    assert not images[0][0].any()
+
+
+def test_the_fix_adds_at_most_twelve_lines_to_a_script(trees):
+    for write in Plan(trees.target, Tree(trees.stock), Selection(only=["sdxl-vae"])).writes:
+        assert 0 < write.new.count(b"\n") - write.old.count(b"\n") <= 12
 
 
 def test_every_patched_script_is_run(trees_of):
     patches = [
         patch for patch in trees_of("diffusers", "v0.40.0").target.patches.values() if patch.topic == "sdxl-vae"
     ]
-    assert sorted(path for patch in patches for path in patch.files) == sorted(FLAGS)
+    assert {path for patch in patches for path in patch.files} == set(FLAGS)
 
 
 def test_the_installed_pipeline_overflows_too(server_for, tmp_path):

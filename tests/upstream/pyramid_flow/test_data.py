@@ -162,7 +162,7 @@ def test_a_healthy_run_ends_as_with_text_features_alone(trees, patched_clips, ra
     alone = trees.with_just([name for name, patch in trees.target.patches.items() if patch.topic == "text-features"])
     clips.run(*flags, ranks=ranks, tree=alone)
     assert differing(weights, clips.weights(8)) == []
-    assert [entry["skipped"] for entry in seen[0].logged] == [0] * 8
+    assert [entry["train_loss"] < 2 for entry in seen[0].logged] == [True] * 8
 
 
 @pytest.mark.fails_on_stock("InvalidLineError", "line contains invalid json", at="__init__")
@@ -175,4 +175,4 @@ def test_text_to_image_trains_as_on_the_stock_tree_from_an_untidy_file(trees, cl
     clips.annotate(rows, untidy=True)
     (seen,) = clips.run(*T2I, without=["use_temporal_pyramid"])
     assert differing(clips.weights(), expected) == []
-    assert not all(entry["skipped"] for entry in seen.logged)
+    assert any(entry["train_loss"] < 2 for entry in seen.logged)

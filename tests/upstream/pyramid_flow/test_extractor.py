@@ -34,6 +34,27 @@ def test_null_only(tree, flux):
     assert differing(torch.load(flux.null), flux.encode("")) == []
 
 
+@pytest.mark.fails_on_stock("AssertionError", "^bare.pt was not written", left_out=("SystemExit", "1 row"))
+def test_a_path_without_a_folder_is_written(clips, tree, tmp_path):
+    """It holds the features of its row's caption."""
+    clips.tree = shutil.copytree(tree, tmp_path / "tree", ignore=shutil.ignore_patterns(".git", "assets"))
+    first, second = clips.video_rows(2)
+    clips.annotate([first, {**second, "text_fea": "bare.pt"}])
+    clips.extract("--batch_size", 2)
+    assert (clips.tree / "bare.pt").exists(), "bare.pt was not written"
+    assert differing(torch.load(clips.tree / "bare.pt"), clips.encode(second["text"])) == []
+
+
+@pytest.mark.fails_on_stock("AssertionError", "^no latent was written", left_out=("SystemExit", "2 row"))
+def test_the_folder_of_the_latents_is_made(clips):
+    """Each video gets its latent."""
+    rows = clips.video_rows(2)
+    clips.annotate(rows)
+    clips.extract_latents()
+    assert any(Path(row["latent"]).exists() for row in rows), "no latent was written"
+    assert [torch.load(row["latent"]).shape for row in rows] == [(1, 16, 2, 4, 4)] * 2
+
+
 def problems(failure):
     return dict(re.findall(r"clips.jsonl:(\d+): (.*)", failure.log))
 

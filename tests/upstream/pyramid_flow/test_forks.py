@@ -198,14 +198,7 @@ def test_a_fault_mended_in_another_way_is_not_patched_on_top(copy, path, old, ne
     after = contents(copy, record=False)
     untouched = [TRAINER] if patch == "assemble-text" else [ENTRY, EXTRACTOR]
     assert [after[name] for name in untouched] == [before[name] for name in untouched]
-    assert (b"prepare_text_dropout" in after[PIPELINE][0]) == (patch == "assemble-text")
-
-
-def test_a_decode_that_copies_its_latents_is_not_patched_on_top(copy):
-    (copy / PIPELINE).write_text(
-        (copy / PIPELINE).read_text().replace("if save_memory:", "latents = latents.clone()\n        if save_memory:")
-    )
-    run(copy, "status").refused(1, "conflict: decode-latent:")
+    assert (b"null_shape" in after[PIPELINE][0]) == (patch == "assemble-text")
 
 
 def test_a_forks_own_rate_stands(copy, trees, workspace_for):

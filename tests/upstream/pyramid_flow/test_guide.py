@@ -49,7 +49,7 @@ def test_from_videos_and_captions_to_a_resumed_run(patched_clips):
     assert eight[:3] == ["torchrun", "--nproc_per_node", "8"]
     first, second = train(*(word for word in eight[3:] if word != "--use_fsdp"), ranks=2)
     assert first.clips == second.clips
-    assert [entry["skipped"] for entry in first.logged] == [0] * 3
+    assert [entry["train_loss"] < 2 for entry in first.logged] == [True] * 3
 
     assert [len(train(*command[1:])[0].logged) for command in (one, again)] == [3, 2]
     train(*again[1:], "--output_dir", clips.output / "whole")

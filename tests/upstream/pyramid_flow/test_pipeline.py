@@ -41,7 +41,7 @@ def test_bare_instance(tree, server):
 @pytest.mark.fails_on_stock("AssertionError", "the null embedding was accepted")
 def test_misfit_is_refused(tree, server):
     """A null embedding of one token is refused with both shapes, and not broadcast."""
-    message = refusal(server, tree, [features(seed) for seed in range(4)], features(9, length=1), "ValueError")
+    message = refusal(server, tree, [features(seed) for seed in range(4)], features(9, length=1), "AssertionError")
     assert "(1, 4096)" in message
     assert "(128, 4096)" in message
 

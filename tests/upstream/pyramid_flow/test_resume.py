@@ -1,5 +1,6 @@
 """Stopping and resuming the real entry script."""
 
+import os
 import shutil
 from functools import lru_cache
 
@@ -125,6 +126,23 @@ def test_the_checkpoint_and_its_step_are_found(clips, trees, stock_run):
     (clips.output / "checkpoint-9.zip").touch()
     elsewhere.rename(clips.output / "checkpoint-3")
     assert len(clips.run(*flags, fresh=False)[0].losses) == 1
+
+
+@pytest.mark.fails_on_stock("FileNotFoundError", "optimizer.bin")
+def test_half_a_checkpoint_is_refused(clips, trees, stock_run):
+    """The run stops, and says what to do."""
+    stock_checkpoint(stock_run, trees, clips.output / "checkpoint-3")
+    for name in ("optimizer.bin", "random_states_0.pkl"):
+        (clips.output / "checkpoint-3" / name).unlink()
+    assert "incomplete. Move it away" in failure_of(lambda: clips.run(*SIX, fresh=False), "SystemExit").message
+
+
+def test_a_link_and_a_path_from_the_current_folder_resume_at_their_step(patched_clips):
+    clips = patched_clips
+    clips.run(*THREE)
+    (clips.output / "latest").symlink_to("checkpoint-3")
+    for path in ("latest", os.path.relpath(clips.output / "checkpoint-3", clips.tree)):
+        assert len(clips.run(*SIX, "--resume", path, fresh=False)[0].losses) == 3
 
 
 def test_other_flags_resume_by_the_step_and_a_later_format_is_refused(patched_clips):

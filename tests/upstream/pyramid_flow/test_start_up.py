@@ -55,5 +55,6 @@ def test_t2i_without_the_encoder_is_refused(clips):
         ("--clip_grad -1", "would reverse the gradients"),
     ],
 )
+@pytest.mark.with_patches("unworkable-flags")
 def test_other_unworkable_flags_are_refused(patched_clips, flags, reason):
     assert reason in failure_of(lambda: patched_clips.run(*flags.split(), ranks=0), "SystemExit").message

@@ -16,7 +16,6 @@ REPORTED = pytest.mark.fails_on_stock(
     "has no attribute 'null_text_embeds'",
     at="get_text_embeddings",
     behind=["assemble-text"],
-    left_out=("RuntimeError", "Dropping a caption needs the text features of the empty string"),
 )
 RUNS = pytest.mark.parametrize(
     ("model_name", "ranks"), [("pyramid_flux", 1), ("pyramid_mmdit", 1), ("pyramid_flux", 2)]
@@ -55,7 +54,7 @@ def test_encoder_run_is_unchanged(tree, trees, workspace_for, stock_run, model_n
     assert differing(weights, stock_run(trees.stock, model_name, 1)[0]) == []
 
 
-@REPORTED
+@pytest.mark.fails_on_stock(*REPORTED.args, **REPORTED.kwargs, left_out=("FileNotFoundError", "null_text_fea.pt"))
 def test_missing_null_stops_at_start_up(tree, flux):
     """It stops before the first step, and the command that it prints makes the file."""
     flux.null.unlink(missing_ok=True)
@@ -94,7 +93,11 @@ def test_a_rate_of_one_drops_every_caption_alike(patched):
     assert differing(weights, patched.train("--cfg_rate", 1, "--load_text_encoder")[0]) == []
 
 
-def test_a_misfit_and_a_wrong_rate_stop_at_start_up(patched):
+def test_a_wrong_rate_stops_at_start_up(patched):
+    assert "--cfg_rate must be between 0 and 1, not 10.0" in stopped(patched, "--cfg_rate", 10)
+
+
+@pytest.mark.with_patches("check-null")
+def test_a_misfit_stops_at_start_up(patched):
     torch.save({**torch.load(patched.null), "prompt_embed": torch.ones(1, 128, 4096)}, patched.null)
     assert "prompt_embed has shape (1, 128, 4096), but this run needs (128, 32)" in stopped(patched)
-    assert "--cfg_rate must be between 0 and 1, not 10.0" in stopped(patched, "--cfg_rate", 10)

@@ -35,21 +35,27 @@ def test_a_spike_is_skipped_in_any_micro_batch(clips):
 
 
 @pytest.mark.fails_on_stock("AssertionError", r"^a loss of \d+ was logged as 0.001")
-def test_the_log_has_the_real_loss_and_the_skip(clips):
-    """The tracker and log.txt have the mean over ranks and micro-batches, and `skipped` for that step alone."""
+def test_the_log_has_the_real_loss(clips):
+    """The tracker and log.txt have the mean over ranks and micro-batches."""
     ranks = clips.run(*STEP_BY_STEP, "--epochs", 2, "--gradient_accumulation_steps", 2, spikes=[1], ranks=2)
     real = torch.tensor([rank.losses for rank in ranks]).reshape(2, 2, 2).mean((0, 2)).tolist()
     logged = [entry["train_loss"] for entry in ranks[0].logged]
     assert logged == pytest.approx(real), f"a loss of {real[0]:.0f} was logged as {logged[0]}"
     assert log_of(clips, "loss") == pytest.approx(real)
-    assert [entry["skipped"] for entry in ranks[0].logged] == log_of(clips, "skipped") == [1, 0]
+
+
+@pytest.mark.fails_on_stock("KeyError", "skipped")
+def test_the_log_has_each_skip(clips):
+    """The tracker and log.txt have `skipped` for that step alone."""
+    (seen,) = clips.run(*STEP_BY_STEP, "--epochs", 2, "--gradient_accumulation_steps", 2, spikes=[1])
+    assert [entry["skipped"] for entry in seen.logged] == log_of(clips, "skipped") == [1, 0]
 
 
 @pytest.mark.fails_on_stock("RuntimeError", r"unscale_\(\) has already been called", at="train_one_epoch_with_fsdp")
 def test_fp16_goes_on_after_a_skip(clips):
     """With fp16's gradient scaler, the step after a skipped one is made."""
     (seen,) = clips.run(*STEP_BY_STEP, "--epochs", 2, "--model_dtype", "fp16", spikes=[0], fp16=True)
-    assert [entry["skipped"] for entry in seen.logged] == [1, 0]
+    assert [entry["train_loss"] > 2 for entry in seen.logged] == [True, False]
     assert differing(clips.weights(1), clips.weights(2)) != []
 
 
@@ -65,10 +71,10 @@ def test_without_clip_grad_nothing_is_clipped(clips):
 
 def test_a_limit_still_clips_and_zero_is_none(patched_clips):
     weights = []
-    for limit in (1e9, 0, 0.01):
+    for limit in (1e9, 0, 0.01, -1):
         patched_clips.run("--clip_grad", limit)
         weights.append(patched_clips.weights())
-    assert differing(weights[0], weights[1]) == []
+    assert differing(weights[0], weights[1]) == differing(weights[0], weights[3]) == []
     assert differing(weights[0], weights[2]) != []
 
 

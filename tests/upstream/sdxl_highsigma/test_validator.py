@@ -76,26 +76,29 @@ def test_the_unet_gets_what_it_got_in_training(tree, call):
 
 @fails("AssertionError", "the decode is off by")
 def test_the_decode_is_float32(tree, call):
-    """Known latents decode to the float32 round trip, clamped, and both sides are logged."""
-    (image,), expected, messages = call(jobs.saved, tree)
+    """Known latents decode to the float32 round trip, clamped."""
+    (image,), expected, _ = call(jobs.saved, tree)
     error = (image - expected.clamp(-1, 1)).abs().max()
     assert error < 1e-4, f"the decode is off by {error:.2g}"
-    assert any(
-        "Before the VAE decode: shape (1, 4, 64, 64)" in text and "After it: shape (1, 3, 64, 64)" in text
-        for _, text in messages
-    )
 
 
-@fails("AssertionError", "the decode was not logged")
+@fails("AssertionError", "the image is torch.bfloat16")
 @pytest.mark.parametrize(
     "call_of", [("generate_sample",), ("generate_at_sigma", 7.2, 20000.0)], ids=lambda each: each[0]
 )
 def test_a_sample_is_decoded_alike(tree, call, call_of):
-    """Its image is float32, and both sides of the decode are logged."""
+    """Its image is float32, within [-1, 1]."""
     result = call(jobs.generate, tree, *call_of)
-    assert any("After it: shape (1, 3, 64, 64), torch.float32" in text for _, text in result["messages"]), (
-        "the decode was not logged"
-    )
+    assert result["dtype"] == torch.float32, f"the image is {result['dtype']}"
+    assert result["peak"] <= 1
+
+
+@fails("AssertionError", "the decode was not logged")
+def test_both_sides_of_a_decode_are_logged(tree, call):
+    """With the shapes of the latents and of the image."""
+    *_, messages = call(jobs.saved, tree)
+    wanted = ("Before the VAE decode: shape (1, 4, 64, 64)", "After it: shape (1, 3, 64, 64)")
+    assert any(all(part in text for part in wanted) for _, text in messages), "the decode was not logged"
 
 
 @fails("AssertionError", "no warning")

@@ -1,0 +1,132 @@
+"""The tests that go to diffusers with each request, run as upstream runs them. `ci/requests` runs them all."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import threading
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from diffmend.patchfile import Catalog
+from diffmend_plugins.audit import jobs
+from diffmend_plugins.audit.discovery import family_of
+from diffmend_plugins.harness.forkserver import ENVIRONMENT, ForkServer
+from tests.engine.project import diffmend, git
+
+# Our tiny models stand in for those that the tests name on the Hub.
+FAMILIES = {
+    "tiny-stable-diffusion-torch": "sd",
+    "tiny-stable-diffusion-xl-pipe": "sdxl",
+    "tiny-flux-pipe": "flux",
+    "tiny-flux-kontext-pipe": "flux",
+    "tiny-qwenimage-pipe": "qwen_image",
+    "tiny-sana-pipe": "sana",
+    "tiny-sd3-pipe": "sd3",
+    "tiny-hidream-i1-pipe": "hidream",
+}
+SHAPES = "must match|cannot be multiplied|is invalid for input"
+FAILURES = {
+    "cache-dtype": "Input type",
+    "caption-masks": "'NoneType' object is not subscriptable",
+    "class-barrier": "AssertionError: a class image is not there yet",
+    "class-images": "assert 2 == 4",
+    "clip-skip": "missing 1 required positional argument: 'clip_skip'",
+    "embedding-path": "SafetensorError",
+    "encoder-device": "AssertionError: T5 was left",
+    "encoder-prompts": SHAPES,
+    "final-validation": "KeyError: 'prompt_embeds'",
+    "float32-validation": "assert 'invalid val",
+    "ideogram-buckets": r"64, 64\]\) == torch.Size",
+    "image-files": "UnidentifiedImageError",
+    "join-prompts": SHAPES,
+    "latent-cache": "AssertionError: the latents are those of another image",
+    "leftover-images": "ZeroDivisionError",
+    "offload-vae": "AssertionError: the VAE is offloaded",
+    "prompt-order": "AssertionError: an instance image has the class prompt",
+    "prompt-rows": SHAPES,
+    "rank-shuffle": "AssertionError: both processes have the same image",
+    "repeat-once": SHAPES,
+    "short-buckets": "ZeroDivisionError",
+    "source-range": "assert False",
+    "split-snr": SHAPES,
+    "split-weights": SHAPES,
+    "wrapped-models": "'DistributedDataParallel' object has no attribute",
+}
+
+
+def pytest_generate_tests(metafunc):
+    if "problem" in metafunc.fixturenames:
+        metafunc.parametrize("problem", FAILURES if metafunc.config.getoption("--whole-matrix") else ["split-snr"])
+
+
+def test_every_regression_test_is_listed():
+    patches = Catalog().target("diffusers").patches.values()
+    assert {patch.problem for patch in patches if patch.regression_tests} == set(FAILURES)
+
+
+@pytest.fixture
+def empty_hub():
+    """With the Hub offline, older releases cannot load the LoRA that they saved. So it is online, here, and empty."""
+
+    class NotFound(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(404)
+            self.send_header("X-Error-Code", "RepoNotFound")
+            self.end_headers()
+
+        do_HEAD = do_GET
+
+    with HTTPServer(("127.0.0.1", 0), NotFound) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield {"HF_HUB_OFFLINE": "0", "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "NO_PROXY": "127.0.0.1"}
+        server.shutdown()
+
+
+def build_models(names, clone):
+    with closing(ForkServer([jobs.__name__], [clone / "src"])) as server:
+        for name in FAMILIES.keys() & names:
+            server.run(jobs.save_model, family_of(FAMILIES[name]), clone / "hf-internal-testing" / name, folder=clone)
+    for part in clone.glob("hf-internal-testing/tiny-hidream-i1-pipe/*_4"):
+        shutil.copytree(part, clone / "hf-internal-testing/tiny-random-LlamaForCausalLM", dirs_exist_ok=True)
+
+
+def test_it_fails_without_its_fix_and_passes_with_it(trees_of, problem, empty_hub, tmp_path, monkeypatch):
+    pin = "report" if problem == "join-prompts" else "v0.40.0"
+    monkeypatch.setenv("GIT_AUTHOR_NAME", "Test")
+    monkeypatch.setenv("GIT_AUTHOR_EMAIL", "test@example.invalid")
+    git(tmp_path, "clone", "--quiet", str(trees_of("diffusers", pin).stock), "clone")
+    clone, out = tmp_path / "clone", tmp_path / "out"
+    assert (
+        diffmend("pr", "--split", "--target", "diffusers", "--checkout", clone, "--out", out, "--only", problem).status
+        == 0
+    )
+    *fixes, test_mail = map(str, sorted((out / problem).glob("*.patch")))
+    git(clone, "am", test_mail)
+    test = git(clone, "show", "--format=", "--name-only")
+    build_models(re.findall(r"hf-internal-testing/([\w-]+)", (clone / test).read_text()), clone)
+    environment = {
+        **os.environ,
+        **ENVIRONMENT,
+        **empty_hub,
+        "PYTHONPATH": str(clone / "src"),
+        "PYTHONDONTWRITEBYTECODE": "",
+    }
+    environment.update(
+        HF_HOME=str(tmp_path / "hub"), PATH=os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
+    )
+
+    def outcome():
+        command = [sys.executable, "-m", "pytest", "-q", "--basetemp", tmp_path / "pytest", test]
+        return subprocess.run(command, cwd=clone, env=environment, capture_output=True, text=True).stdout
+
+    before = outcome()
+    assert "1 failed" in before, before[-3000:]
+    assert re.search(FAILURES[problem], before), before[-3000:]
+    git(clone, "am", *fixes)
+    after = outcome()
+    assert "1 passed" in after, after[-3000:]
+    shutil.rmtree(clone)
