@@ -11,6 +11,7 @@ def of_plan(plan: Plan, written: bool = False, options: str = "") -> dict[str, o
     return {
         "target": plan.target.name,
         "checkout": str(plan.files.tree.shown),
+        **({"origin": plan.files.tree.only[1]} if plan.files.tree.only else {}),
         "patches": [_patch_fields(plan, outcome, written) for outcome in plan.outcomes],
         "edited": [
             {"file": name, "functions": functions, "check": report.check_command(plan, name, path, options)}

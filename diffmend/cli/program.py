@@ -15,7 +15,7 @@ from diffmend import __version__
 from diffmend.cli import output, shared
 from diffmend.errors import Conflict, UserError, unknown
 
-COMMANDS = ("apply", "list", "status", "diff", "revert", "run", "audit", "check", "selftest", "verify", "pr")
+COMMANDS = ("scan", "apply", "list", "status", "diff", "revert", "run", "audit", "check", "selftest", "verify", "pr")
 _TOOLS = ("check", "selftest")  # they hand what they do not know to the target's own tool
 
 
@@ -29,7 +29,7 @@ def _parser(name: str) -> ArgumentParser:
     about, _, example = str(command.__doc__).partition("example:\n")
     parser = _Parser(
         prog=f"{output.program()} {name}",
-        usage="%(prog)s --target NAME [options]",
+        usage="%(prog)s " + getattr(command, "USAGE", "--target NAME [options]"),
         description=about,
         epilog=f"example:\n{example.replace('diffmend', output.program())}\n"
         "exit status: 0 done, 1 a conflict, a failed proof or a fault found, 2 a wrong call or bad input",
@@ -55,11 +55,13 @@ def _parse(words: list[str]) -> Namespace:
         args, rest = _parser(name).parse_known_args(words[:split])
         args.words = [*rest, *words[split + 1 :]]
         if (args.command or "apply") == name:
-            if args.words and not rest and name not in ("run", *_TOOLS):
-                raise UserError("only `run` takes a script after --")
+            if args.words and not rest and name not in ("run", "audit", "scan", *_TOOLS):
+                raise UserError("only `run`, `scan` and `audit` take words after --")
+            if name == "scan" and not any(word.startswith("-") for word in rest):
+                args.paths, args.words, rest = rest, words[split + 1 :], []  # argparse takes no paths between options
             if not rest or name in _TOOLS:
                 return args
-            unknown_words.append(rest[0].partition("=")[0])
+            unknown_words.append(next((word for word in rest if word[:1] == "-"), rest[0]).partition("=")[0])
     word = (unknown_words or rest or [""])[0]
     owners = [name for name in COMMANDS if word in _parser(name)._option_string_actions]
     if owners:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Iterable, NamedTuple
 
 from diffmend.errors import Conflict
 from diffmend.matching import misses
@@ -20,8 +20,14 @@ class Site(NamedTuple):
     match: Match | None = None
 
 
+def lacks(source: Source, words: Iterable[str]) -> bool:
+    return not any("".join(word.split()) in source.code for word in words)
+
+
 def line_of(source: Source, shape: Shape | Anchor) -> int:
     """Where a match-only hunk matches, or 0."""
+    if isinstance(shape, Anchor) and shape.lacking:
+        return int(lacks(source, (line.text for line in shape.lines)))
     if isinstance(shape, Anchor):
         return next(iter(_anchored(source, shape, "+")), 0)
     matches = search(source, shape.before, shape.scope)
@@ -30,14 +36,14 @@ def line_of(source: Source, shape: Shape | Anchor) -> int:
 
 def applied_at(source: Source, shape: Shape | Anchor) -> int:
     """The line where all of the hunk's new code stands in place of the old, or 0."""
-    if isinstance(shape, Anchor):
+    if isinstance(shape, Anchor) and not shape.lacking:
         signs = {line.sign for line in shape.lines}
         new, size = _anchored(source, shape, "-"), sum(line.sign != "-" for line in shape.lines)
         old = _anchored(source, shape, "+") if "-" in signs else []
         is_new = bool(new) and all("+" in signs and new[0] <= line < new[0] + size for line in old)
         return new[0] if is_new and signs != {" "} else 0
-    matches = search(source, shape.after, shape.scope) if shape.changes else []
-    if not matches:
+    matches = search(source, shape.after, shape.scope) if isinstance(shape, Shape) and shape.changes else []
+    if not matches or isinstance(shape, Anchor):
         return 0
     new_nodes = [match.found[node] for match in matches for change in shape.changes for node in change.added]
     spans = [source.span(node) for node in new_nodes]
@@ -53,7 +59,8 @@ def applied_at(source: Source, shape: Shape | Anchor) -> int:
 def site_of(source: Source, variants: list[Shape | Anchor]) -> Site:
     """The one place where one variant matches."""
     sites: dict[object, Site] = {}
-    for shape in variants:
+    lacks = [shape for shape in variants if isinstance(shape, Anchor) and shape.lacking]
+    for shape in (shape for shape in variants if shape not in lacks):
         for site in _text_sites(source, shape) if isinstance(shape, Anchor) else _code_sites(source, shape):
             sites.setdefault(tuple(site.edits), site)
     if len(sites) > 1:
@@ -61,6 +68,8 @@ def site_of(source: Source, variants: list[Shape | Anchor]) -> Site:
         listed = ", ".join(map(str, lines[:5])) + ", ..." * (len(lines) > 5)
         raise source.conflict(lines[0], f"the patch fits in {len(sites)} ways (lines {listed}), and must fit in one")
     if not sites:
+        for shape in (shape for shape in lacks if line_of(source, shape)):
+            return Site(shape, 1, [])
         raise _miss(source, variants)
     (site,) = sites.values()
     if isinstance(site.shape, Shape):

@@ -70,6 +70,17 @@ def _is_whole(part: FilePatch, source: Source, done: list[int]) -> bool:
 
 def locate(part: FilePatch, source: Source) -> list[Site] | Fit:
     """Where the hunks go, or else why they need not. Raises Conflict."""
+    try:
+        return _locate(part, source)
+    except Conflict:
+        source.tree  # noqa: B018 (a file that does not parse is no evidence)
+        for name, words in part.features.items():
+            if hunks.lacks(source, words):
+                return Fit(NOT_NEEDED, f"this script has no {name}")
+        raise
+
+
+def _locate(part: FilePatch, source: Source) -> list[Site] | Fit:
     done = _lines_of_new_code(part, source)
     if _is_whole(part, source, done):
         return _applied(part, source, max(done))

@@ -10,6 +10,7 @@ from typing import NamedTuple, Sequence
 from diffmend.errors import Conflict, UserError
 from diffmend.patchfile import Target
 from diffmend.planning import Plan, Selection, identify, unpatched_copies
+from diffmend.system.launcher import script_at
 from diffmend.system.notices import log
 from diffmend.upstream import is_vacant
 from diffmend.workspace import Origin, Tree, created_tree, recovered, with_its_record
@@ -19,10 +20,6 @@ class Run(NamedTuple):
     words: list[str]
     plans: list[Plan]  # the checkout's first, if there is one
     barred: list[Path]  # sibling scripts, which are neither planned nor able to stop it
-
-
-def script_at(words: Sequence[str]) -> int | None:
-    return next((index for index, word in enumerate(words) if word.endswith(".py") and word[0] != "-"), None)
 
 
 def plan_run(words: Sequence[str], target: Target, where: Tree | Origin, selection: Selection) -> Run:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Iterable, Sequence
 
 from diffmend.errors import UserError
-from diffmend.overlay.command import script_at
+from diffmend.system.launcher import script_at
 from diffmend.patchfile import Target
 from diffmend.planning import Plan
 from diffmend.workspace import Tree

@@ -1,6 +1,7 @@
 """Pins, targets and patches, parsed and checked."""
 
 from diffmend.patchfile.catalog import Catalog
+from diffmend.patchfile.condition import CODE, Answer
 from diffmend.patchfile.known import SOUND_RESULTS, STOCK_FILES, STOCK_FUNCTIONS, Known
 from diffmend.patchfile.patch import SEVERITIES, Anchor, FilePatch, Patch, Scoped
 from diffmend.patchfile.pattern import VARIABLE, Pattern

@@ -64,6 +64,7 @@ class Catalog:
             next_steps=about.prose,
             bundled=bundled,
             marks=[(glob, word) for glob, word in map(str.split, about.values("Mark"))],
+            signs=list(about.values("Sign")),
             import_folders=[line.text for line in about.words("Path")],
             pins=[pin for pin in self.pins.values() if pin.target == name.lower()],
             patches=patches,
@@ -97,7 +98,7 @@ def _laid_over(
 
 
 def _read_about(path: Path) -> Message:
-    about = read_message(path, read_lines(path), "Subject Needs Bundled Mark Path Audit Check Selftest".split())
+    about = read_message(path, read_lines(path), "Subject Needs Bundled Mark Sign Path Audit Check Selftest".split())
     for line in about.headers.get("Mark", []):
         if len(line.text.split()) != 2:
             raise FormatError(path, line.number, "'Mark:' takes a glob of paths and one word")

@@ -10,9 +10,10 @@ from collections import defaultdict
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Collection, NamedTuple, Sequence
+from typing import Collection, Mapping, NamedTuple, Sequence
 
 from diffmend.errors import FormatError, unknown
+from diffmend.patchfile.condition import Answer, answer, any_of, read_condition
 from diffmend.patchfile.plugin_source import Need, needs_of
 from diffmend.patchfile.shape import HunkLine, Shape
 from diffmend.patchfile.textfile import Line, read_lines, read_message
@@ -20,19 +21,20 @@ from diffmend.system.layout import path_fault
 
 _HEADERS = (
     "Subject Severity Cures Report Upstream-Status Proof Regression Audit Requires Optional Scripts Free Formerly "
-    "Split-From Problem Departs Shown-By"
+    "Split-From Problem Departs Shown-By Harm When Feature"
 ).split()
 SEVERITIES = ("silent", "crash", "", "guard")  # the worst first
 _CHOICES = {"Optional": ("yes", "no"), "Severity": tuple(filter(None, SEVERITIES))}
-_KINDS = ("or", "imports", "new", "fixed-if", "conflict-if", "applied-if")
+_KINDS = ("or", "or-lacks", "imports", "new", "fixed-if", "conflict-if", "applied-if")
 _HEAD = re.compile(r"@@\s+(?:(?P<kind>[\w-]+)\s+)?(?P<path>[^\s:]+)(?::\s*(?P<scope>[\w.]+))?\s+@@\s*(?P<note>.*)")
 EACH_SCRIPT = "*"
 
 
 class Anchor(NamedTuple):
-    """One variant of a hunk for a file that is not Python: exact lines."""
+    """One variant of a hunk for a file that is not Python: exact lines. With `lacking`, words that the file must lack."""
 
     lines: list[HunkLine]
+    lacking: bool = False
 
 
 class Guard(NamedTuple):
@@ -50,6 +52,7 @@ class FilePatch:
         self.fixed_if: list[Guard] = []
         self.conflict_if: list[Guard] = []
         self.applied_if: list[Guard] = []
+        self.features: dict[str, list[str]] = {}  # those in which the fault lies, each with the words that show it
         self.new_text: str | None = None
 
     @property
@@ -82,6 +85,8 @@ class Patch(NamedTuple):
     severity: str
     description: str
     cures: tuple[str, ...]
+    harm: str  # what the fault does to a run or its model, in a sentence
+    conditions: tuple[Scoped, ...]
     reports: tuple[str, ...]
     upstream_status: str
     proofs: tuple[Scoped, ...]
@@ -100,6 +105,11 @@ class Patch(NamedTuple):
 
     def cures_in(self, script: str, scenario: str) -> bool:
         return any(line.covers(script) and fnmatchcase(scenario, line.text) for line in self.scenarios)
+
+    def is_met(self, script: str, values: Mapping[str, object]) -> Answer:
+        """Whether a run of that upstream path meets the fault. `values` has the flags that are known, and `ranks`."""
+        own = [read_condition(line.text) for line in self.conditions if line.covers(script)]
+        return any_of(answer(each, values) for each in own) if own else Answer(None)
 
     def within(self, paths: Collection[str]) -> Patch:
         return self._replace(files={path: part for path, part in self.files.items() if path in paths})
@@ -146,6 +156,15 @@ def read_patch(path: Path) -> Patch:
     for number, test, _ in scoped("Regression"):
         if not _regression_test(path, _checked(path, Line(number, test))).is_file():
             raise FormatError(path, number, f"there is no {_regression_test(path, test)}")
+    for number, text, _ in scoped("When", ".+"):
+        try:
+            read_condition(text)
+        except ValueError as error:
+            raise FormatError(path, number, str(error)) from None
+    for feature in scoped("Feature", ".+"):
+        words, _, name = feature.text.partition(" ")
+        for each in filter(feature.covers, files):
+            files[each].features[name or words] = words.split("|")
     return Patch(
         name=path.stem,
         topic=path.parent.name,
@@ -154,6 +173,8 @@ def read_patch(path: Path) -> Patch:
         severity=message.text("Severity").lower(),
         description=message.prose,
         cures=message.values("Cures"),
+        harm=message.text("Harm") or next(iter(message.values("Cures")), message.text("Subject")),
+        conditions=scoped("When", ".+"),
         reports=message.values("Report"),
         upstream_status=message.text("Upstream-Status"),
         proofs=scoped("Proof", ".+"),
@@ -222,14 +243,14 @@ def _read_hunk(path: Path, head: Line, lines: list[HunkLine], scripts: list[str]
     signs = {line.sign for line in lines}
     if kind in ("imports", "new") and signs != {"+"}:
         raise FormatError(path, head.number, f"every line of '{kind}' starts with '+'")
-    if kind.endswith("-if") and signs != {" "}:
+    if kind.endswith(("-if", "-lacks")) and signs != {" "}:
         raise FormatError(path, head.number, f"'{kind}' only matches; it has no '+' or '-' lines")
     if not kind and signs == {" "}:
         raise FormatError(path, head.number, "the hunk has no '+' or '-' line")
     if any(part.new_text is not None or (kind == "new" and part.edits) for part in parts):
         raise FormatError(path, head.number, f"{name} is new in this patch, so it can have no other hunk")
-    if kind == "or" and not all(part.hunks for part in parts):
-        raise FormatError(path, head.number, f"'or' gives a variant of a hunk for {name}, but there is none above it")
+    if kind.startswith("or") and not all(part.hunks for part in parts):
+        raise FormatError(path, head.number, f"'{kind}' gives a variant of a hunk for {name}, but there is none above it")
     is_python = all(each.endswith(".py") for each in names)
     if not is_python and (kind == "imports" or parsed["scope"] or (kind != "new" and signs == {"+"})):
         raise FormatError(path, head.number, f"{name} is not Python, so a hunk finds its place by exact lines alone")
@@ -241,9 +262,10 @@ def _read_hunk(path: Path, head: Line, lines: list[HunkLine], scripts: list[str]
         for part in parts:
             part.needs = list(dict.fromkeys(part.needs + needs))
     else:
-        shape = Shape(path, parsed["scope"] or "", lines) if is_python else Anchor(lines)
+        is_lack = kind == "or-lacks"
+        shape = Shape(path, parsed["scope"] or "", lines) if is_python and not is_lack else Anchor(lines, is_lack)
         for part in parts:
-            if kind == "or":
+            if kind.startswith("or"):
                 part.hunks[-1].append(shape)
             elif kind:
                 guards = {"fixed-if": part.fixed_if, "conflict-if": part.conflict_if, "applied-if": part.applied_if}

@@ -19,6 +19,7 @@ class Target(NamedTuple):
     next_steps: str
     bundled: Path | None  # a project that is copied instead of fetched
     marks: list[tuple[str, str]]  # a glob of paths, and a word that tells copies of those files from their siblings
+    signs: list[str]  # words that all of its scripts have, and that tell their copies from other code
     import_folders: list[str]  # what `run` puts on PYTHONPATH
     pins: list[Pin]
     patches: dict[str, Patch]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import posixpath
-import re
 from collections import Counter
 from contextlib import suppress
 from itertools import islice
@@ -49,6 +48,13 @@ def identify(file: Path, upstream_path: str | None, target: Target) -> Tree:
     return tree
 
 
+def resembles(text: str, target: Target) -> bool:
+    """Whether `identify` is worth its parsing. A target without signs has only its paths to go by."""
+    if not target.signs or not all(any(word in text for word in sign.split("|")) for sign in target.signs):
+        return False
+    return bool(_closest({path: target.marks_of(path) for path in target.paths}, Source("", text)))
+
+
 def likeliest(file: Path, target: Target, paths: Sequence[str]) -> str:
     """Of these upstream paths, the one that the file resembles most, however little. Enough to run it, not to patch it."""
     source = _read(Tree(file.parent), file.name)
@@ -82,8 +88,7 @@ def unpatched_copies(plan: Plan, names: list[str] | None = None) -> Iterator[tup
 
 
 def _marks_in(marks: dict[str, set[str]], source: Source) -> set[str]:
-    code = re.sub(r"(?m)^[ \t]*#.*", "", source.text)
-    return {mark for mark in set().union(*marks.values()) if any(word in code for word in mark.split("|"))}
+    return {mark for mark in set().union(*marks.values()) if any(word in source.code for word in mark.split("|"))}
 
 
 def _closest(marks: dict[str, set[str]], source: Source) -> list[str]:

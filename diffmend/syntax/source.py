@@ -59,6 +59,11 @@ class Source:
         with self._as_conflict():
             return parse(self.text)
 
+    @cached_property
+    def code(self) -> str:
+        """The text without spaces, and without the lines that are comments."""
+        return "".join("".join(line.split()) for line in self.text.splitlines() if not line.lstrip().startswith("#"))
+
     def compile(self) -> None:
         """Finds what parsing lets through, such as a repeated keyword."""
         with self._as_conflict(), _quiet():

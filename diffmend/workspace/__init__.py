@@ -5,4 +5,4 @@ from diffmend.workspace.files import File, Files, is_in
 from diffmend.workspace.record import RECORD, Record, read_record
 from diffmend.workspace.snapshot import copy_code, unpatch_into, write_into
 from diffmend.workspace.tree import Tree
-from diffmend.workspace.writer import Write, writing
+from diffmend.workspace.writer import Write, interrupted, writing

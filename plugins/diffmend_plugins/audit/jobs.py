@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import random
+import sys
 from argparse import ArgumentParser
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +13,6 @@ from typing import Any, Mapping, Sequence
 
 import torch
 from accelerate import PartialState
-from diffusers.loaders import lora_base
 from safetensors.torch import load_file
 
 from diffmend_plugins.audit.confine import Unmeasurable, confined
@@ -57,7 +57,10 @@ def save_model(module: str, folder: Path) -> Mapping[str, object]:
 
 def run_example(script: str, flags: Sequence[object]) -> None:
     # With the hub offline, older releases will not look for a LoRA's file name even in a local folder.
-    lora_base.HF_HUB_OFFLINE = False
+    import_module("diffusers").StableDiffusionPipeline  # noqa: B018 (which imports their loaders)
+    for name, module in list(sys.modules.items()):
+        if name.startswith("diffusers.loaders"):
+            vars(module)["HF_HUB_OFFLINE"] = False
     rank = int(os.environ.get("RANK", 0))
     random.seed(rank)  # as unrelated as the states of two processes, but repeatable
     torch.manual_seed(rank)

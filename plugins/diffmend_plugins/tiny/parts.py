@@ -6,7 +6,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-from diffusers import AutoencoderKL, FlowMatchEulerDiscreteScheduler
+import diffusers
+from diffusers import AutoencoderKL
+
+from diffmend_plugins.tiny.text import HAS_SLOW_TOKENIZERS
+
+_FAST = ("T5Tokenizer", "Qwen2Tokenizer")  # where there are two kinds, scripts load these as the fast one
 
 
 def tiny_vae(blocks: int = 4, kind: Any = AutoencoderKL, **config: Any) -> Any:
@@ -21,7 +26,8 @@ def shifted_vae() -> Any:
 
 def save_flow_pipeline(folder: Path, name: str, **parts: Any) -> None:
     """Adds these parts and a scheduler to those that the folder has."""
-    for part_name, part in {"scheduler": FlowMatchEulerDiscreteScheduler(), **parts}.items():
+    scheduler = diffusers.FlowMatchEulerDiscreteScheduler()  # releases without it still use this module
+    for part_name, part in {"scheduler": scheduler, **parts}.items():
         part.save_pretrained(folder / part_name)
     save_index(folder, name)
 
@@ -36,5 +42,8 @@ def save_index(folder: Path, name: str, **settings: Any) -> None:
             index[part.name] = ["diffusers", config["_class_name"]]
         else:
             kind = config.get("processor_class") or config.get("tokenizer_class") or config["architectures"][0]
+            slow = kind.replace("Fast", "")
+            if HAS_SLOW_TOKENIZERS and slow in _FAST:
+                kind = slow if (part / "spiece.model").exists() else f"{slow}Fast"
             index[part.name] = ["transformers", kind]
     (folder / "model_index.json").write_text(json.dumps(index))

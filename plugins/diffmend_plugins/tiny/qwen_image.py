@@ -15,6 +15,8 @@ from diffusers import (
 )
 from transformers import Qwen2_5_VLConfig, Qwen2_5_VLForConditionalGeneration, Qwen2Tokenizer
 
+from diffmend_plugins.tiny.text import qwen_tokenizer
+
 _SPECIAL = ["<|im_start|>", "<|im_end|>"]
 # With these pieces, "sks stuffed animal" makes 9 tokens and "photo of a stuffed animal" 12, as in upstream's report.
 _PIECES = ["sk", "pho", " a", " stuffed", " animal"]
@@ -43,7 +45,7 @@ def save_pipeline(folder: Path) -> None:
     text = {"vocab_size": len(tokenizer), "hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2}
     rope = {"rope_type": "default", "mrope_section": [1, 1, 2], "rope_theta": 1e6}
     config = Qwen2_5_VLConfig(
-        text_config={**text, "num_attention_heads": 2, "num_key_value_heads": 2, "rope_parameters": rope},
+        text_config={**text, "num_attention_heads": 2, "num_key_value_heads": 2, "rope_scaling": rope},
         vision_config={"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 2, "out_hidden_size": 16},
     )
     QwenImagePipeline(
@@ -67,11 +69,11 @@ def _tokenizer(template: str) -> Any:
     """Byte-level, with the template's words and a few more as whole tokens."""
     for special in _SPECIAL:
         template = template.replace(special, "\n")
-    trained = Qwen2Tokenizer().train_new_from_iterator(
+    trained = qwen_tokenizer({"<|endoftext|>": 0}, []).train_new_from_iterator(
         [template.replace("{}", ""), *_PIECES], 1000, show_progress=False
     )
     model = json.loads(trained.backend_tokenizer.to_str())["model"]
-    tokenizer = Qwen2Tokenizer(vocab=model["vocab"], merges=[tuple(pair) for pair in model["merges"]])
+    tokenizer = qwen_tokenizer(model["vocab"], model["merges"], Qwen2Tokenizer)
     tokenizer.add_tokens(_SPECIAL, special_tokens=True)
     return tokenizer
 

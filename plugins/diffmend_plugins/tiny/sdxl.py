@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,8 @@ def save_pipeline(folder: Path, real_text_widths: bool = False, text_layers: int
         addition_time_embed_dim=8,
         projection_class_embeddings_input_dim=6 * 8 + second,
     ).save_pretrained(folder / "unet")
-    T2IAdapter(
-        channels=_CHANNELS, num_res_blocks=1, downscale_factor=16, adapter_type="full_adapter_xl"
-    ).save_pretrained(folder / "adapter")
+    with suppress(ValueError):  # diffusers 0.20 has no adapter for SDXL
+        T2IAdapter(
+            channels=_CHANNELS, num_res_blocks=1, downscale_factor=16, adapter_type="full_adapter_xl"
+        ).save_pretrained(folder / "adapter")
     save_index(folder, "StableDiffusionXLPipeline")

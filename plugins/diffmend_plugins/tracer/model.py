@@ -24,3 +24,4 @@ class Model:
     read: Callable[[Mapping[str, Any]], Inputs]  # from the denoiser's arguments, by name
     flags: Callable[[Path], Mapping[str, object]] = lambda folder: {"--max_sequence_length": 48}
     text_layers: Sequence[Any] = ()  # parts of a text encoder that the pipeline calls one by one
+    undecided: Sequence[str] = ()  # flags that older scripts lack, and then act as if they were on or off

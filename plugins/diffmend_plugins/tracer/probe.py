@@ -20,7 +20,7 @@ from diffmend_plugins.tracer.signals import TextMarks, grey_of, mark_images
 
 class Probe:
     def __init__(self, model: Model, folder: Path, data: TracerData) -> None:
-        self.trace = Trace({}, [])
+        self.trace = Trace(dict.fromkeys(model.undecided), [])
         self._model, self._folder, self._data = model, folder, data
         self._calls: list[tuple[Inputs, Any]] = []  # since the last backward pass, each with its prediction
         self._signature = inspect.signature(model.denoiser.forward)

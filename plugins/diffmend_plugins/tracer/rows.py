@@ -20,5 +20,5 @@ class Row(NamedTuple):
 class Trace(NamedTuple):
     """Of one rank."""
 
-    options: dict[str, Any]  # as the script parsed them
+    options: dict[str, Any]  # as the script parsed them; None for a flag that it lacks, and may act on or not
     steps: list[list[Row]]

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, Iterable, Sequence
 
 import torch
-from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
 from transformers import AutoTokenizer, PreTrainedModel
 
 from diffmend_plugins.harness.spying import around
@@ -33,7 +32,7 @@ def mark_images(vae: Any) -> None:
         stripes[..., 1::2] = -_LOUD * (level + 2)
         marked: Any = stripes
         if like is not result[0]:
-            marked = DiagonalGaussianDistribution(torch.cat([stripes, torch.full_like(like, -30)], dim=1))
+            marked = type(result[0])(torch.cat([stripes, torch.full_like(like, -30)], dim=1))
         return (marked,) if isinstance(result, tuple) else type(result)(marked)
 
     around(vae, "encode", encode)

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.target("diffusers", slow=True)
 BACKWARD = "accelerator.backward(loss)"
 PLANTS = {
     "a crash": ("lora", "plain", BACKWARD, "1 / 0", "crash", r"crash at line \d+: ZeroDivisionError"),
-    "a tensor left on the CPU": ("lora_flux", "cache", "= gather_latents(latents_by_row, batch[\"row_keys\"]).sample()", "= gather_latents(latents_by_row, batch[\"row_keys\"]).sample().cpu()", "crash", "at least two devices"),
+    "a tensor left on the CPU": ("lora_flux", "cache", "(latent_rows).sample()", "(latent_rows).sample().cpu()", "crash", "at least two devices"),
     "swapped images": ("lora", "prior2", "(pixel_values).l", "(pixel_values.flip(0)).l", "fault", "20 of 20 rows misp"),
     "swapped pooled embeddings": ("lora_flux", "captions", "ions=pooled_prompt_embeds", "ions=pooled_prompt_embeds.flip(0)", "fault", "^8 of 10 rows mispaired$"),
     "one caption for all": ("lora_flux", "captions", "states=prompt_embeds", "states=prompt_embeds[:1]", "fault", "^4 of 10 rows mispaired$"),

@@ -51,7 +51,8 @@ def test_no_selection_mends_a_crash_and_leaves_a_silent_fault(trees):
     silent = {"split-weights", "split-snr", "prompt-order", "latent-cache", "caption-cache", "class-images"}
     silent |= {"leftover-images", "short-buckets", "rank-shuffle", "source-range"}
     for patch in trees.target.patches.values():
-        if patch.topic == "dreambooth" and any("Error" in cure or "--offload" in cure for cure in patch.cures):
+        ends_a_crash = any("Error" in cure or "--offload" in cure for cure in patch.cures)
+        if patch.topic == "dreambooth" and patch.severity != "guard" and ends_a_crash:
             chosen = Selection(only=[patch.name]).to_apply(trees.target)
             beside = {
                 (name, path)

@@ -11,15 +11,21 @@ from diffmend_plugins.tracer.rows import Row
 
 
 def judge(seen: Observed) -> Verdict:
+    count = min(_misweighted(seen, undecided) for undecided in (False, True))
+    gap = seen.unread(sum(row.weight is None for row in seen.rows), "the loss is no weighted squared error")
+    return Verdict(count, seen.some_rows(count, "misweighted"), gap)
+
+
+def _misweighted(seen: Observed, undecided: bool) -> int:
     count = 0
-    for options, steps in seen.ranks:
+    for given, steps in seen.ranks:
+        options = {name: undecided if value is None else value for name, value in given.items()}
         for row, step in ((each, rows) for rows in steps for each in rows):
             # The instance and the class images each have a mean of their own.
             peers = sum(is_class(other.image) == is_class(row.image) for other in step)
             if row.image and row.weight is not None:
                 count += not math.isclose(row.weight, _expected(options, row) / peers, rel_tol=0.01)
-    gap = seen.unread(sum(row.weight is None for row in seen.rows), "the loss is no weighted squared error")
-    return Verdict(count, seen.some_rows(count, "misweighted"), gap)
+    return count
 
 
 def _expected(flags: Mapping[str, Any], row: Row) -> float:

@@ -16,7 +16,7 @@ from diffmend_plugins.tracer.model import Inputs, Model
 def save_pipeline(folder: Path) -> None:
     for suffix in ("", "_2"):
         save_clip(folder, suffix, layers=1, projected=True, positions=128)
-    save_t5(folder, "_3")
+    save_t5(folder, "_3", slow=True)
     transformer = HiDreamImageTransformer2DModel(
         patch_size=2,
         in_channels=4,

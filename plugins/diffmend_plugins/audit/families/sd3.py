@@ -37,4 +37,5 @@ MODEL = Model(
     lambda given: Inputs(
         given["hidden_states"], [given["encoder_hidden_states"], given["pooled_projections"]], given["timestep"] / 1000
     ),
+    undecided=["precondition_outputs"],
 )

@@ -1,0 +1,7 @@
+- id: diffmend
+  name: diffmend scan
+  description: Lists the known faults of diffusion training scripts
+  entry: diffmend scan
+  language: python
+  types: [python]
+  require_serial: true

@@ -1,0 +1,50 @@
+"""The Python files of a folder, without those that git ignores and without installed libraries."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Iterator, Sequence
+
+from diffmend.errors import UserError
+from diffmend.system.notices import log
+from diffmend.upstream import git_bytes
+
+_OF_AN_ENVIRONMENT = {"pyvenv.cfg", "conda-meta"}
+_SKIPPED = {".git", "site-packages", "dist-packages", "node_modules", "__pycache__", ".ipynb_checkpoints"}
+
+
+def python_files(paths: Sequence[Path]) -> list[Path]:
+    """What is named counts, even if git ignores it. Each file comes once, whatever links lead to it."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        if not (path.is_dir() or path.is_file()):
+            raise UserError(f"there is no file or folder {path}; check the path")
+        for file in _below(path) if path.is_dir() else [path]:
+            found.setdefault(os.path.realpath(file), file)
+    return list(found.values())
+
+
+def _below(top: Path) -> Iterator[Path]:
+    ignored: set[str] = set()
+    for folder, inner, names in os.walk(top, onerror=lambda error: log.info(f"note: not looked into: {error}")):
+        is_top = folder == str(top)
+        if is_top or ".git" in inner or ".git" in names:
+            ignored |= _ignored(folder)
+        if not is_top and not _OF_AN_ENVIRONMENT.isdisjoint([*inner, *names]):
+            inner.clear()
+            continue
+        inner[:] = sorted(name for name in inner if name not in _SKIPPED and os.path.join(folder, name) not in ignored)
+        for path in (os.path.join(folder, name) for name in sorted(names) if name.lower().endswith(".py")):
+            if path not in ignored and os.path.isfile(path) and not os.path.islink(path):
+                yield Path(path)
+
+
+def _ignored(folder: str) -> set[str]:
+    with suppress(UserError):  # no repository, or no git
+        # A repository's own configuration can name a monitor, which git would run.
+        options = ["--others", "--ignored", "--exclude-standard", "--directory", "-z"]
+        listed = git_bytes(Path(folder), b"", "-c", "core.fsmonitor=false", "ls-files", *options)
+        return {os.path.join(folder, os.path.normpath(os.fsdecode(name))) for name in listed.split(b"\0") if name}
+    return set()

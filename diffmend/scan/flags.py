@@ -1,0 +1,102 @@
+"""The values that a script's flags get from a command. Its parser is rebuilt from the literals of its own calls."""
+
+from __future__ import annotations
+
+import argparse
+import ast
+from contextlib import suppress
+from typing import Any, Callable, Sequence
+
+from diffmend.syntax.source import Source
+from diffmend.system.launcher import Parser, settings_of
+from diffmend.system.notices import log
+
+_UNKNOWN = object()
+_TYPES: dict[str, Callable[[str], object]] = {"int": int, "float": float, "str": str, "bool": bool}
+_ACTIONS = ("store", "store_true", "store_false", "store_const", "append", "count")
+_HOLDERS = ("args", "opts", "opt", "config", "cfg", "options")  # what a script calls its parsed flags
+
+
+def values_of(source: Source, launcher: Sequence[str], arguments: Sequence[str]) -> dict[str, object]:
+    """With the launcher's settings, and without all that the text does not settle."""
+    nodes = list(ast.walk(source.tree))
+    calls = sorted((node for node in nodes if isinstance(node, ast.Call)), key=lambda call: call.lineno)
+    flags, unknown = _parser_of(source.path, calls).parse_known_args(arguments)
+    for word in (word for word in unknown if word.startswith("--")):
+        log.info(f"note: {source.path} declares no {word.partition('=')[0]}, so it is not taken into account")
+    changed = {node.attr for node in nodes if isinstance(node, ast.Attribute) and _is_set(node)}
+    values = {name: value for name, value in vars(flags).items() if value is not _UNKNOWN and name not in changed}
+    if any(map(_overrides, calls)):
+        values = {}
+    if values.get("mixed_precision", "") is None:  # which leaves it to the launcher
+        del values["mixed_precision"]
+    elif "mixed_precision" in flags and "mixed_precision" not in values:
+        return {
+            name: value for name, value in {**settings_of(launcher), **values}.items() if name != "mixed_precision"
+        }
+    return {**settings_of(launcher), **values}
+
+
+def _parser_of(name: str, calls: Sequence[ast.Call]) -> Parser:
+    parser = Parser(prog=name, add_help=False, conflict_handler="resolve")
+    for call in calls:
+        given = {word.arg: word.value for word in call.keywords if word.arg}
+        if _called(call) == "ArgumentParser" and "allow_abbrev" in given:
+            parser.allow_abbrev = _literal(given["allow_abbrev"]) is not False
+        elif _called(call) == "set_defaults":
+            parser.set_defaults(**{name: _literal(value) for name, value in given.items()})
+        elif _called(call) == "add_argument":
+            with suppress(TypeError, ValueError, IndexError):  # a call that is not made of literals
+                parser.add_argument(*map(ast.literal_eval, call.args), **_settings(given))
+    return parser
+
+
+def _settings(given: dict[str, ast.expr]) -> dict[str, Any]:
+    settings = {name: _literal(given[name]) for name in given.keys() & {"action", "nargs", "const", "default", "dest"}}
+    if getattr(given.get("action"), "attr", "") == "BooleanOptionalAction":
+        return {**settings, "action": getattr(argparse, "BooleanOptionalAction", None)}
+    if settings.get("action", "store") not in _ACTIONS:
+        return {"nargs": "*", "action": _Opaque, "default": _UNKNOWN}
+    if settings.get("action", "store") in ("store", "append"):
+        settings["type"] = _reader(_TYPES.get(getattr(given["type"], "id", "")) if "type" in given else str)
+    return settings
+
+
+class _Opaque(argparse.Action):
+    def __call__(self, *_: Any, **__: Any) -> None:
+        pass
+
+
+def _reader(convert: Callable[[str], object] | None) -> Callable[[str], object]:
+    """A command may be pasted with its shell variables."""
+
+    def read(text: str) -> object:
+        with suppress(ValueError):
+            return convert(text) if convert and not (text.startswith("$") and convert is not str) else _UNKNOWN
+        return _UNKNOWN
+
+    return read
+
+
+def _literal(node: ast.expr) -> Any:
+    with suppress(ValueError, TypeError):
+        return ast.literal_eval(node)
+    return _UNKNOWN
+
+
+def _called(call: ast.Call) -> str:
+    return str(getattr(call.func, "attr", "") or getattr(call.func, "id", ""))
+
+
+def _is_set(node: ast.Attribute) -> bool:
+    return isinstance(node.ctx, ast.Store) and getattr(node.value, "id", getattr(node.value, "attr", "")) in _HOLDERS
+
+
+def _overrides(call: ast.Call) -> bool:
+    """Whether the script brings flags of its own, from a list or a file."""
+    first = call.args[0] if call.args else None
+    if _called(call) in ("parse_args", "parse_known_args"):
+        return isinstance(first, (ast.List, ast.Call)) and bool(getattr(first, "elts", True))
+    if _called(call) == "set_defaults":
+        return any(word.arg is None for word in call.keywords)
+    return _called(call) == "setattr" and getattr(first, "id", "") in _HOLDERS
