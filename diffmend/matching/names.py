@@ -31,7 +31,7 @@ def check_names(source: Source, sites: list[Site], part: FilePatch) -> None:
         names = {name.id for name in spelt if not name.id.startswith(SIGIL)}
         inner = {name.id for name in spelt if isinstance(name.ctx, ast.Store)}
         inner.update(part.arg for part in parts if isinstance(part, ast.arg))
-        matched = shape.before.names
+        matched = shape.before.names.union(assigned(old for each in shape.changes for old in each.removed))
         for name in sorted(names - inner - provided - matched):
             if not scope.sees(name):
                 raise source.conflict(site.line, f"the fix reads `{name}`, which is not defined here")

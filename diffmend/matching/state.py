@@ -93,8 +93,9 @@ def _locate(part: FilePatch, source: Source) -> list[Site] | Fit:
         line = hunks.line_of(source, shape)
         if line:
             return Fit(NOT_NEEDED, f"{source.path}:{line}: {note or 'mended already'}")
-    if any(done):
-        raise source.conflict(max(done), "a part of this fix is here already; finish it or take it out")
+    for line, variants in zip(done, part.hunks):
+        if line and not _is_idle(source, variants):
+            raise source.conflict(line, "a part of this fix is here already; finish it or take it out")
     for shape, note in part.conflict_if:
         line = hunks.line_of(source, shape)
         if line:

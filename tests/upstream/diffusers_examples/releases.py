@@ -1,7 +1,9 @@
 """Commits of diffusers that are no pins, but that the patches must fit or refuse."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 RELEASES = {
     "v0.24.0": ("76c645d3a641c879384afcb43496f0b7db8cc5cb", "aaac9da1d90c6fa4873593a7169c25e8cab3cb3e"),
@@ -11,6 +13,13 @@ RELEASES = {
     "v0.39.0": ("a3608b512ed7248499a44c61d954965ed9bdae4d", "ce61896e53f83c044dd5b41afe3babe608a45bc2"),
     "newest": ("58eb52c0803ea9af3abec60841c2a093bdf1f951", "13a281847c422d2029bbd64af8cf54b0073d206d"),
 }
+
+
+def import_path(tree):
+    """A tree's own diffusers, and the libraries of its time where ci/environment has installed them."""
+    minor = int(re.search(r'__version__ = "0\.(\d+)', (tree / "src/diffusers/__init__.py").read_text("utf-8"))[1])
+    names = ["0.24", "0.32"] if minor <= 24 else ["0.32"] if minor <= 32 else ["0.36"] if minor <= 36 else []
+    return [tree / "src", *filter(Path.is_dir, (Path(sys.prefix, "older", name) for name in names))]
 
 
 def assert_passes_ruff(trees):

@@ -1,0 +1,85 @@
+"""Patches every release of diffusers from 0.20 on, and prints a Markdown table. Exits 1 on a conflict or a fault.
+
+With --audit it also trains each version of each DreamBooth script, patched, on the first release that has it: on that
+release's own `src`, with the libraries of its time. That needs ci/environment, and an hour of one core.
+"""
+
+from __future__ import annotations
+
+import argparse
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from fnmatch import fnmatch
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from pins import APPLY, targets
+
+ROOT = Path(__file__).resolve().parent.parent
+FIRST = (0, 20, 0)
+
+
+def tags() -> list[str]:
+    url = next(target for target in targets() if target["name"] == "diffusers")["pins"][0]["url"]
+    listed = subprocess.check_output(["git", "ls-remote", "--tags", "--refs", url], text=True)
+    numbers = sorted(tuple(map(int, found)) for found in re.findall(r"(?m)/v(\d+)\.(\d+)\.(\d+)$", listed))
+    return ["v" + ".".join(map(str, number)) for number in numbers if number >= FIRST]
+
+
+def diffmend(command: str, tree: Path, *options: object, **environment: str) -> Any:
+    words = [*APPLY, command, "--target", "diffusers", "--checkout", tree, "--json", *options]
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, env={**os.environ, **environment})
+    return json.loads(done.stdout) if done.stdout else sys.exit(done.stderr)
+
+
+def scripts_of(tree: Path) -> dict[str, Path]:
+    """By a digest that leaves out comments and the release's number."""
+    folders = ("dreambooth", "advanced_diffusion_training")
+    files = [file for folder in folders for file in sorted(tree.glob(f"examples/{folder}/train_dreambooth*.py"))]
+    texts = {file: re.sub(rb"check_min_version\(.*|#.*", b"", file.read_bytes()) for file in files}
+    return {hashlib.sha256(text).hexdigest(): file for file, text in texts.items() if "flax" not in file.name}
+
+
+def audit(tree: Path, scripts: list[Path], out: Path) -> list[tuple[str, Any]]:
+    sys.path.insert(0, str(ROOT))
+    folders = import_module("tests.upstream.diffusers_examples.releases").import_path(tree)
+    report = diffmend("audit", tree, "--out", out, "--script", *scripts, PYTHONPATH=os.pathsep.join(map(str, folders)))
+    return [(f"{each['name']} {name}", cell) for each in report["scripts"] for name, cell in each["cells"].items()]
+
+
+def main(options: argparse.Namespace) -> int:
+    print("| release | DreamBooth scripts | new versions | patched | conflicts | runs ok |\n" + "|---" * 6 + "|")
+    seen: set[str] = set()
+    faults = []
+    for tag in tags():
+        with tempfile.TemporaryDirectory(prefix="diffmend-release-") as scratch:
+            tree = Path(scratch, "diffusers").resolve()
+            applied = diffmend("apply", tree, "--ref", tag)
+            scripts = scripts_of(tree)
+            new = [file for digest, file in scripts.items() if digest not in seen]
+            seen.update(scripts)
+            patched = sum(file.relative_to(tree).as_posix() in applied["changed"] for file in scripts.values())
+            states = [(patch, *pair) for patch in applied["patches"] for pair in patch["file_states"].items()]
+            conflicts = [patch for patch, path, state in states if state == "conflict" and "dreambooth" in path]
+            wanted = [file for file in new if any(fnmatch(f"{tag}/{file.stem}", glob) for glob in options.audit)]
+            cells = audit(tree, wanted, options.out / tag) if wanted else []
+        bad = [f"{tag} {name}: {cell['text']}" for name, cell in cells if cell["state"] != "ok"]
+        runs = f"{len(cells) - len(bad)}/{len(cells)}" if cells else ""
+        print(f"| {tag} | {len(scripts)} | {len(new)} | {patched} | {len(conflicts)} | {runs} |", flush=True)
+        for fault in [*(f"{tag} {patch['name']}: {patch['detail']}" for patch in conflicts), *bad]:
+            faults.append(fault)
+            print(fault, file=sys.stderr)
+    return int(bool(faults))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--audit", nargs="?", const="*", action="append", default=[], metavar="RELEASE/SCRIPT")
+    parser.add_argument("--out", type=Path, default=Path("build/releases"), help="for the sheets of the audits")
+    sys.exit(main(parser.parse_args()))
