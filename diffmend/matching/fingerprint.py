@@ -6,7 +6,7 @@ import ast
 import hashlib
 from typing import Any, Collection
 
-from diffmend.matching.values import flag_of
+from diffmend.matching.values import flag_of, value_of
 from diffmend.syntax.nodes import BLOCKS, DEFINITIONS, identifiers, own_nodes
 
 SHAPE = 6  # hex digits for the shape; two more tell statements of one shape apart by their names
@@ -43,6 +43,8 @@ def fingerprint(
             word = part.id if isinstance(part, ast.Name) else part.arg
             is_variable = word in variables or word in own
             return (word in tied, names.setdefault(word, len(names))) if is_variable else word
+        if isinstance(part, ast.Attribute) and value_of(part) == ("self", ".args"):  # `main` was made a method
+            return ("args" in tied, names.setdefault("args", len(names)))
         if kind == "Index":  # this and the next are Python 3.8's
             return spell(part.value)  # type: ignore[attr-defined]
         if kind == "ExtSlice":

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import ast
-from typing import Dict, FrozenSet, Iterator, NamedTuple
+from typing import Dict, FrozenSet, Iterable, Iterator, NamedTuple
 
 from diffmend.matching.fingerprint import ORIGIN, USE, WHOLE
 from diffmend.matching.steps import Step
+from diffmend.matching.switches import Switches, switches_in
 from diffmend.matching.values import FLAGS, Effect, Value, effect_at, head, mentions, value_of, word_of
 from diffmend.syntax.nodes import DEFINITIONS, FUNCTIONS, LOOPS, blocks, is_docstring, statements
 from diffmend.syntax.scopes import Place, Scope, places, top_level
 
 # For each value, the statements and steps that may have made it what it is.
 _State = Dict[Value, FrozenSet[object]]
-_CHANGED = object()
 _BY_DEPTH = (WHOLE, USE, ORIGIN)
 
 
@@ -26,6 +26,12 @@ class Tie(NamedTuple):
     names: frozenset[str]  # by which it is tied
     parts: list[ast.AST]  # of it that the fix takes out
     blank: list[ast.AST]  # of those that it puts back
+
+
+class _Changed(NamedTuple):
+    """Among a value's makers, the fix. It runs where these flags are on or off."""
+
+    switches: Switches
 
 
 def ties_of(steps: list[Step]) -> dict[ast.stmt, Tie]:
@@ -49,6 +55,7 @@ class _Flow:
         self.steps = steps
         self.ties: dict[ast.stmt, Tie] = {}
         self._uses: dict[ast.stmt, Value] = {}
+        self._switches: dict[Scope, dict[ast.stmt, Switches]] = {}
         self._at: dict[ast.stmt, list[Step]] = {}
         for step in steps:
             self._at.setdefault(step.node, []).append(step)
@@ -93,13 +100,15 @@ class _Flow:
             for maker in state.get(value, ()):
                 if isinstance(maker, ast.stmt):
                     self._origin(self._scope, maker, value)
-        return {**state, **{value: state.get(value, frozenset()) | {_CHANGED} for value in step.outputs}}
+        changed = self._changed_at(step.scope, step.node)
+        return {**state, **{value: state.get(value, frozenset()) | {changed} for value in step.outputs}}
 
     def _statement(self, node: ast.stmt, state: _State, made: set[Value], is_repeat: bool) -> _State:
         """`made` holds the values that the statement itself sets anew, as the fix changes a part of it."""
 
         def enter(state: _State) -> _State:
-            return {**self._head(node, state, made, is_repeat), **dict.fromkeys(made, frozenset([_CHANGED]))}
+            changed = frozenset([self._changed_at(self._scope, node)])
+            return {**self._head(node, state, made, is_repeat), **dict.fromkeys(made, changed)}
 
         state = enter(state)
         inner = [] if isinstance(node, DEFINITIONS) else list(blocks(node))
@@ -115,6 +124,16 @@ class _Flow:
             state = after if len(inner) == 1 else _joined([state, after])
         return state
 
+    def _changed_at(self, scope: Scope, node: ast.stmt) -> _Changed:
+        if scope not in self._switches:
+            self._switches[scope] = dict(switches_in(scope.source, scope.body))
+        return _Changed(self._switches[scope].get(node, frozenset()))
+
+    def _can_meet(self, scope: Scope, node: ast.stmt, makers: Iterable[object]) -> bool:
+        """Whether the statement can run in the same job as a change among these."""
+        opposite = {(flag, not is_on) for flag, is_on in self._changed_at(scope, node).switches}
+        return any(isinstance(maker, _Changed) and opposite.isdisjoint(maker.switches) for maker in makers)
+
     def _head(self, node: ast.stmt, state: _State, made: set[Value], is_repeat: bool) -> _State:
         text = self._places[node].head
         for value in self._watched:
@@ -128,7 +147,7 @@ class _Flow:
             is_set = value in effect.sets
             makers = state.get(value, frozenset())
             is_reset = is_set and isinstance(node, ast.Assign) and not is_repeat
-            if _CHANGED in makers and (is_read or is_altered or is_reset):
+            if (is_read or is_altered or is_reset) and self._can_meet(self._scope, node, makers):
                 self._use(self._scope, node, value)
             if is_set or is_altered:
                 state = {**state, value: (makers if is_read or not is_set else frozenset()) | {node}}
@@ -146,7 +165,7 @@ class _Flow:
             self.ties[node].parts.extend(head(part) if part is step.node and step.is_partial else [part])
         for node in step.governed:
             self._tie(scope, node, USE, "depends on code that the fix changes")
-        for node in step.around if step.is_insertion else ():
+        for node in step.around if step.is_insertion and step.heeds_conditions else ():
             if isinstance(node, ast.If):
                 self._tie(scope, node, ORIGIN, "decides whether the fix's new lines run")
         for value in sorted(step.inputs):
@@ -154,7 +173,8 @@ class _Flow:
                 self._origin(other, place.node, value)
         for value in sorted(step.outputs):
             for other, place in _users_elsewhere(scope, value):
-                self._use(other, place.node, value)
+                if self._can_meet(other, place.node, [self._changed_at(scope, step.node)]):
+                    self._use(other, place.node, value)
         for name in sorted(step.callees):
             home = scope.binding(name)
             for callee in home.inner if home else ():

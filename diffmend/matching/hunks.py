@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Iterable, NamedTuple
 
 from diffmend.errors import Conflict
@@ -21,7 +22,9 @@ class Site(NamedTuple):
 
 
 def lacks(source: Source, words: Iterable[str]) -> bool:
-    return not any("".join(word.split()) in source.code for word in words)
+    """`$_` stands for a name, which may be dotted."""
+    patterns = (re.escape("".join(word.split())).replace(r"\$_", r"[\w.]{1,80}") for word in words)
+    return not any(re.search(pattern, source.code) for pattern in patterns)
 
 
 def line_of(source: Source, shape: Shape | Anchor) -> int:

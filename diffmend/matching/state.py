@@ -74,16 +74,27 @@ def locate(part: FilePatch, source: Source) -> list[Site] | Fit:
         return _locate(part, source)
     except Conflict:
         source.tree  # noqa: B018 (a file that does not parse is no evidence)
-        for name, words in part.features.items():
-            if hunks.lacks(source, words):
-                return Fit(NOT_NEEDED, f"this script has no {name}")
+        featureless = _featureless(part, source)
+        if featureless:
+            return featureless
         raise
+
+
+def _featureless(part: FilePatch, source: Source) -> Fit | None:
+    lacking = (name for name, words in part.features.items() if hunks.lacks(source, words))
+    return next((Fit(NOT_NEEDED, f"this script has no {name}") for name in lacking), None)
+
+
+def _adds(variants: list[Shape | Anchor]) -> bool:
+    return any(line.sign == "+" for shape in variants for line in shape.lines)
 
 
 def _locate(part: FilePatch, source: Source) -> list[Site] | Fit:
     done = _lines_of_new_code(part, source)
     if _is_whole(part, source, done):
-        return _applied(part, source, max(done))
+        # That code is gone does not say that it was ever there.
+        has_trace = any(map(_adds, part.hunks))
+        return (None if has_trace else _featureless(part, source)) or _applied(part, source, max(done))
     for shape, _ in part.applied_if:
         line = hunks.line_of(source, shape)
         if line:
@@ -94,7 +105,7 @@ def _locate(part: FilePatch, source: Source) -> list[Site] | Fit:
         if line:
             return Fit(NOT_NEEDED, f"{source.path}:{line}: {note or 'mended already'}")
     for line, variants in zip(done, part.hunks):
-        if line and not _is_idle(source, variants):
+        if line and _adds(variants) and not _is_idle(source, variants):
             raise source.conflict(line, "a part of this fix is here already; finish it or take it out")
     for shape, note in part.conflict_if:
         line = hunks.line_of(source, shape)

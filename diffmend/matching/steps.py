@@ -27,6 +27,7 @@ class Step(NamedTuple):
     callees: set[str]
     old_indexes: set[str]  # names by which only the old code looked things up
     fills: bool  # whether the old code changed a container in place
+    heeds_conditions: bool = True  # whether it matters under which conditions the new code runs
 
 
 def steps_of(shape: Shape, match: Match, free: Collection[str]) -> Iterator[Step]:
@@ -46,6 +47,7 @@ def steps_of(shape: Shape, match: Match, free: Collection[str]) -> Iterator[Step
             outputs=outputs,
             governed=[] if is_free else step.governed,
             callees=set() if "*" in words else step.callees - words,
+            heeds_conditions="if" not in words,
         )
 
 

@@ -43,8 +43,8 @@ def refuse_strangers(source: Source, steps: list[Step], known: Sequence[str]) ->
     shapes = Counter(digest[:SHAPE] for digest in left.elements())
     for shape, node, tie in renamed:
         shapes[shape] -= 1
-        is_repeated_check = isinstance(node, ast.Assert) and any(digest.startswith(shape) for digest in known)
-        if shapes[shape] < 0 and not is_repeated_check:
+        may_repeat = isinstance(node, (ast.Assert, ast.Return)) and any(each.startswith(shape) for each in known)
+        if shapes[shape] < 0 and not may_repeat:
             raise source.conflict(
                 node.lineno,
                 f"`{spelling(source, node)}` is not upstream's, and {tie.reason}; "

@@ -250,7 +250,9 @@ def _read_hunk(path: Path, head: Line, lines: list[HunkLine], scripts: list[str]
     if any(part.new_text is not None or (kind == "new" and part.edits) for part in parts):
         raise FormatError(path, head.number, f"{name} is new in this patch, so it can have no other hunk")
     if kind.startswith("or") and not all(part.hunks for part in parts):
-        raise FormatError(path, head.number, f"'{kind}' gives a variant of a hunk for {name}, but there is none above it")
+        raise FormatError(
+            path, head.number, f"'{kind}' gives a variant of a hunk for {name}, but there is none above it"
+        )
     is_python = all(each.endswith(".py") for each in names)
     if not is_python and (kind == "imports" or parsed["scope"] or (kind != "new" and signs == {"+"})):
         raise FormatError(path, head.number, f"{name} is not Python, so a hunk finds its place by exact lines alone")

@@ -50,9 +50,13 @@ def identify(file: Path, upstream_path: str | None, target: Target) -> Tree:
 
 def resembles(text: str, target: Target) -> bool:
     """Whether `identify` is worth its parsing. A target without signs has only its paths to go by."""
-    if not target.signs or not all(any(word in text for word in sign.split("|")) for sign in target.signs):
+    if not target.signs or not _has_signs(text, target):
         return False
     return bool(_closest({path: target.marks_of(path) for path in target.paths}, Source("", text)))
+
+
+def _has_signs(text: str, target: Target) -> bool:
+    return all(any(word in text for word in sign.lstrip("!").split("|")) != (sign[0] == "!") for sign in target.signs)
 
 
 def likeliest(file: Path, target: Target, paths: Sequence[str]) -> str:
@@ -110,7 +114,7 @@ def _recognised(source: Source, target: Target) -> list[str]:
     """The likeliest originals. The file's name counts where its content does not say more."""
     marks = {path: target.marks_of(path) for path in target.paths if path.endswith(".py")}
     named = [path for path in target.paths if path.rpartition("/")[2] == source.path]
-    closest = _closest(marks, source)
+    closest = _closest(marks, source) if _has_signs(source.text, target) else []
     others = [path for path in closest if not any(marks[path] <= marks.get(own, marks[path]) for own in named)]
     if named and (not others or set(named) & set(closest)):
         found = named
