@@ -30,15 +30,22 @@ class Script(NamedTuple):
     origin: str  # the upstream path of the script that it is, or is most like
     cells: dict[str, Cell]  # by scenario; one that the script has no flag for is missing
     wanted: list[str]  # the scenarios to run, if not all that were ordered
+    sides: dict[str, dict[str, Cell]]  # the cells without any fix and with all, where they are to be compared
+    swapped: list[dict[str, str]]  # what stood in for a part of the user's own command
 
 
-def run_auditor(module: str, scripts: list[Script], order: Mapping[str, object], python: str | None) -> dict[str, str]:
-    """Fills the scripts' cells in, and returns what each scenario is."""
+class Findings(NamedTuple):
+    scenarios: dict[str, str]  # what each is
+    versions: dict[str, str]  # of the libraries
+
+
+def run_auditor(module: str, scripts: list[Script], order: Mapping[str, object], python: str | None) -> Findings:
+    """Fills the scripts' cells in."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = min(len(scripts), cores, _MOST_WORKERS)
     what = "Trying the cures on" if scripts[0].wanted else "Auditing"
     log.info(f"{what} {len(scripts)} script{'s' * (len(scripts) > 1)}; loading torch comes first")
-    scenarios: dict[str, str] = {}
+    found = Findings({}, {})
     finished = 0
     shares = [scripts[number::workers] for number in range(workers)]
     orders = [
@@ -51,8 +58,10 @@ def run_auditor(module: str, scripts: list[Script], order: Mapping[str, object],
         for share in shares
     ]
     for number, event in worker.ask(python, "the audit", module, orders):
-        scenarios.update(event.get("scenarios", {}))
+        found.scenarios.update(event.get("scenarios", {}))
+        found.versions.update(event.get("versions", {}))
         script = shares[number][event.get("script", 0)]
+        script.swapped.extend(event.get("swapped", ()))
         if "cell" in event:
             script.cells[event["scenario"]] = Cell(event["cell"])
             log.debug(f"{script.name}, {event['scenario']}: {event['cell']['text']}")
@@ -61,4 +70,4 @@ def run_auditor(module: str, scripts: list[Script], order: Mapping[str, object],
             good = sum(cell.is_ok for cell in script.cells.values())
             log.debug("")
             log.info(f"[{finished}/{len(scripts)}] {script.name}: {good} of {len(script.cells)} scenarios ok")
-    return scenarios
+    return found

@@ -1,18 +1,12 @@
-"""How an audit is shown: as a table, as JSON, and as a sheet of images and captions."""
+"""How an audit is shown: as a table, and as JSON."""
 
 from __future__ import annotations
 
 from collections import Counter
-from html import escape
-from typing import Any, Mapping, Sequence
+from typing import Mapping, Sequence
 
-from diffmend.audit import Cell, Script
+from diffmend.audit import SIDES, Cell, Findings, Script
 from diffmend.cli import output
-
-_STYLE = """
-body { font: 15px sans-serif; margin: 2em; } td, th { padding: .2em .8em; text-align: left; }
-.wrong { color: #b00; font-weight: bold; } summary { cursor: pointer; margin: .3em 0; }
-"""
 
 
 def totals(scripts: Sequence[Script]) -> dict[str, int]:
@@ -37,16 +31,22 @@ def summary(scripts: Sequence[Script]) -> str:
     ).format(**totals(scripts))
 
 
-def as_json(scripts: Sequence[Script], scenarios: Mapping[str, str]) -> dict[str, object]:
+def libraries(versions: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} {version}" for name, version in versions.items())
+
+
+def as_json(scripts: Sequence[Script], found: Findings) -> dict[str, object]:
     listed = [
         {
             "name": script.name,
             "file": str(script.shown),
             "cells": {name: {**cell.fields, "cures": list(cell.cures)} for name, cell in script.cells.items()},
+            **{side: {name: cell.fields for name, cell in cells.items()} for side, cells in script.sides.items()},
+            **({"swapped": script.swapped} if script.swapped else {}),
         }
         for script in scripts
     ]
-    return {"scenarios": dict(scenarios), "scripts": listed, "totals": totals(scripts)}
+    return {"scenarios": found.scenarios, "scripts": listed, "totals": totals(scripts), "versions": found.versions}
 
 
 def show(scripts: Sequence[Script], scenarios: Mapping[str, str]) -> None:
@@ -58,44 +58,25 @@ def show(scripts: Sequence[Script], scenarios: Mapping[str, str]) -> None:
         output.table([["", *used], *grid])
         output.say()
     for script in scripts:
-        told = {name: cell for name, cell in script.cells.items() if len(scripts) == 1 or not cell.is_ok}
-        if told:
+        if script.swapped:
+            output.say(f"Swapped, to run {script.shown} on a tiny model:")
+            output.table([(swap["flag"], swap["now"]) for swap in script.swapped])
+            output.say()
+        rows = []
+        for name, cell in script.cells.items():
+            sides = [cells.get(name) for cells in script.sides.values()]
+            if len(scripts) == 1 or not all(each and each.is_ok for each in sides or [cell]):
+                rows.append([name, *([each.fields["text"] if each else "-" for each in sides] or [told(cell)])])
+        if rows:
             output.say(str(script.shown))
-            output.table([(name, _told(cell)) for name, cell in told.items()])
+            output.table([["", *SIDES]] * bool(script.sides) + rows)
             output.say()
     output.table([(name, scenarios[name]) for name in used])
     output.say("\n" + summary(scripts))
 
 
-def _told(cell: Cell) -> str:
+def told(cell: Cell) -> str:
     text: str = cell.fields["text"]
     if cell.fields["state"] in ("ok", "not-measured"):
         return text
     return f"{text}  [{'cured by ' + ', '.join(cell.cures) if cell.cures else 'no pending patch cures this'}]"
-
-
-def as_html(scripts: Sequence[Script], scenarios: Mapping[str, str]) -> str:
-    lines = [f'<!DOCTYPE html>\n<meta charset="utf-8">\n<title>diffmend audit</title>\n<style>{_STYLE}</style>']
-    lines.append(f"<h1>What each image was trained with</h1>\n<p>{summary(scripts)}</p>")
-    for script in scripts:
-        lines.append(f"<h2>{escape(str(script.shown))}</h2>")
-        for name, cell in script.cells.items():
-            lines.append(f"<details{'' if cell.is_ok else ' open'}><summary><b>{escape(name)}</b>")
-            lines.append(f"({escape(scenarios[name])}): {_marked(_told(cell), cell.is_ok)}</summary>")
-            if cell.fields["pairs"]:
-                lines.append("<table><tr><th><th>image<th>its caption<th>trained with")
-                lines += [*map(_image_row, cell.fields["pairs"]), "</table>"]
-            lines.append("</details>")
-    return "\n".join(lines) + "\n"
-
-
-def _image_row(pair: Mapping[str, Any]) -> str:
-    met = [_marked(f"{text} (x{count})", text == pair["caption"]) for text, count in pair["trained_with"].items()]
-    grey = f"#{pair['grey']:02x}{pair['grey']:02x}{pair['grey']:02x}"  # the whole image is this one colour
-    picture = f'<svg width="32" height="32"><rect width="32" height="32" fill="{grey}" stroke="gray"/></svg>'
-    captions = "<br>".join(met) or "not drawn"
-    return f"<tr><td>{picture}<td>{escape(pair['image'])}<td>{escape(pair['caption'])}<td>{captions}"
-
-
-def _marked(text: str, is_right: bool) -> str:
-    return escape(text) if is_right else f'<span class="wrong">{escape(text)}</span>'

@@ -53,7 +53,7 @@ def _parse(words: list[str]) -> Namespace:
     unknown_words = []
     for name in (*(word for word in words[:split] if word in COMMANDS), "apply"):
         args, rest = _parser(name).parse_known_args(words[:split])
-        args.words = [*rest, *words[split + 1 :]]
+        args.words, args.typed = [*rest, *words[split + 1 :]], words
         if (args.command or "apply") == name:
             if args.words and not rest and name not in ("run", "audit", "scan", *_TOOLS):
                 raise UserError("only `run`, `scan` and `audit` take words after --")
@@ -84,7 +84,7 @@ def _run(args: Namespace) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    # Syntax trees are a great many objects and little garbage. Collecting them, also at exit, takes a fifth of the time.
+    # Syntax trees are a great many objects and little garbage. Collecting them, also at exit, is time lost.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     output.show_notices()

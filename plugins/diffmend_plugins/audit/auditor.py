@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import os
 import shutil
-import sys
 import tempfile
 from contextlib import contextmanager
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
-from diffmend_plugins.audit.cells import CRASH, NOT_MEASURED, judged, unjudged
+from diffmend_plugins.audit.cells import NOT_MEASURED, judged, unjudged
 from diffmend_plugins.audit.checks import Observed
-from diffmend_plugins.audit.discovery import family_of
+from diffmend_plugins.audit.discovery import family_of, stand_ins_of
+from diffmend_plugins.audit.failures import failed, last_line, older_release
+from diffmend_plugins.audit.own_run import OwnRun
 from diffmend_plugins.audit.tasks import Scenario
 from diffmend_plugins.harness.forkserver import Failure, ForkServer
 from diffmend_plugins.tracer.data import TracerData
@@ -32,7 +33,7 @@ class Unfit(Exception):
 
 class Subject(NamedTuple):
     script: Path
-    options: list[str]
+    options: Mapping[str, object]  # its flags, with their defaults
     module: str
     model: Path
     model_flags: Mapping[str, object]
@@ -64,6 +65,11 @@ class Auditor:
     def close(self) -> None:
         self.server.close()
 
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        """Of the libraries that the scripts run with."""
+        return dict(self._job("versions")[0])
+
     def subject(self, script: Path, origin: str = "") -> Subject:
         """`origin` is the upstream script that it is a copy of, if it goes by another name."""
         module = family_of(origin or script.name)
@@ -73,8 +79,19 @@ class Auditor:
                 folder = self.scratch / module
                 self._models[module] = (folder, self._job("save_model", module, folder)[0])
         except Failure as failure:
-            raise Unfit("it does not start: " * (failure.kind != "Unmeasurable") + _last_line(failure)) from None
+            reason = older_release(failure, script, self.versions) or last_line(failure)
+            raise Unfit("it does not start: " * (failure.kind != "Unmeasurable") + reason) from None
         return Subject(script, options, module, *self._models[module])
+
+    def own_run(self, subject: Subject, origin: str, command: Mapping[str, Any]) -> OwnRun:
+        fixed = {flag: value for flag, value in subject.model_flags.items() if flag in subject.options}
+        fixed.update({"--output_dir": self.scratch, "--num_train_epochs": EPOCHS})
+        run = OwnRun(command, subject.options, stand_ins_of(origin), fixed)
+        try:
+            run.swapped()
+        except (ValueError, ZeroDivisionError) as error:
+            raise Unfit(f"a size among the flags is no whole number above 0 ({error})") from None
+        return run
 
     def cells(self, subject: Subject, scenarios: Iterable[Scenario]) -> Iterator[tuple[str, dict[str, Any]]]:
         """For each scenario that the script has the flags for. One that hangs is not waited for again."""
@@ -90,7 +107,7 @@ class Auditor:
             seen = self._observe(subject, scenario, EPOCHS)
             return judged(seen._replace(longer=lambda: self._observe(subject, scenario, PATIENT_EPOCHS)))
         except Failure as failure:
-            return _failed(failure, subject.script)
+            return failed(failure, subject.script, self.versions, isinstance(scenario, OwnRun))
 
     def weights(self, subject: Subject, scenario: Scenario) -> dict[str, str]:
         """Trains without the probe, and returns a digest of each tensor that the script saves."""
@@ -125,20 +142,3 @@ class Auditor:
         return self.server.run(
             _call, name, *arguments, folder=self.scratch, ranks=ranks if ranks > 1 else 0, limit=self.limit
         )
-
-
-def _last_line(failure: Failure) -> str:
-    lines = failure.message.strip().splitlines() or [""]
-    advice = f"; install it for {sys.executable}" if failure.kind == "ModuleNotFoundError" else ""
-    return lines[0] if failure.kind == "Unmeasurable" else f"{failure.kind}: {lines[0]}".rstrip(": ") + advice
-
-
-def _failed(failure: Failure, script: Path) -> dict[str, Any]:
-    """What is not the script's fault is no crash: a missing library, a refused flag, an error in the probe."""
-    ours = tuple(f"{Path(__file__).parent.with_name(name)}{os.sep}" for name in ("audit", "tracer"))
-    in_probe = bool(failure.frames) and failure.frames[-1][0].startswith(ours)
-    is_refusal = failure.kind == "SystemExit" and ": error: " in failure.message
-    if in_probe or is_refusal or failure.kind in ("Timeout", "ImportError", "ModuleNotFoundError"):
-        return unjudged(NOT_MEASURED, f"not measured: {_last_line(failure)}")
-    lines = [line for file, _, line in failure.frames if file == str(script)]
-    return unjudged(CRASH, f"crash{f' at line {lines[-1]}' if lines else ''}: {_last_line(failure)}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from diffmend_plugins.audit.checks import Observed
+from diffmend_plugins.audit.checks import Check, Observed, Verdict
 from diffmend_plugins.audit.discovery import all_checks
 
 OK, CRASH, FAULT, NOT_MEASURED = "ok", "crash", "fault", "not-measured"
@@ -30,16 +30,19 @@ def judged(seen: Observed) -> dict[str, Any]:
         "text": "; ".join([*faults, *(f"not measured: {gap}" for gap in gaps[:1])]) or OK,
         "rows": rows,
         **{check.field: verdict.figure for check, verdict in verdicts},
-        "pairs": _pairs(seen),
+        "pairs": _pairs(seen, verdicts),
         "mark": marks[0] if marks else "?" if gaps else OK,
     }
 
 
-def _pairs(seen: Observed) -> list[dict[str, Any]]:
-    """For each image, how often it met each caption."""
+def _pairs(seen: Observed, verdicts: list[tuple[Check, Verdict]]) -> list[dict[str, Any]]:
+    """For each image, how often it met each caption, and the fields of the checks that it failed."""
     data, rows, pairs = seen.data, seen.rows, []
     for name, right in data.expected.items():
         met = [row.caption for row in rows if row.image == name and row.caption is not None]
         counts = {caption: met.count(caption) for caption in met}
-        pairs.append({"image": name, "grey": data.grey(name), "caption": right, "trained_with": counts})
+        faults = [check.field for check, verdict in verdicts if name in verdict.images]
+        pairs.append(
+            {"image": name, "grey": data.grey(name), "caption": right, "trained_with": counts, "faults": faults}
+        )
     return pairs

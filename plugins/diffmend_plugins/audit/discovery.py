@@ -25,6 +25,11 @@ def scenarios_of(origin: str) -> dict[str, tasks.Scenario]:
     return dict(import_module(f"{tasks.__name__}.{name}").SCENARIOS) if name else {}
 
 
+def stand_ins_of(origin: str) -> tasks.StandIns:
+    found: tasks.StandIns = import_module(f"{tasks.__name__}.{_named_in(origin, tasks.__path__)}").stand_ins
+    return found
+
+
 def all_checks() -> list[checks.Check]:
     found = [import_module(f"{checks.__name__}.{each.name}").CHECK for each in iter_modules(checks.__path__)]
     return sorted(found, key=lambda check: check.rank)

@@ -16,6 +16,7 @@ from accelerate import PartialState
 from safetensors.torch import load_file
 
 from diffmend_plugins.audit.confine import Unmeasurable, confined
+from diffmend_plugins.harness.generating import generate_little
 from diffmend_plugins.harness.scripts import run_script
 from diffmend_plugins.harness.spying import around
 from diffmend_plugins.tracer.data import TracerData
@@ -27,13 +28,17 @@ class _Parsed(BaseException):
     pass
 
 
-def options_of(script: str, scratch: Path, module: str) -> list[str]:
-    """Runs the script until it parses its arguments, and returns the flags that it has."""
+def options_of(script: str, scratch: Path, module: str) -> dict[str, object]:
+    """Runs the script until it parses its arguments, and returns the flags that it has, with their defaults."""
     if import_module(module).MODEL.denoiser.__name__.encode() not in Path(script).read_bytes():
         raise Unmeasurable("it names no denoiser that there is a tiny model for")
 
     def stop(real: Any, parser: ArgumentParser, *args: Any, **kwargs: Any) -> Any:
-        flags = [flag for action in parser._actions for flag in action.option_strings]
+        flags = {
+            flag: action.default if type(action.default) in (bool, int, float, str) else None
+            for action in parser._actions
+            for flag in action.option_strings
+        }
         if "--pretrained_model_name_or_path" in flags:
             raise _Parsed(flags)
         return real(parser, *args, **kwargs)
@@ -43,8 +48,13 @@ def options_of(script: str, scratch: Path, module: str) -> list[str]:
         with confined(scratch):
             run_script(script, [])
     except _Parsed as parsed:
-        return list(parsed.args[0])
+        return dict(parsed.args[0])
     raise Unmeasurable("the script takes no --pretrained_model_name_or_path through argparse")
+
+
+def versions() -> dict[str, str]:
+    names = ("diffusers", "transformers", "accelerate", "peft", "torch")
+    return {name: str(import_module(name).__version__) for name in names if name in sys.modules}
 
 
 def save_model(module: str, folder: Path) -> Mapping[str, object]:
@@ -84,5 +94,6 @@ def digests_in(folder: Path) -> dict[str, str]:
 
 def trace(script: str, flags: Sequence[object], scratch: Path, module: str, folder: Path, data: TracerData) -> Trace:
     probe = Probe(import_module(module).MODEL, folder, data)
+    generate_little()
     train(script, flags, scratch)
     return probe.trace

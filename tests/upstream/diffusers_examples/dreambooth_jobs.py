@@ -1,17 +1,17 @@
 """What the DreamBooth proofs watch beyond what `audit` does. It runs in a forked process."""
 
-import inspect
 import os
 import time
 
 import torch
 from accelerate import Accelerator
-from diffusers import DiffusionPipeline, StableDiffusionXLPipeline, UNet2DConditionModel
+from diffusers import StableDiffusionXLPipeline, UNet2DConditionModel
 from PIL import Image
 from torch.utils.data.dataloader import _BaseDataLoaderIter
 
 from diffmend_plugins.audit.jobs import train
 from diffmend_plugins.harness.costs import watch_costs
+from diffmend_plugins.harness.generating import generate_little
 from diffmend_plugins.harness.spying import after, around
 from diffmend_plugins.tiny.sdxl import save_pipeline
 
@@ -61,9 +61,6 @@ def generating_ranks(script, flags, scratch, signals, slow_at):
         real(image, *args, **kwargs)
         signal("saved")
 
-    def generate(real, pipeline, *args, **kwargs):
-        return real(pipeline, *args, **{**kwargs, "height": 32, "width": 32, **few_steps(real)})
-
     def load(_, loader, dataset):
         if hasattr(dataset, "class_images_path"):
             seen["images"] = sorted(path.name for path in dataset.class_images_path)
@@ -72,19 +69,11 @@ def generating_ranks(script, flags, scratch, signals, slow_at):
     after(Accelerator, "__init__", lambda *_: stall("counting", "waits", "waits after saving"))
     around(Accelerator, "wait_for_everyone", wait)
     around(Image.Image, "save", save)
-    after(
-        DiffusionPipeline, "set_progress_bar_config", lambda _, pipeline: around(type(pipeline), "__call__", generate)
-    )
+    generate_little()
     after(torch.utils.data.DataLoader, "__init__", load)
     after(Accelerator, "backward", lambda *_: seen.update(steps=seen["steps"] + 1))
     train(script, flags, scratch)
     return seen
-
-
-def few_steps(call):
-    options = {"num_inference_steps": 1, "guidance_schedule": [1.0], "max_sequence_length": 48}
-    options["use_resolution_binning"] = False
-    return {name: value for name, value in options.items() if name in inspect.signature(call).parameters}
 
 
 def costs(script, flags, scratch):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Callable, NamedTuple, Sequence
+from typing import Callable, Collection, NamedTuple, Sequence
 
 from diffmend_plugins.tracer.data import TracerData
 from diffmend_plugins.tracer.rows import Row, Trace
@@ -28,6 +28,7 @@ class Verdict(NamedTuple):
     figure: object
     fault: str = ""
     gap: str = ""  # what kept it from judging every row
+    images: Collection[str | None] = ()  # those that have the fault
 
 
 class Check(NamedTuple):

@@ -11,9 +11,8 @@ def judge(seen: Observed) -> Verdict:
     if unused and seen.longer:
         later = {row.image for row in seen.longer().rows}
         unused = [name for name in unused if name not in later]
-    return Verdict(
-        unused, f"{len(unused)} of {len(seen.data.expected)} images never used: {', '.join(unused)}" if unused else ""
-    )
+    fault = f"{len(unused)} of {len(seen.data.expected)} images never used: {', '.join(unused)}" if unused else ""
+    return Verdict(unused, fault, images=unused)
 
 
 CHECK = Check(40, "unused", "unused", judge, nothing=[])

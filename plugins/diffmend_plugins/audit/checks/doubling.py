@@ -10,12 +10,13 @@ def judge(seen: Observed) -> Verdict:
     if rest or seen.data.class_images or any(share % len(step) for rank in seen.ranks for step in rank.steps if step):
         return Verdict(0)
     first, *others = ([row.image for step in rank.steps for row in step] for rank in seen.ranks)
-    count = sum(
-        image is not None and image in first[number - number % share :][:share]
+    twice = [
+        image
         for images in others
         for number, image in enumerate(images)
-    )
-    return Verdict(count, seen.some_rows(count, "also trained by the other rank"))
+        if image is not None and image in first[number - number % share :][:share]
+    ]
+    return Verdict(len(twice), seen.some_rows(len(twice), "also trained by the other rank"), images=twice)
 
 
 CHECK = Check(50, "doubled", "twice", judge)

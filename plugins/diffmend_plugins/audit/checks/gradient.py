@@ -6,7 +6,8 @@ from diffmend_plugins.audit.checks import Check, Observed, Verdict
 
 
 def judge(seen: Observed) -> Verdict:
-    is_trained = seen.ranks[0].options.get("train_text_encoder")
+    options = seen.ranks[0].options
+    is_trained = options.get("train_text_encoder") and options.get("train_text_encoder_frac", 1) == 1
     count = sum(not row.reaches_encoder for row in seen.rows) if is_trained else 0
     return Verdict(count, "the text encoder gets no gradient" if count else "")
 

@@ -7,10 +7,10 @@ from diffmend_plugins.audit.checks import Check, Observed, Verdict
 
 def judge(seen: Observed) -> Verdict:
     rows = seen.rows
-    count = sum(row.caption not in (None, seen.data.expected[row.image]) for row in rows if row.image)
+    wrong = [row.image for row in rows if row.image and row.caption not in (None, seen.data.expected[row.image])]
     gap = seen.unread(sum(row.image is None for row in rows), "the image could not be read")
     gap = gap or seen.unread(sum(row.caption is None for row in rows), "the caption could not be read")
-    return Verdict(count, seen.some_rows(count, "mispaired"), gap)
+    return Verdict(len(wrong), seen.some_rows(len(wrong), "mispaired"), gap, wrong)
 
 
 CHECK = Check(10, "mispaired", "{figure}/{rows}", judge)

@@ -7,17 +7,14 @@ from diffmend_plugins.audit.checks import Check, Observed, Verdict
 
 def judge(seen: Observed) -> Verdict:
     data, rows = seen.data, seen.rows
-    count = sum(
-        abs(row.source_grey - data.source_grey(row.image)) > 2
+    wrong = [
+        row.image
         for row in rows
-        if row.image and row.source_grey is not None
-    )
+        if row.image and row.source_grey is not None and abs(row.source_grey - data.source_grey(row.image)) > 2
+    ]
     unread = sum(row.source_grey is None for row in rows) if data.sources else 0
-    return Verdict(
-        count,
-        seen.some_rows(count, "with a wrong source image"),
-        seen.unread(unread, "the source image could not be read"),
-    )
+    gap = seen.unread(unread, "the source image could not be read")
+    return Verdict(len(wrong), seen.some_rows(len(wrong), "with a wrong source image"), gap, wrong)
 
 
 CHECK = Check(20, "wrong_sources", "source", judge)

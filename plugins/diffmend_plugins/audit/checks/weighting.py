@@ -11,21 +11,29 @@ from diffmend_plugins.tracer.rows import Row
 
 
 def judge(seen: Observed) -> Verdict:
-    count = min(_misweighted(seen, undecided) for undecided in (False, True))
+    wrong = min((_misweighted(seen, undecided) for undecided in (False, True)), key=len)
     gap = seen.unread(sum(row.weight is None for row in seen.rows), "the loss is no weighted squared error")
-    return Verdict(count, seen.some_rows(count, "misweighted"), gap)
+    return Verdict(len(wrong), seen.some_rows(len(wrong), "misweighted"), gap, wrong)
 
 
-def _misweighted(seen: Observed, undecided: bool) -> int:
-    count = 0
+def _misweighted(seen: Observed, undecided: bool) -> list[str]:
+    wrong = []
     for given, steps in seen.ranks:
         options = {name: undecided if value is None else value for name, value in given.items()}
+        # bfloat16 has 8 bits, and a weight may hold its sigma four times.
+        tolerance = 0.01 if options.get("mixed_precision", "no") == "no" else 0.05
         for row, step in ((each, rows) for rows in steps for each in rows):
             # The instance and the class images each have a mean of their own.
             peers = sum(is_class(other.image) == is_class(row.image) for other in step)
-            if row.image and row.weight is not None:
-                count += not math.isclose(row.weight, _expected(options, row) / peers, rel_tol=0.01)
-    return count
+            share = peers * options.get("gradient_accumulation_steps", 1)
+            is_read = row.weight is not None
+            if (
+                row.image
+                and is_read
+                and not math.isclose((row.weight or 0) * share, _expected(options, row), rel_tol=tolerance)
+            ):
+                wrong.append(row.image)
+    return wrong
 
 
 def _expected(flags: Mapping[str, Any], row: Row) -> float:

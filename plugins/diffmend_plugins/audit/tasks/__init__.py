@@ -1,9 +1,9 @@
-"""Each module has the `SCENARIOS` for the upstream scripts that have its name in theirs."""
+"""Each module has the `SCENARIOS` and the `stand_ins` for the upstream scripts that have its name in theirs."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Collection, Protocol
+from typing import Any, Collection, Mapping, Protocol
 
 from diffmend_plugins.tracer.data import TracerData
 
@@ -25,3 +25,11 @@ class Scenario(Protocol):
     def data(self, folder: Path, options: Collection[str]) -> TracerData: ...
 
     def flags(self, data: TracerData, options: Collection[str]) -> list[object]: ...
+
+
+class StandIns(Protocol):
+    """For a user's own run, with these values of the script's flags: data like theirs, and the flags that lead to it."""
+
+    def __call__(
+        self, folder: Path, values: Mapping[str, Any], ranks: int
+    ) -> tuple[TracerData, Mapping[str, object]]: ...

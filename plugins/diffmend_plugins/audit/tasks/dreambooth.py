@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Collection, NamedTuple
+from typing import Any, Collection, Mapping, NamedTuple
 
 from diffmend_plugins.tracer.data import TracerData
 
@@ -27,6 +27,48 @@ def data_flags(data: TracerData) -> list[object]:
         flags += ["--with_prior_preservation", "--class_data_dir", data.class_folder]
         flags += ["--class_prompt", data.class_prompt, "--num_class_images", data.class_images]
     return flags
+
+
+def stand_ins(folder: Path, values: Mapping[str, Any], ranks: int) -> tuple[TracerData, dict[str, object]]:
+    """The images fill their batches unless the user's own are at hand and do not, so that no fault is the data's."""
+    real_batch = int(values.get("--train_batch_size", 1))
+    batch = min(real_batch, 4)
+    mine = Path(str(values.get("--instance_data_dir")))
+    count = len(list(mine.iterdir())) * int(values.get("--repeats", 1)) if mine.is_dir() else 0
+    images = -(-4 // (batch * ranks)) * batch * ranks + bool(count % (real_batch * ranks))
+    images = max(batch - 1, 1) if 0 < count < real_batch else images
+    has_more_class_images = int(values.get("--num_class_images", 0)) > count
+    data = TracerData(
+        folder,
+        instance_images=images,
+        class_images=(images + batch * ranks * has_more_class_images) * bool(values.get("--with_prior_preservation")),
+        captions="uneven" if values.get("--caption_column") else "",
+        size=_SIZE,
+        sources="dark" if values.get("--cond_image_column") else "",
+    )
+    triggers = [word for word in str(values.get("--token_abstraction", "")).split(",") if values.get(_INVERSION)]
+    always = {"--resolution": _SIZE, "--train_batch_size": batch, "--repeats": 1}
+    if data.class_images:
+        always["--num_class_images"] = data.class_images
+    if values.get("--validation_prompt"):
+        always["--num_validation_images"] = 1
+    if_given = {
+        "--instance_prompt": " ".join([*triggers, data.instance_prompt]),
+        "--class_prompt": data.class_prompt,
+        "--instance_data_dir": data.instance_folder,
+        "--dataset_name": data.instance_folder,
+        "--class_data_dir": data.class_folder,
+        "--cache_dir": folder / "cache",
+        "--image_column": "image",
+        "--caption_column": "text",
+        "--cond_image_column": "source",
+        "--validation_image": data.path("instance0"),
+        "--validation_images": data.path("instance0"),
+        "--aspect_ratio_buckets": f"{_SIZE},{_SIZE}",
+        "--dataloader_num_workers": 1,
+    }
+    given = {flag: value for flag, value in if_given.items() if values.get(flag) not in (None, 0, "0")}
+    return data, {**given, **always}
 
 
 class Scenario(NamedTuple):

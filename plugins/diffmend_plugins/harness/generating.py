@@ -1,0 +1,39 @@
+"""Makes pipelines generate small images in one step. It changes classes for good, so use it in a forked job only."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+from accelerate import PartialState
+from diffusers import DiffusionPipeline
+
+from diffmend_plugins.harness.spying import after, around
+
+_SMALL = {
+    "height": 32,
+    "width": 32,
+    "max_area": 32 * 32,
+    "num_inference_steps": 1,
+    "guidance_schedule": [1.0],
+    "max_sequence_length": 48,
+    "use_resolution_binning": False,
+    "_auto_resize": False,
+}
+
+
+def generate_little() -> None:
+    shrunk: set[type] = set()
+
+    def generate(real: Any, pipeline: Any, *args: Any, **kwargs: Any) -> Any:
+        taken = inspect.signature(real).parameters
+        return real(pipeline, *args, **{**kwargs, **{name: value for name, value in _SMALL.items() if name in taken}})
+
+    def shrink(_: object, pipeline: Any) -> None:
+        if type(pipeline) not in shrunk:
+            shrunk.add(type(pipeline))
+            around(type(pipeline), "__call__", generate)
+
+    after(DiffusionPipeline, "register_modules", shrink)
+    # Offloading refuses a machine without a GPU.
+    around(DiffusionPipeline, "enable_model_cpu_offload", lambda _, pipeline, **__: pipeline.to(PartialState().device))
