@@ -1,0 +1,123 @@
+"""Scans, patches and reverts the public copies in copies.tsv, and prints those that are not fine, then the totals.
+
+Exits 1 if fewer than nine in ten DreamBooth copies are patched without a conflict, or if any copy is misrecognised or
+broken. No copy is run or imported, so whether a patch is right for a copy takes reading the diffs of --out.
+
+The origins are model-labelled. The `listed` copies were known when the fixes were written; the `further` ones were
+chosen later, before diffmend was tried on them. Copies of other trainers must not be taken for DreamBooth scripts.
+"""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from pins import APPLY
+
+LEAST_FINE = 0.9
+STATES = ("fine", "conflict", "unrecognised", "misrecognised", "broken")
+
+
+def fetch(repository: str, commit: str, path: str) -> bytes | None:
+    """Of the commit's files, only this one is transferred."""
+    with tempfile.TemporaryDirectory(prefix="diffmend-fetch-") as scratch:
+        for words in (
+            ["init", "--bare", "--template="],
+            ["remote", "add", "origin", f"https://github.com/{repository}"],
+            ["fetch", "--depth=1", "--no-tags", "--filter=blob:none", "origin", commit],
+            ["cat-file", "blob", f"{commit}:{path}"],
+        ):
+            no_prompt = {**os.environ, "GIT_TERMINAL_PROMPT": "0"}  # GitHub answers a deleted repository with a login
+            done = subprocess.run(["git", f"--git-dir={scratch}", *words], capture_output=True, env=no_prompt)
+            if done.returncode:
+                return None
+    return done.stdout
+
+
+def diffmend(file: Path, *words: str) -> Any:
+    done = subprocess.run([*APPLY, *words, "--json"], cwd=file.parent, capture_output=True, text=True)
+    if not done.stdout:
+        raise RuntimeError(f"{words[0]} failed: {done.stderr.strip()}")
+    return json.loads(done.stdout)
+
+
+def undefined_names(text: bytes) -> Counter[str]:
+    words = ["ruff", "check", "--isolated", "--ignore-noqa", "--select=F821", "--output-format=json", "-"]
+    return Counter(
+        each["message"] for each in json.loads(subprocess.run(words, input=text, capture_output=True).stdout)
+    )
+
+
+def is_dreambooth(origin: str) -> bool:
+    return "/train_dreambooth" in origin
+
+
+def judge(file: Path, origin: str, diff: Path | None) -> tuple[str, str]:
+    """One of STATES, and why."""
+    before, where = file.read_bytes(), ("--target", "diffusers", "--file", file.name)
+    scanned = diffmend(file, "scan")
+    if not scanned["scripts"]:
+        reasons = "; ".join(each["reason"] for each in scanned["unchecked"]) or "scan does not name it"
+        return ("unrecognised", reasons) if is_dreambooth(origin) else ("fine", "")
+    if scanned["scripts"][0]["origin"] != origin:
+        return "misrecognised", f"scan takes it for {scanned['scripts'][0]['origin']}"
+    shown = diffmend(file, "diff", *where)["diff"] if diff else ""
+    if diff and shown:
+        diff.parent.mkdir(parents=True, exist_ok=True)
+        diff.write_text(shown, encoding="utf-8")
+    applied = diffmend(file, "apply", *where)
+    if applied["origin"] != origin:
+        return "misrecognised", f"apply takes it for {applied['origin']}"
+    after = file.read_bytes()
+    if after != before:
+        compile(after, file.name, "exec", dont_inherit=True)
+        if names := undefined_names(after) - undefined_names(before):
+            return "broken", "; ".join(names)
+        diffmend(file, "revert", *where)
+        if file.read_bytes() != before:
+            return "broken", "revert does not give the bytes back"
+    conflicts = [f"{each['name']}: {each['detail']}" for each in applied["patches"] if each["state"] == "conflict"]
+    return ("conflict", "; ".join(conflicts)) if conflicts else ("fine", "")
+
+
+def main(out: Path | None) -> int:
+    totals: dict[str, Counter[str]] = {name: Counter() for name in ("listed", "further", "both", "other trainers")}
+    for row in csv.DictReader(Path(__file__).with_suffix(".tsv").read_text().splitlines(), delimiter="\t"):
+        name = f"{row['set']} {row['repository']} {row['path']}"
+        text = fetch(row["repository"], row["commit"], row["path"])
+        if text is None:
+            print(f"{name}: cannot be fetched, and is not counted", flush=True)
+            continue
+        with tempfile.TemporaryDirectory(prefix="diffmend-copy-") as scratch:
+            file = Path(scratch, Path(row["path"]).name)
+            file.write_bytes(text)
+            diff = out / row["repository"].replace("/", "+") / f"{file.stem}.diff" if out else None
+            try:
+                state, why = judge(file, row["origin"], diff)
+            except (RuntimeError, SyntaxError) as error:
+                state, why = "broken", str(error)
+        if state != "fine":
+            print(f"{name}: {state}: {' '.join(why.split())}", flush=True)
+        for group in (row["set"], "both") if is_dreambooth(row["origin"]) else ("other trainers",):
+            totals[group][state] += 1
+    print(f"\n| copies | all | {' | '.join(STATES)} | share fine |\n" + "|---" * (len(STATES) + 3) + "|")
+    shares = {group: counts["fine"] / max(counts.total(), 1) for group, counts in totals.items()}
+    for group, counts in totals.items():
+        cells = " | ".join(str(counts[state]) for state in STATES)
+        print(f"| {group} | {counts.total()} | {cells} | {shares[group]:.0%} |")
+    wrong = any(counts["misrecognised"] or counts["broken"] for counts in totals.values())
+    return int(wrong or shares["both"] < LEAST_FINE)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, metavar="DIR", help="write each copy's diff there")
+    sys.exit(main(parser.parse_args().out))
