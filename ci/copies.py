@@ -43,7 +43,10 @@ def fetch(repository: str, commit: str, path: str) -> bytes | None:
 
 
 def diffmend(file: Path, *words: str) -> Any:
+    """The command's JSON, which is empty if it does not recognise the file."""
     done = subprocess.run([*APPLY, *words, "--json"], cwd=file.parent, capture_output=True, text=True)
+    if done.returncode == 2 and "cannot tell which file" in done.stderr:
+        return {}
     if not done.stdout:
         raise RuntimeError(f"{words[0]} failed: {done.stderr.strip()}")
     return json.loads(done.stdout)
@@ -64,18 +67,14 @@ def judge(file: Path, origin: str, diff: Path | None) -> tuple[str, str]:
     """One of STATES, and why."""
     before, where = file.read_bytes(), ("--target", "diffusers", "--file", file.name)
     scanned = diffmend(file, "scan")
-    if not scanned["scripts"]:
-        reasons = "; ".join(each["reason"] for each in scanned["unchecked"]) or "scan does not name it"
-        return ("unrecognised", reasons) if is_dreambooth(origin) else ("fine", "")
-    if scanned["scripts"][0]["origin"] != origin:
-        return "misrecognised", f"scan takes it for {scanned['scripts'][0]['origin']}"
-    shown = diffmend(file, "diff", *where)["diff"] if diff else ""
-    if diff and shown:
+    if diff and (shown := diffmend(file, "diff", *where).get("diff")):
         diff.parent.mkdir(parents=True, exist_ok=True)
         diff.write_text(shown, encoding="utf-8")
     applied = diffmend(file, "apply", *where)
-    if applied["origin"] != origin:
-        return "misrecognised", f"apply takes it for {applied['origin']}"
+    taken = {"scan": next((each["origin"] for each in scanned["scripts"]), None), "apply": applied.get("origin")}
+    for command, found in taken.items():
+        if found not in (origin, None):
+            return "misrecognised", f"{command} takes it for {found}"
     after = file.read_bytes()
     if after != before:
         compile(after, file.name, "exec", dont_inherit=True)
@@ -84,6 +83,8 @@ def judge(file: Path, origin: str, diff: Path | None) -> tuple[str, str]:
         diffmend(file, "revert", *where)
         if file.read_bytes() != before:
             return "broken", "revert does not give the bytes back"
+    if unknown_to := [command for command, found in taken.items() if not found]:
+        return ("unrecognised", f"by {' and '.join(unknown_to)}") if is_dreambooth(origin) else ("fine", "")
     conflicts = [f"{each['name']}: {each['detail']}" for each in applied["patches"] if each["state"] == "conflict"]
     return ("conflict", "; ".join(conflicts)) if conflicts else ("fine", "")
 
