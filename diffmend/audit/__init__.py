@@ -1,6 +1,6 @@
 """Has a target's auditor train scripts, and finds out which patches cure what it saw."""
 
-from diffmend.audit.cures import name_cures
+from diffmend.audit.cures import excuse_older, name_cures
 from diffmend.audit.running import Cell, Findings, Script, run_auditor
 from diffmend.audit.scripts import plans_for, scripts_named, tree_for
 from diffmend.audit.variants import SIDES, add_sides

@@ -47,3 +47,17 @@ def name_cures(
     for script, scenario, names, copy in trials:
         if scenario in copy.cells and copy.cells[scenario].is_ok:
             script.cells[scenario] = script.cells[scenario]._replace(cures=names)
+
+
+def excuse_older(scripts: list[Script]) -> None:
+    """A crash that no patch cures, in a script that is older than its library, may be the library's doing."""
+    for script in scripts:
+        for scenario in script.cells:
+            patched = script.sides.get("patched", {}).get(scenario)
+            if script.cells[scenario].cures or (patched and patched.is_ok):
+                continue
+            for cells in (script.cells, *script.sides.values()):
+                fields = cells[scenario].fields if scenario in cells else {}
+                if "older" in fields:
+                    text = f"not measured: {fields.pop('older')} ({fields['text']})"
+                    fields.update(state="not-measured", mark="?", text=text)

@@ -17,7 +17,7 @@ from functools import partial
 from pathlib import Path
 from typing import Sequence
 
-from diffmend.audit import add_sides, name_cures, plans_for, run_auditor, scripts_named, tree_for
+from diffmend.audit import add_sides, excuse_older, name_cures, plans_for, run_auditor, scripts_named, tree_for
 from diffmend.cli import audit_report, audit_sheet, output, shared
 from diffmend.errors import UserError, quoted
 from diffmend.planning import Plan
@@ -71,6 +71,7 @@ def run(args: Namespace) -> int:
         with tempfile.TemporaryDirectory(prefix="diffmend-sides-") as scratch:
             found = audit([*scripts, *(add_sides(scripts, plans, Path(scratch).resolve()) if args.compare else ())])
         name_cures(scripts, plans, audit, met)
+        excuse_older(scripts)
     scripts = [script for script in scripts if script.cells]
     if not scripts:
         raise UserError("none of these scripts has the flags for those scenarios; leave --scenario out")

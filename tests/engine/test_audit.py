@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -12,15 +13,19 @@ AUDITOR = """
 import json, sys
 order = json.load(sys.stdin)
 print("a library's greeting")
-print(json.dumps({"scenarios": {"small": "few rows", "large": "many rows"}}))
+print(json.dumps({"scenarios": {"small": "few rows", "large": "many rows"}, "versions": {"torch": "<9"}}))
 for number, script in enumerate(order["scripts"]):
     text = open(script).read()
     if "die" in text:
         sys.exit("out of memory")
+    if order["command"]:
+        print(json.dumps({"script": number, "swapped": [{"flag": "--got", "now": json.dumps(order["command"])}]}))
     state = "fault" if "old" in text else "not-measured" if "unknown" in text else "ok"
-    pair = {"image": "cat", "grey": 18, "caption": "a cat", "trained_with": {"<b>a dog": 2}}
+    pair = {"image": "cat", "grey": 18, "caption": "a cat", "trained_with": {"<b>a dog": 2}, "faults": ["mispaired"]}
     for name, own in (("small", "ok"), ("large", state)):
         cell = {"state": own, "text": own + "!", "mark": own[:2], "mispaired": 2 * (own == "fault"), "pairs": [pair]}
+        if "ancient" in text and own != "ok":
+            cell.update(state="crash", older="install 0.1")
         print(json.dumps({"script": number, "scenario": name, "cell": cell}))
     print(json.dumps({"script": number, "finished": True}))
 print(json.dumps({"done": True}))
@@ -56,6 +61,8 @@ def test_a_fault_is_shown_with_its_cure_until_that_is_applied(audited, tmp_path)
     sheet = (tmp_path / "out/audit.html").read_text()
     assert 'fill="#121212"' in sheet
     assert '<span class="wrong">&lt;b&gt;a dog (x2)' in sheet
+    assert '<tr class="faulty">' in sheet
+    assert "torch &lt;9" in sheet
     assert audited.contents() == before
 
     audited.ok()
@@ -65,6 +72,57 @@ def test_a_fault_is_shown_with_its_cure_until_that_is_applied(audited, tmp_path)
 def test_a_patch_that_does_not_cure_is_not_named(audited):
     audited.write("train_a.py", "x.old\nanother_old_fault\n")
     assert cures(audited.run("audit", "--script", "a", "--json")) == {"a": [[], []]}
+
+
+def test_stock_is_shown_beside_patched_whether_or_not_the_fixes_are_in(audited):
+    for status in (1, 0):
+        before = audited.contents()
+        ran = audited.run("audit", "--script", "a", "--compare")
+        rows = [line.split() for line in ran.out.splitlines()[1:4]]
+        assert (ran.status, rows) == (
+            status,
+            [["stock", "patched"], ["small", "ok!", "ok!"], ["large", "fault!", "ok!"]],
+        )
+        assert audited.contents() == before
+        audited.ok()
+
+
+@pytest.mark.parametrize(
+    ("words", "command"),
+    [
+        (["--script", "a", "--", "--size=3"], {"flags": ["--size=3"], "ranks": 1}),
+        (["--", "torchrun", "--nproc_per_node", "4", "tree/train_a.py", "-x"], {"flags": ["-x"], "ranks": 4}),
+        (["--", "python tree/train_a.py --prompt 'a cat'"], {"flags": ["--prompt", "a cat"], "ranks": 1}),
+    ],
+)
+def test_the_users_own_flags_reach_the_auditor(audited, words, command):
+    ran = diffmend("audit", *audited.target, "--checkout", audited.tree, "--json", *words)
+    (script,) = json.loads(ran.out)["scripts"]
+    assert json.loads(script["swapped"][0]["now"]).items() >= command.items()
+
+
+def test_the_sheet_names_the_command_without_its_secrets(audited, tmp_path):
+    command = [
+        "HF_TOKEN=s3cret",
+        "python",
+        "tree/train_a.py",
+        "--hub_token",
+        "s3cret",
+        "--api_key=s3cret",
+        "--a",
+        "<i>",
+    ]
+    diffmend("audit", *audited.target, "--checkout", audited.tree, "--out", "out", "--", *command)
+    (shown,) = re.findall("<code>(.*)</code>", (tmp_path / "out/audit.html").read_text())
+    assert "-- HF_TOKEN=*** python tree/train_a.py --hub_token *** --api_key=*** --a " in shown
+    assert "<i>" not in shown
+
+
+@pytest.mark.parametrize(("text", "state"), [("x.old\nancient\n", "crash"), ("ancient_old\n", "not-measured")])
+def test_a_crash_beside_a_newer_library_counts_only_if_a_patch_cures_it(audited, text, state):
+    audited.write("train_a.py", text)
+    cell = json.loads(audited.run("audit", "--script", "a", "--json").out)["scripts"][0]["cells"]["large"]
+    assert (cell["state"], "install 0.1" in cell["text"]) == (state, state != "crash")
 
 
 def test_what_was_not_measured_is_not_ok(audited):
@@ -111,3 +169,8 @@ def test_an_auditor_that_dies_is_no_result(audited):
     audited.write("train_b.py", "die\n")
     ran = audited.run("audit")
     assert (ran.status, ran.out, "broke off (out of memory)" in ran.err) == (2, "", True)
+
+
+@pytest.mark.parametrize("words", [["--", "--size=3"], ["--script", "a", "--scenario", "small", "--", "--size=3"]])
+def test_own_flags_are_for_one_run(audited, words):
+    diffmend("audit", *audited.target, "--checkout", audited.tree, *words).refused(2, "one run of one script")

@@ -27,6 +27,7 @@ def _device():
         lambda here, there: torch.zeros_like(there) + there.cpu(),
         lambda here, there: torch.equal(here, there),
         lambda here, there: there.numpy(),
+        lambda here, there: torch.vmap(lambda row: row * here)(there.expand(2, 3)),
     ],
 )
 def test_a_mistake_is_refused(mistake):

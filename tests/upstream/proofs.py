@@ -37,6 +37,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "with_patches(*names): optional patches that the patched tree has too")
+    config.addinivalue_line("markers", "at_commit(commit, tree): outside verify, the stock tree is this older one")
     config.addinivalue_line("markers", "matrix(**options): runs the test with `case` set to combinations of these")
     config.addinivalue_line(
         "markers",
@@ -59,7 +60,7 @@ def pytest_generate_tests(metafunc):
     if "pin" in metafunc.fixturenames:
         target = metafunc.definition.get_closest_marker("target")
         pins = [] if ORDER else [pin.label for pin in load_target(target.args[0]).pins]
-        if len(pins) > 1:
+        if len(pins) > 1 and not metafunc.definition.get_closest_marker("at_commit"):
             is_quick = target.kwargs.get("slow") and not metafunc.config.getoption("--whole-matrix")
             metafunc.parametrize("pin", pins[:1] if is_quick else pins, indirect=True, scope="session")
     for mark in metafunc.definition.iter_markers("matrix"):
@@ -103,6 +104,8 @@ def trees_of(tmp_path_factory, pytestconfig):
         target, stock = load_target(name), tmp_path_factory.mktemp("trees") / "stock"
         if target.bundled:
             copy_out(target.bundled, stock)
+        elif isinstance(label, tuple):
+            sources.stock_at(target.pin(None)._replace(commit=label[0], tree=label[1]), stock, pytestconfig)
         else:
             sources.stock_at(target.pin(label), stock, pytestconfig)
         return stock
@@ -111,6 +114,7 @@ def trees_of(tmp_path_factory, pytestconfig):
     def make(name, label=None, optional=()):
         target = load_target(ORDER["target"] if ORDER else name)
         names = [name for name in (ORDER["names"] if ORDER else target.patches) if not target.patches[name].optional]
+        names = [] if isinstance(label, tuple) else names
         stock = Path(ORDER["stock"]) if ORDER else stock_of(name, label)
         trees = sources.Trees(target, stock, [*names, *optional], tmp_path_factory.mktemp("trees"))
         assert ORDER or [unit.detail for unit in trees.plan.conflicts] == []
@@ -125,8 +129,9 @@ def trees(request, trees_of, pin):
     name = ORDER["target"] if ORDER else request.node.get_closest_marker("target").args[0]
     patches = load_target(name).patches.values()
     asked = [each for mark in request.node.iter_markers("with_patches") for each in mark.args]
-    own = [patch.name for patch in patches if patch.optional and _name(request.node) in proofs_of(patch)]
-    return trees_of(name, pin, (*own, *asked))
+    older = not ORDER and request.node.get_closest_marker("at_commit")
+    own = [patch.name for patch in patches if (patch.optional or older) and _name(request.node) in proofs_of(patch)]
+    return trees_of(name, older.args if older else pin, (*own, *asked))
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 from diffmend_plugins.audit.cells import NOT_MEASURED, judged, unjudged
 from diffmend_plugins.audit.checks import Observed
 from diffmend_plugins.audit.discovery import family_of, stand_ins_of
-from diffmend_plugins.audit.failures import failed, last_line, older_release
+from diffmend_plugins.audit.failures import failed, reason_for
 from diffmend_plugins.audit.own_run import OwnRun
 from diffmend_plugins.audit.tasks import Scenario
 from diffmend_plugins.harness.forkserver import Failure, ForkServer
@@ -79,7 +79,7 @@ class Auditor:
                 folder = self.scratch / module
                 self._models[module] = (folder, self._job("save_model", module, folder)[0])
         except Failure as failure:
-            reason = older_release(failure, script, self.versions) or last_line(failure)
+            reason = reason_for(failure, script, self.versions)
             raise Unfit("it does not start: " * (failure.kind != "Unmeasurable") + reason) from None
         return Subject(script, options, module, *self._models[module])
 

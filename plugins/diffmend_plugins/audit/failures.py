@@ -13,13 +13,6 @@ from diffmend_plugins.harness.forkserver import Failure
 
 _PROBE = tuple(f"{Path(__file__).parent.with_name(name)}{os.sep}" for name in ("audit", "tracer"))
 _GENERATING = str(Path(__file__).parent.with_name("harness") / "generating.py")
-# How a name or an argument fails that a library has dropped.
-_DROPPED = {
-    "ImportError": "",
-    "ModuleNotFoundError": "diffusers",
-    "AttributeError": "^(?!'(NoneType|DistributedDataParallel|Namespace|list|tuple|Tensor)')",
-    "TypeError": r"\w\.\w+\(\) (got an unexpected keyword|missing \d+ required)",
-}
 
 
 def last_line(failure: Failure) -> str:
@@ -28,26 +21,28 @@ def last_line(failure: Failure) -> str:
     return lines[0] if failure.kind == "Unmeasurable" else f"{failure.kind}: {lines[0]}".rstrip(": ") + advice
 
 
-def older_release(failure: Failure, script: Path, versions: Mapping[str, str]) -> str:
-    """What to install, if the script was written for an older diffusers and fails as a dropped name does."""
+def older_release(script: Path, versions: Mapping[str, str]) -> str:
+    """What to install, if the script was written for an older diffusers than it ran with."""
     asked = re.search(r"check_min_version\(.0\.(\d+)", script.read_text("utf-8", "replace"))
     at_hand = re.match(r"0\.(\d+)", versions.get("diffusers", ""))
-    is_dropped = failure.kind in _DROPPED and re.search(_DROPPED[failure.kind], failure.message)
-    if not (asked and at_hand and is_dropped and int(asked[1]) < int(at_hand[1])):
+    if not (asked and at_hand and int(asked[1]) < int(at_hand[1])):
         return ""
-    return (
-        f"it was written for diffusers 0.{asked[1]}, and ran with {versions['diffusers']}; "
-        f"install 'diffusers==0.{asked[1]}.*' and the libraries of its time ({last_line(failure).split(' (/')[0]})"
-    )
+    return f"it was written for diffusers 0.{asked[1]} and ran with {versions['diffusers']}; install 'diffusers==0.{asked[1]}.*'"
+
+
+def reason_for(failure: Failure, script: Path, versions: Mapping[str, str]) -> str:
+    is_dropped = failure.kind in ("ImportError", "ModuleNotFoundError") and "'diffusers" in failure.message
+    advice = older_release(script, versions) if is_dropped else ""
+    return f"{advice} ({failure.message.strip().splitlines()[0].split(' (/')[0]})" if advice else last_line(failure)
 
 
 def failed(failure: Failure, script: Path, versions: Mapping[str, str], is_own_run: bool) -> dict[str, Any]:
     """What is not the script's fault is no crash: a missing library, a refused flag, an error in the probe."""
     in_probe = bool(failure.frames) and failure.frames[-1][0].startswith(_PROBE)
     is_refusal = failure.kind == "SystemExit" and ": error: " in failure.message
-    reason = older_release(failure, script, versions)
+    reason = ""
     if in_probe or is_refusal or failure.kind in ("Timeout", "ImportError", "ModuleNotFoundError"):
-        reason = reason or last_line(failure)
+        reason = reason_for(failure, script, versions)
     elif any(file == _GENERATING for file, _, _ in failure.frames):
         reason = f"the tiny model could not generate, so try it without validation ({last_line(failure)})"
     elif is_own_run and failure.kind == "FileNotFoundError":
@@ -55,4 +50,6 @@ def failed(failure: Failure, script: Path, versions: Mapping[str, str], is_own_r
     if reason:
         return unjudged(NOT_MEASURED, f"not measured: {reason}")
     lines = [line for file, _, line in failure.frames if file == str(script)]
-    return unjudged(CRASH, f"crash{f' at line {lines[-1]}' if lines else ''}: {last_line(failure)}")
+    cell = unjudged(CRASH, f"crash{f' at line {lines[-1]}' if lines else ''}: {last_line(failure)}")
+    advice = older_release(script, versions)
+    return {**cell, "older": advice} if advice else cell

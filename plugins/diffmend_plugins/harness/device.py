@@ -27,12 +27,18 @@ _CROSSING = {"copy_", "view_as", "expand_as", "reshape_as", "new_tensor", "__set
 _tagged: dict[int, StorageWeakRef] = {}  # the reference keeps another storage from getting the same address
 
 
+def _storage(tensor: Tensor) -> Any:
+    while torch._C._functorch.is_batchedtensor(tensor):  # under `vmap`, with which transformers 4 builds its masks
+        tensor = torch._C._functorch.get_unwrapped(tensor)
+    return tensor.untyped_storage()
+
+
 def is_on_device(tensor: Tensor) -> bool:
-    return tensor.layout == torch.strided and tensor.untyped_storage()._cdata in _tagged
+    return tensor.layout == torch.strided and _storage(tensor)._cdata in _tagged
 
 
 def _tag(tensors: Iterable[Tensor]) -> None:
-    for storage in (each.untyped_storage() for each in tensors if each.layout == torch.strided and not each.is_meta):
+    for storage in (_storage(each) for each in tensors if each.layout == torch.strided and not each.is_meta):
         if storage._cdata not in _tagged:
             _tagged[storage._cdata] = StorageWeakRef(storage)
 
@@ -51,7 +57,7 @@ def _real(value: Any) -> Any:
 
 
 def _moved(tensor: Tensor, is_to_device: bool, source: Tensor) -> Tensor:
-    is_shared = tensor.untyped_storage()._cdata == source.untyped_storage()._cdata
+    is_shared = _storage(tensor)._cdata == _storage(source)._cdata
     if is_shared and is_on_device(tensor) != is_to_device:
         tensor = tensor.clone()
     _tag([tensor] * is_to_device)

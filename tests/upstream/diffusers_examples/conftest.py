@@ -8,7 +8,7 @@ from diffmend_plugins.harness.forkserver import ForkServer
 from diffmend_plugins.tracer.data import TracerData
 from tests.upstream import sources
 from tests.upstream.diffusers_examples.qwen import Qwen
-from tests.upstream.diffusers_examples.releases import RELEASES
+from tests.upstream.diffusers_examples.releases import RELEASES, import_path
 from tests.upstream.proofs import load_target
 
 PRELOAD = [f"{__package__}.qwen_jobs", f"{__package__}.sdxl_jobs", "bitsandbytes", "datasets", "peft", "tensorboardX"]
@@ -46,7 +46,7 @@ def auditor_for(tmp_path_factory):
         @lru_cache(maxsize=None)
         def get(stock):
             scripts = map(str, stock.glob("examples/dreambooth/train_*.py"))
-            auditor = Auditor(scripts, [stock / "src"], tmp_path_factory.mktemp("audit").resolve(), on_device=True)
+            auditor = Auditor(scripts, import_path(stock), tmp_path_factory.mktemp("audit").resolve(), on_device=True)
             return stack.enter_context(closing(auditor))
 
         yield get

@@ -1,4 +1,4 @@
-"""Commits of diffusers that are no pins, but that the patches must fit or refuse."""
+"""Commits of diffusers that are no pins, but that the patches must fit."""
 
 import re
 import subprocess
@@ -7,6 +7,9 @@ from pathlib import Path
 
 RELEASES = {
     "v0.24.0": ("76c645d3a641c879384afcb43496f0b7db8cc5cb", "aaac9da1d90c6fa4873593a7169c25e8cab3cb3e"),
+    "v0.27.0": ("cfa7c0a93df3384685ec927c6c67d0e8a91d862a", "44320dec26cd04bd08d63d090ea6229606517276"),
+    "v0.29.0": ("39aa3909e8e2dfe30f4807aedaadf42c1d8b1a8f", "c44492619ee589fbb5e6c275dcdce2fec886e2f5"),
+    "v0.30.0": ("8a79d8ec3973e78065f13638eefc0dc7d4dc6009", "fa181584fd9bcb8c6597fab3af35b9acb2709a45"),
     "v0.31.0": ("89e4d6219805975bd7d253a267e1951badc9f1c0", "ec4cf4aba94e7b697f8d7feed80421b176846f93"),
     "v0.36.0": ("9380e58821092ad05e618fa8a259030136ba43c0", "25903798ab0a3f292f9359ba3a09a32869f1e520"),
     "v0.38.0": ("275869dcae4ebcfee6a80253fdabc56033335020", "a97b65b848ca6dcf50add91d1d5aceddc586baee"),

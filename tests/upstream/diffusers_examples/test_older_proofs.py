@@ -1,0 +1,150 @@
+"""Faults that upstream has mended, and old copies still have. Each is shown on a release that has it, with its own `src`."""
+
+import json
+import math
+import shutil
+
+import pytest
+
+from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
+from tests.upstream.diffusers_examples import older_jobs
+from tests.upstream.diffusers_examples.releases import RELEASES
+
+pytestmark = pytest.mark.target("diffusers", slow=True)
+ONE_IMAGE = {"images": 1, "batch": 1}
+
+
+def at(release):
+    return pytest.mark.at_commit(*RELEASES[release])
+
+
+def fails(match, error="AssertionError", **options):
+    return pytest.mark.fails_on_stock(error, match, **options)
+
+
+@pytest.fixture
+def subject(auditor, tree, script):
+    return lambda: auditor.subject(tree / script)
+
+
+@pytest.fixture
+def assert_ok(auditor, subject):
+    def check(name, **changes):
+        assert (text := auditor.cell(subject(), SCENARIOS[name]._replace(**changes))["text"]) == "ok", text
+
+    return check
+
+
+@pytest.fixture
+def run_job(auditor, subject):
+    def run(job, scenario, *more):
+        with auditor.prepared(subject(), scenario, epochs=1) as (_, flags, _):
+            arguments = (str(subject().script), [*flags, *more], auditor.scratch)
+            return auditor.server.run(job, *arguments, folder=auditor.scratch)[0]
+
+    return run
+
+
+def edited_model(subject, folder, **vae_settings):
+    shutil.copytree(subject.model, folder)
+    config = folder / "vae/config.json"
+    config.write_text(json.dumps({**json.loads(config.read_text()), **vae_settings}))
+    return "--pretrained_model_name_or_path", folder
+
+
+@at("v0.24.0")
+@pytest.mark.scripts("sdxl_advanced")
+@fails("cannot import name 'text_encoder_lora_state_dict'", "Unfit")
+def test_the_text_encoders_lora_is_saved(auditor, subject):
+    """The output has the LoRA weights of both text encoders, as they were trained."""
+    scenario = SCENARIOS["enc"]._replace(images=4)
+    still = scenario._replace(switches=(*scenario.switches, "--text_encoder_lr=0"))
+    trained, untrained = (auditor.weights(subject(), each) for each in (scenario, still))
+    changed = {key.split()[1].partition(".")[0] for key in trained if trained[key] != untrained[key]}
+    assert "text_encoder_2" in changed  # the first one's only layer is the one that SDXL skips
+    assert any(" text_encoder." in key for key in trained)
+
+
+@at("v0.27.0")
+@pytest.mark.scripts("sd15_advanced")
+@fails("unexpected keyword argument 'type'", "Unfit")
+def test_a_switch_takes_no_type(assert_ok):
+    """The script starts, and trains each image on its prompt."""
+    assert_ok("plain")
+
+
+@at("v0.29.0")
+@pytest.mark.scripts("sd15_advanced")
+@fails("crash.*'pipeline'")
+def test_an_epoch_needs_no_validation(assert_ok):
+    """Two epochs train each image on its prompt."""
+    assert_ok("plain")
+
+
+@at("v0.29.0")
+@pytest.mark.scripts("lora_sd3")
+@fails("shifted by 0.00")
+def test_latents_are_shifted(subject, run_job, tmp_path):
+    """A latent loses the VAE's shift and then gets its scale, the reverse of what the pipeline does."""
+    model = edited_model(subject(), tmp_path / "model", scaling_factor=1.5, shift_factor=0.25)
+    scale, shift = run_job(older_jobs.scale_and_shift, SCENARIOS["plain"]._replace(**ONE_IMAGE), *model)
+    assert (scale, shift) == pytest.approx((1.5, 0.25), abs=1e-3), f"shifted by {abs(shift):.2f}"
+
+
+@at("v0.29.0")
+@pytest.mark.scripts("lora_sd3")
+@fails("crash.*must match the size")
+def test_timesteps_follow_the_scheme(subject, assert_ok, run_job):
+    """Timesteps have the density of the SD3 paper, and every row the same weight."""
+    places = {"logit_normal": 1 / (1 + math.e), "mode": 0.75 - 2 * (math.cos(math.pi / 8) ** 2 - 0.75)}
+    for scheme, place in places.items():
+        assert_ok("plain", switches=(f"--weighting_scheme={scheme}",))
+        flags = ["--weighting_scheme", scheme, "--logit_mean=-1", "--logit_std=1e-6", "--mode_scale=2"]
+        shift = json.loads((subject().model / "scheduler/scheduler_config.json").read_text())["shift"]
+        level = 1000 * shift * (1 - place) / (1 + (shift - 1) * (1 - place))
+        assert run_job(older_jobs.timesteps, SCENARIOS["plain"], *flags) == pytest.approx([level] * 5, abs=3)
+
+
+@at("v0.30.0")
+@pytest.mark.scripts("lora_sd3")
+@fails("crash.*UnboundLocalError.*'text_encoders'")
+def test_captions_find_their_encoders(assert_ok):
+    """Each image is trained on its own caption, and a run with one prompt still works."""
+    assert_ok("captions")
+    assert_ok("plain")
+
+
+@at("v0.36.0")
+@pytest.mark.scripts("sdxl_advanced")
+@fails("'vae'", "UnboundLocalError", at="main", left_out=("UnboundLocalError", "'vae'"))
+def test_a_cached_run_does_without_its_vae(subject, run_job, tmp_path):
+    """A cached latent gets the VAE's scale."""
+    model = edited_model(subject(), tmp_path / "model", scaling_factor=0.75)
+    scenario = SCENARIOS["cache"]._replace(**ONE_IMAGE)
+    assert run_job(older_jobs.scale_and_shift, scenario, *model) == pytest.approx((0.75, 0), abs=1e-3)
+
+
+@at("v0.36.0")
+@pytest.mark.scripts("lora_flux2")
+@fails("crash.*stack expects each tensor to be equal size", behind=["leftover-images", "split-weights"])
+def test_class_images_take_their_rows_shape(assert_ok):
+    """Wide and square images are all used beside class images, each with its own prompt."""
+    assert_ok("buckets")
+
+
+@at("v0.36.0")
+@pytest.mark.scripts("flux2_img2img")
+@fails("crash.*has no attribute 'image_processor'")
+def test_the_first_image_to_image_script_trains(assert_ok):
+    """Each image meets its own caption and source image, also from the cache."""
+    assert_ok("plain")
+    assert_ok("source")
+
+
+@at("v0.36.0")
+@pytest.mark.scripts("qwen_image")
+@fails("padding changes [1-4] of 4 rows", behind=["caption-masks", "caption-cache", "latent-cache"])
+def test_no_row_sees_padding(run_job):
+    """Each row's prediction is the one that it has alone."""
+    changed = run_job(older_jobs.rows_that_padding_changes, SCENARIOS["captions"]._replace(images=4))
+    assert changed == [False] * 4, f"padding changes {sum(changed)} of {len(changed)} rows"
