@@ -5,3 +5,4 @@
   language: python
   types: [python]
   require_serial: true
+  verbose: true # or a trainer that was not checked would show as passed, and no more

@@ -8,17 +8,21 @@ example:
 
 from __future__ import annotations
 
-import shlex
+import os
+import re
 from argparse import Namespace
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Mapping, Sequence
+from typing import Sequence
 
 from diffmend.cli import output, scan_report, shared
+from diffmend.cli.scan_report import Result
 from diffmend.errors import Conflict, UserError, quoted, unknown
+from diffmend.matching import PENDING
 from diffmend.patchfile import Catalog, Target
 from diffmend.planning import Plan
 from diffmend.scan import Group, Script, Unchecked, python_files, scripts_in, sort_out, values_of
-from diffmend.system.launcher import script_at
+from diffmend.system.launcher import script_at, split
 from diffmend.workspace import interrupted, writing
 
 USAGE = "[PATH...] [options] [-- COMMAND]"
@@ -34,44 +38,40 @@ def run(args: Namespace) -> int:
         raise UserError("--json and --sarif both print the result; choose one")
     if args.only or args.extra:
         raise UserError("scan looks for every fault; leave some out with --skip, or choose patches with apply")
-    words = shlex.split(args.words[0]) if len(args.words) == 1 and not Path(args.words[0]).is_file() else args.words
-    paths = [*map(Path, args.paths), *filter(None, [args.file, args.checkout])]
+    if "" in args.paths:
+        raise UserError("a PATH is empty; leave it out to scan this folder")
+    words = split(args.words[0]) if len(args.words) == 1 and not os.path.isfile(args.words[0]) else args.words
+    paths = [*map(shared.path, args.paths), *filter(None, [args.file, args.checkout])]
     at = script_at(words)
-    if words and (at is None or paths):
+    if args.words and (at is None or paths):
         raise UserError("after -- comes a command with its script, such as `python train.py --seed 1`, and no PATH")
-    files = python_files([Path(words[at]).expanduser()] if at is not None else paths or [Path()])
+    files = python_files([shared.path(words[at])] if at is not None else paths or [Path()])
     if args.original and len(files) != 1:
         raise UserError("--as names the original of one script; give just that one")
-    targets = _targets(args.target, args.patches, args.original)
-    (skip,) = shared.selection_of(args.skip)[:1]
-    names = {name for target in targets for name in target.patches}
-    for name in set(skip) - names:
-        raise UserError(unknown("patch", name, names))
-    groups, unchecked = sort_out(files, targets, args.original)
+    original = args.original and Path(args.original).as_posix()
+    targets = _targets(args.target, args.patches, original)
+    skip = _skipped(shared.selection_of(args.skip).only, targets)
+    groups, unchecked = sort_out(files, targets, original)
     if words and not (groups or unchecked):
         unchecked.append(Unchecked(files[0], "it is no script that diffmend knows; if it is a copy of one, use --as"))
-    scripts: list[Script] = []
-    fixed: list[tuple[Script, str]] = []
+    result, has_failed = Result([], unchecked, {}, []), False
     for group in groups:
-        group = _with_its_modules(group) if words else group
-        plan = group.plan(skip)
-        readable = _readable(group, plan, unchecked)
-        values = _values(plan, next(iter(group.files)), words, at) if plan and at is not None and readable else None
-        found = scripts_in(plan, readable, values) if plan else []
-        if args.fix and plan and plan.writes:
-            with writing(group.tree) as writer:
-                plan = group.plan(skip) or plan  # anew, under the lock
-                writer.commit(plan.writes, plan.record)
-            fixed += [(script, _undoing(group, args.patches)) for script in found]
-            found = scripts_in(group.plan(skip) or plan, readable, values)
-        elif interrupted(group.tree):
-            output.note(f"note: an apply or revert in {group.tree.shown} was cut off; `status` finishes it")
-        scripts += found
+        group = group.with_its_modules() if words else group
+        scripts = _scanned(group, words, unchecked)  # before --fix too, so that a wrong command changes nothing
+        if args.fix and scripts:
+            try:
+                scripts = _scanned(group, words, []) if _fix(group, skip, args.patches, result) else scripts
+            except (UserError, Conflict, OSError) as error:  # the fixes of other scripts still have to be told of
+                output.note(f"error: {error}")
+                has_failed = True
+        for script in scripts:
+            findings = [each for each in script.findings if each.patch not in skip]
+            result.scripts.append(script._replace(findings=findings))
     if args.json or args.sarif:
-        output.document((scan_report.as_sarif if args.sarif else scan_report.as_json)(scripts, unchecked, fixed))
+        output.document(scan_report.as_sarif(result) if args.sarif else scan_report.as_json(result, args.fix))
     else:
-        scan_report.show(scripts, unchecked, fixed, len(files), bool(words))
-    return int(any(script.findings for script in scripts))
+        scan_report.show(result, len(files), bool(words))
+    return 2 if has_failed else int(any(script.findings for script in result.scripts))
 
 
 def _targets(name: str | None, patch_folders: Sequence[Path], original: str | None) -> list[Target]:
@@ -83,19 +83,52 @@ def _targets(name: str | None, patch_folders: Sequence[Path], original: str | No
     return own or targets
 
 
-def _with_its_modules(group: Group) -> Group:
-    """A command also meets the faults of what its script imports, but not those of sibling scripts."""
-    shared_files = (path for patch in group.target.patches.values() if not patch.per_script for path in patch.files)
-    others = {path: group.tree.shown / path for path in shared_files if (group.tree.root / path).is_file()}
-    return group if group.tree.only else group._replace(files={**group.files, **others, **group.files})
+def _skipped(patterns: Sequence[str], targets: Sequence[Target]) -> list[str]:
+    """The patches that these names, topics and globs mean, in whichever target."""
+    patches = [patch for target in targets for patch in target.patches.values()]
+    spellings = [
+        (word, each.name) for each in patches for word in (each.name, each.topic, f"{each.topic}/{each.name}")
+    ]
+    skipped = []
+    for pattern in patterns:
+        names = [name for word, name in spellings if fnmatchcase(word, pattern.rstrip("/"))]
+        if not names:
+            raise UserError(unknown("patch or topic", pattern, {word for word, _ in spellings if "/" not in word}))
+        skipped += names
+    return skipped
 
 
-def _readable(group: Group, plan: Plan | None, unchecked: list[Unchecked]) -> dict[str, Path]:
+def _scanned(group: Group, words: Sequence[str], unchecked: list[Unchecked]) -> list[Script]:
+    """Adds the files that it cannot judge to `unchecked`."""
+    if interrupted(group.tree):
+        output.note(f"note: an apply or revert in {group.tree.shown} was cut off; `status` finishes it")
+    try:
+        plan = group.plan()
+    except UserError as error:
+        unchecked += [Unchecked(file, str(error)) for file in group.files.values()]
+        return []
+    if not plan:
+        return [Script(file, group.target.name, path, []) for path, file in group.files.items()]
+    readable, at = _readable(group, plan, unchecked), script_at(words)
+    if at is None:
+        return scripts_in(plan, readable)
+    origin, name = next(iter(group.files.items()))
+    file = plan.files.get(origin) if origin in readable else None
+    if not (file and file.base):
+        return []
+    if plan.missing_requirements:
+        others = ", ".join(plan.missing_requirements)
+        output.note(f"note: {name} is checked alone, without {others}; scan their folder too")
+    flags = values_of(file.base, words[:at], words[at + 1 :])
+    return scripts_in(plan, readable, {**flags, "script": origin.rpartition("/")[2]})
+
+
+def _readable(group: Group, plan: Plan, unchecked: list[Unchecked]) -> dict[str, Path]:
     """Moves the other files to `unchecked`."""
-    readable, doubtful = dict(group.files), {path for unit in plan.conflicts for path in unit.paths} if plan else set()
+    readable, doubtful = dict(group.files), {path for unit in plan.conflicts for path in unit.paths}
     for path in sorted(doubtful.intersection(group.files)):
         try:
-            file = plan and plan.files.get(path)
+            file = plan.files.get(path)
             if file and file.base:
                 file.base.compile()
         except Conflict as conflict:
@@ -103,13 +136,20 @@ def _readable(group: Group, plan: Plan | None, unchecked: list[Unchecked]) -> di
     return readable
 
 
-def _values(plan: Plan, origin: str, words: Sequence[str], at: int) -> Mapping[str, object]:
-    file = plan.files.get(origin)
-    flags = values_of(file.base, words[:at], words[at + 1 :]) if file and file.base else {}
-    return {**flags, "script": origin.rpartition("/")[2]}
-
-
-def _undoing(group: Group, patch_folders: Sequence[Path]) -> str:
+def _fix(group: Group, skip: Sequence[str], patch_folders: Sequence[Path], result: Result) -> bool:
+    """Whether it wrote. A fix may require one in a file that was not scanned, which is then named too."""
     tree = group.tree
-    where = f"--file {quoted(tree.shown / tree.only[0])}" if tree.only else f"--checkout {quoted(tree.shown)}"
-    return f"{output.program()} revert --target {group.target.name} {where}{shared.respelt(patch_folders, ())}"
+    with writing(tree) as writer:
+        plan = group.plan(skip)
+        if not (plan and plan.writes):
+            return False
+        writer.commit(plan.writes, plan.record)
+    for unit in (unit for unit in plan.units if unit.goes_in):
+        for path in (path for path in unit.paths if unit.fits[path].state == PENDING):
+            result.fixed.setdefault(group.files.get(path, tree.shown / path), []).append(unit.patch.name)
+    place = str(tree.shown / tree.only[0] if tree.only else tree.shown)
+    where = f"{'--file' if tree.only else '--checkout'} {quoted(re.sub('^-', './-', place))}"
+    result.undoing.append(
+        f"{output.program()} revert --target {group.target.name} {where}{shared.respelt(patch_folders, ())}"
+    )
+    return True

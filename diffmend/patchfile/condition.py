@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import operator
+import re
 from typing import Any, Callable, Iterable, Mapping, NamedTuple
 
 _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
@@ -16,6 +17,7 @@ _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.In: lambda part, whole: part in whole,
 }
 CODE = ":code"  # among the values, the script as `Source.code` gives it
+_VARIABLE = re.compile(r"\$[\w{(]")  # of the shell, in a pasted command: the flag is given, but its text is unknown
 
 
 class Answer(NamedTuple):
@@ -49,17 +51,21 @@ def answer(node: ast.expr, values: Mapping[str, object]) -> Answer:
         if function == "maybe":
             return Answer(bool(values[text])) if text in values else Answer(None, (text,))
         if function == "has":
-            return Answer(text in str(values.get(CODE)))
+            return Answer("".join(text.split()) in str(values.get(CODE, "")))
     is_comparison = isinstance(node, ast.Compare) and len(node.ops) == 1 and type(node.ops[0]) in _COMPARISONS
     sides = [node.left, *node.comparators] if isinstance(node, ast.Compare) and is_comparison else [node]
     if not all(isinstance(side, (ast.Name, ast.Constant)) for side in sides):
         raise ValueError(
             "'When:' has names, constants, and, or, not, single comparisons, has('WORD') and maybe('CLAUSE')"
         )
-    unknown = [side.id for side in sides if isinstance(side, ast.Name) and side.id not in values]
+    names = [side.id for side in sides if isinstance(side, ast.Name)]
+    unknown = tuple(name for name in names if name not in values)
     if unknown:
-        return Answer(None, tuple(name for name in unknown))
+        return Answer(None, unknown)
     known = [values[side.id] if isinstance(side, ast.Name) else ast.literal_eval(side) for side in sides]
+    unspelt = tuple(name for name in names if _VARIABLE.search(str(values[name])))
+    if unspelt and is_comparison and None not in known:
+        return Answer(None, unspelt)
     try:
         return Answer(bool(_COMPARISONS[type(node.ops[0])](*known) if isinstance(node, ast.Compare) else known[0]))
     except TypeError:  # None is neither above nor below a number

@@ -37,8 +37,12 @@ def _below(top: Path) -> Iterator[Path]:
             continue
         inner[:] = sorted(name for name in inner if name not in _SKIPPED and os.path.join(folder, name) not in ignored)
         for path in (os.path.join(folder, name) for name in sorted(names) if name.lower().endswith(".py")):
-            if path not in ignored and os.path.isfile(path) and not os.path.islink(path):
+            if path in ignored or not os.path.isfile(path):
+                continue
+            if not os.path.islink(path):
                 yield Path(path)
+            elif top.resolve() not in Path(path).resolve().parents:  # --fix must not write there unasked
+                log.info(f"note: {Path(path)} is not checked, as it is a link out of the folder; name it to scan it")
 
 
 def _ignored(folder: str) -> set[str]:

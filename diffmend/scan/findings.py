@@ -42,7 +42,7 @@ def scripts_in(plan: Plan, files: Mapping[str, Path], values: Mapping[str, objec
         met = Answer(True) if values is None else unit.patch.is_met(path, {**values, CODE: file.base.code})
         if met.holds is not False:
             is_certain = bool(met.holds) and unit.state == PENDING
-            message = " ".join([unit.patch.harm, *_doubts(unit, met)])
+            message = " ".join([unit.patch.harm, *_doubts(unit, met, file.base.code)])
             finding = Finding(
                 unit.patch.name, unit.patch.severity, _line(unit, file), message, is_certain, unit.goes_in
             )
@@ -52,10 +52,11 @@ def scripts_in(plan: Plan, files: Mapping[str, Path], values: Mapping[str, objec
     return list(scripts.values())
 
 
-def _doubts(unit: Unit, met: Answer) -> list[str]:
+def _doubts(unit: Unit, met: Answer, code: str) -> list[str]:
     doubts = []
     if met.holds is None:
         spelt = {"ranks": "the number of processes", "launcher": "the launcher"}
+        spelt.update({each: f"what the script sets --{each} to" for each in re.findall(r"args\.(\w+)=(?!=)", code)})
         names = [spelt.get(each, f"--{each}") for each in met.hinges_on if each.isidentifier()]
         names += [f"whether {each}" for each in met.hinges_on if not each.isidentifier()]
         doubts.append("This run may meet it" + (f", depending on {' and '.join(names)}." if names else "."))

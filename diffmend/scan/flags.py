@@ -5,7 +5,8 @@ from __future__ import annotations
 import argparse
 import ast
 from contextlib import suppress
-from typing import Any, Callable, Sequence
+from itertools import takewhile
+from typing import Any, Callable, Mapping, Sequence
 
 from diffmend.syntax.source import Source
 from diffmend.system.launcher import Parser, settings_of
@@ -15,26 +16,45 @@ _UNKNOWN = object()
 _TYPES: dict[str, Callable[[str], object]] = {"int": int, "float": float, "str": str, "bool": bool}
 _ACTIONS = ("store", "store_true", "store_false", "store_const", "append", "count")
 _HOLDERS = ("args", "opts", "opt", "config", "cfg", "options")  # what a script calls its parsed flags
+_ENDS = ("&&", "||", ";", "|", "&")  # what follows is another command
 
 
 def values_of(source: Source, launcher: Sequence[str], arguments: Sequence[str]) -> dict[str, object]:
     """With the launcher's settings, and without all that the text does not settle."""
     nodes = list(ast.walk(source.tree))
     calls = sorted((node for node in nodes if isinstance(node, ast.Call)), key=lambda call: call.lineno)
-    flags, unknown = _parser_of(source.path, calls).parse_known_args(arguments)
+    parser = _parser_of(source.path, calls)
+    flags, unknown = parser.parse_known_args(list(takewhile(lambda word: word not in _ENDS, arguments)))
     for word in (word for word in unknown if word.startswith("--")):
         log.info(f"note: {source.path} declares no {word.partition('=')[0]}, so it is not taken into account")
-    changed = {node.attr for node in nodes if isinstance(node, ast.Attribute) and _is_set(node)}
-    values = {name: value for name, value in vars(flags).items() if value is not _UNKNOWN and name not in changed}
+    values = {name: value for name, value in vars(flags).items() if value is not _UNKNOWN}
+    for word in [word for word in unknown if word.startswith("$")][:1]:
+        log.info(f"note: {word} may stand for any flags; write them out for a sure answer")
+        values = {name: value for name, value in values.items() if value != parser.get_default(name)}
+    for name in _changed(nodes, values):
+        values.pop(name, None)
     if any(map(_overrides, calls)):
         values = {}
+    settings = settings_of(launcher)
     if values.get("mixed_precision", "") is None:  # which leaves it to the launcher
         del values["mixed_precision"]
-    elif "mixed_precision" in flags and "mixed_precision" not in values:
-        return {
-            name: value for name, value in {**settings_of(launcher), **values}.items() if name != "mixed_precision"
-        }
-    return {**settings_of(launcher), **values}
+    elif "mixed_precision" in flags:
+        settings.pop("mixed_precision", None)
+    return {**settings, **values}
+
+
+def _changed(nodes: Sequence[ast.AST], values: Mapping[str, object]) -> set[str]:
+    """The flags to which the script itself may give another value."""
+    idle = set()
+    for node in (node for node in nodes if isinstance(node, ast.Assign)):
+        target = node.targets[0]
+        if isinstance(target, ast.Attribute) and target.attr in values:
+            # `args.prompt = args.prompt.replace(...)` cannot run on None.
+            owner = getattr(getattr(node.value, "func", None), "value", None)
+            needs_itself = values[target.attr] is None and getattr(owner, "attr", "") == target.attr
+            if needs_itself or _literal(node.value) == values[target.attr]:
+                idle.add(target)
+    return {node.attr for node in nodes if isinstance(node, ast.Attribute) and _is_set(node) and node not in idle}
 
 
 def _parser_of(name: str, calls: Sequence[ast.Call]) -> Parser:
@@ -58,7 +78,12 @@ def _settings(given: dict[str, ast.expr]) -> dict[str, Any]:
     if settings.get("action", "store") not in _ACTIONS:
         return {"nargs": "*", "action": _Opaque, "default": _UNKNOWN}
     if settings.get("action", "store") in ("store", "append"):
-        settings["type"] = _reader(_TYPES.get(getattr(given["type"], "id", "")) if "type" in given else str)
+        convert = _TYPES.get(getattr(given["type"], "id", "")) if "type" in given else str
+        choices = _literal(given["choices"]) if "choices" in given else None
+        # A default need not be among the choices.
+        settings["type"] = _reader(
+            convert, choices if isinstance(choices, (list, tuple)) else (), settings.get("default")
+        )
     return settings
 
 
@@ -67,13 +92,21 @@ class _Opaque(argparse.Action):
         pass
 
 
-def _reader(convert: Callable[[str], object] | None) -> Callable[[str], object]:
+def _reader(
+    convert: Callable[[str], object] | None, choices: Sequence[object], default: object
+) -> Callable[[str], object]:
     """A command may be pasted with its shell variables."""
 
     def read(text: str) -> object:
-        with suppress(ValueError):
-            return convert(text) if convert and not (text.startswith("$") and convert is not str) else _UNKNOWN
-        return _UNKNOWN
+        if not convert or "$" in text:
+            return text if convert is str else _UNKNOWN
+        try:
+            value = convert(text)
+        except ValueError:
+            raise argparse.ArgumentTypeError(f"{text!r} is no {convert.__name__}") from None
+        if choices and value not in choices and text != default:
+            raise argparse.ArgumentTypeError(f"{text!r} is none of {', '.join(map(str, choices))}")
+        return value
 
     return read
 

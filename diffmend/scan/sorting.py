@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
 from diffmend.errors import Conflict, UserError
 from diffmend.patchfile import Target
 from diffmend.planning import Plan, Selection, identify, resembles
-from diffmend.workspace import Tree, read_record, with_its_record
+from diffmend.workspace import Record, Tree, read_record, with_its_record
 
-_STEPS = (".backward(", "training_step(", "Trainer(")
+_STEPS = (".backward(", "training_step(", "Trainer(", "value_and_grad(")
 _OPTIMIZES = re.compile(r"(?i)optim|\.train\(\)|\.fit\(")
 
 
@@ -28,13 +29,26 @@ class Group(NamedTuple):
     tree: Tree
     files: dict[str, Path]  # by upstream path
 
-    def plan(self, skip: Sequence[str]) -> Plan | None:
+    def plan(self, skip: Sequence[str] = ()) -> Plan | None:
         """Of the fixes of these files, and what they require. None where all are skipped."""
         patches = self.target.patches.values()
         target = self.target.narrowed({patch.name: self.files for patch in patches if patch.per_script})
         own = [patch.name for patch in patches if not (patch.optional or self.files.keys().isdisjoint(patch.files))]
         names = [name for name in own if name not in skip]
-        return Plan(target, self.tree, Selection(only=names)) if names else None
+        skipped = [name for name, patch in target.patches.items() if name in skip and patch.files]
+        return Plan(target, self.tree, Selection(names, skipped)) if names else None
+
+    def with_its_modules(self) -> Group:
+        """A command also meets the faults of what its script imports, but not those of other programs."""
+        shared = {path for patch in self.target.patches.values() if not patch.per_script for path in patch.files}
+        modules = {}
+        for path in [] if self.tree.only else sorted(shared.difference(self.files)):
+            with suppress(Conflict):
+                data = self.tree.read(path)
+                if data is None or b"ArgumentParser(" in data:
+                    continue
+            modules[path] = self.tree.shown / path
+        return self._replace(files={**self.files, **modules})
 
 
 def sort_out(
@@ -44,30 +58,51 @@ def sort_out(
     groups: dict[object, Group] = {}
     unchecked = []
     endings = {target.name: tuple(f"/{path}" for path in target.paths) for target in targets}
+    folders: dict[Path, tuple[Tree, Record]] = {}
     for file in files:
         path = Path(os.path.realpath(file))
+        if path.parent not in folders:
+            folders[path.parent] = _opened(path.parent)
+        folder, record = folders[path.parent]
         try:
-            text = (Tree(path.parent).read(path.name) or b"").decode("latin-1")
+            text = (folder.read(path.name) or b"").decode("latin-1")
         except Conflict as conflict:
-            unchecked.append(Unchecked(file, str(conflict).partition(": ")[2]))
+            unchecked.append(Unchecked(file, str(conflict)[len(path.name) + 2 :]))
             continue
         is_trainer = any(word in text for word in _STEPS) and _OPTIMIZES.search(text)
         reason = "it looks like a trainer, but like none that diffmend knows" if is_trainer else ""
         for target in targets:
             is_in_place = not target.signs and path.as_posix().endswith(endings[target.name])
-            if original or is_in_place or resembles(text, target):
+            was_patched = any(entry.target == target.name for entry in record.get(path.name, ()))
+            if original or is_in_place or was_patched or resembles(text, target):
                 try:
                     tree, origin = _placed(identify(file, original, target))
                 except (UserError, Conflict) as error:
                     if original:
                         raise
-                    reason = str(error) if is_trainer else ""
+                    reason = str(error) if is_trainer or was_patched or isinstance(error, Conflict) else reason
+                    continue
+                if (original or was_patched) and _is_a_stranger(text, target, origin):
+                    reason = f"it has nothing in common with {origin}"
                     continue
                 groups.setdefault((target.name, tree.root, tree.only), Group(target, tree, {})).files[origin] = file
                 break
         else:
             unchecked += [Unchecked(file, reason)] if reason else []
     return list(groups.values()), unchecked
+
+
+def _opened(folder: Path) -> tuple[Tree, Record]:
+    tree = Tree(folder)
+    with suppress(UserError, OSError):  # a damaged record is told of with each script that needs it
+        return tree, read_record(tree)
+    return tree, {}
+
+
+def _is_a_stranger(text: str, target: Target, origin: str) -> bool:
+    """Such a file lacks every feature that a fault lies in, and would pass for clean."""
+    signs = [*(sign for sign in target.signs if sign[0] != "!"), *target.marks_of(origin)]
+    return bool(target.signs) and not any(word in text for sign in signs for word in sign.split("|"))
 
 
 def _placed(tree: Tree) -> tuple[Tree, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from argparse import ArgumentParser
 from contextlib import suppress
 from pathlib import Path, PurePath
@@ -14,7 +15,8 @@ _LAUNCHERS = {
     "torchrun": r"torchrun|torch\.distributed\.(run|launch)",
     "accelerate": r"accelerate(-launch|\.commands\.launch)?",
 }
-_PLAIN = r"(python[\d.]*|py|env|nohup|time|uv|run|-\w+|\w+=.*)"  # none of these starts a second process
+# None of these starts a second process, or stands in for a launcher.
+_PLAIN = r"python[\d.]*|py|env|nohup|time|uv|run|-\w+|(?!WORLD_SIZE|ACCELERATE_)\w+=.*"
 
 
 class Parser(ArgumentParser):
@@ -26,6 +28,14 @@ class Parser(ArgumentParser):
 
 def script_at(words: Sequence[str]) -> int | None:
     return next((index for index, word in enumerate(words) if word.endswith(".py") and word[0] != "-"), None)
+
+
+def split(command: str) -> list[str]:
+    """A command that was pasted as one text, perhaps over several lines."""
+    try:
+        return shlex.split(re.sub(r"\\\r?\n", "", command))
+    except ValueError as error:
+        raise UserError(f"cannot read the command ({error}); check its quotes") from None
 
 
 def settings_of(words: Sequence[str]) -> dict[str, object]:
@@ -40,15 +50,16 @@ def settings_of(words: Sequence[str]) -> dict[str, object]:
     return {"launcher": "python", "ranks": 1, "mixed_precision": "no"} if is_plain else {}
 
 
-def _given(words: Sequence[str], *names: str) -> dict[str, str]:
-    parser = Parser(prog="the launcher", add_help=False, allow_abbrev=False)
+def _given(words: Sequence[str], *names: str, takes_prefixes: bool = False) -> dict[str, str]:
+    parser = Parser(prog="the launcher", add_help=False, allow_abbrev=takes_prefixes)
     for name in names:
-        parser.add_argument(*{f"--{name}", f"--{name.replace('_', '-')}"}, dest=name)
-    return {name: value for name, value in vars(parser.parse_known_args(words)[0]).items() if value is not None}
+        parser.add_argument(f"--{name}")
+    spelt = [re.sub(r"(?<=^--)[\w-]+", lambda flag: flag[0].replace("-", "_"), word) for word in words]
+    return {name: value for name, value in vars(parser.parse_known_args(spelt)[0]).items() if value is not None}
 
 
 def _of_torchrun(words: Sequence[str]) -> dict[str, object]:
-    given = _given(words, "nproc_per_node", "nnodes")
+    given = _given(words, "nproc_per_node", "nnodes", takes_prefixes=True)
     nodes, each = given.get("nnodes", "1"), given.get("nproc_per_node", "1")
     ranks = {"ranks": int(nodes) * int(each)} if nodes.isdecimal() and each.isdecimal() else {}
     return {"mixed_precision": "no", **ranks}
