@@ -48,11 +48,13 @@ def identify(file: Path, upstream_path: str | None, target: Target) -> Tree:
     return tree
 
 
-def resembles(text: str, target: Target) -> bool:
+def resembles(name: str, text: str, target: Target) -> bool:
     """Whether `identify` is worth its parsing. A target without signs has only its paths to go by."""
     if not target.signs or not _has_signs(text, target):
         return False
-    return bool(_closest({path: target.marks_of(path) for path in target.paths}, Source("", text)))
+    marks, source = {path: target.marks_of(path) for path in target.paths}, Source(name, text)
+    named = [words for path, words in marks.items() if path.rpartition("/")[2] == name]
+    return bool(_closest(marks, source)) or any(2 * len(own & _marks_in(marks, source)) > len(own) for own in named)
 
 
 def _has_signs(text: str, target: Target) -> bool:

@@ -74,7 +74,7 @@ def sort_out(
         for target in targets:
             is_in_place = not target.signs and path.as_posix().endswith(endings[target.name])
             was_patched = any(entry.target == target.name for entry in record.get(path.name, ()))
-            if original or is_in_place or was_patched or resembles(text, target):
+            if original or is_in_place or was_patched or resembles(path.name, text, target):
                 try:
                     tree, origin = _placed(identify(file, original, target))
                 except (UserError, Conflict) as error:
