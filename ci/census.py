@@ -1,6 +1,7 @@
 """Audits every DreamBooth script before and after `apply`, and prints the table of docs/dreambooth.md.
 
-Exits 1 unless the patched scripts are all clean, each stock fault names a cure, and each sound run keeps its weights.
+Exits 1 unless the patched scripts are all clean, each stock fault names a cure, each sound run keeps its weights,
+and, without options, the docs have this table.
 Usage: python ci/census.py [OUT [OPTION]...]     where an option, such as --ref v0.39.0, goes to `apply`
 """
 
@@ -22,6 +23,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "plugins"))
 from diffmend_plugins.audit.auditor import Auditor
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 
+ROOT = Path(__file__).resolve().parent.parent
 Report = dict[str, Any]
 # Where stock leaves a fifth image out, there is no sound run to compare with, but there is with four.
 DIVISIBLE = ("plain", "captions", "cache")
@@ -85,7 +87,9 @@ def main(out: Path, options: list[str], scratch: Path) -> list[str]:
         runs = {name: is_same for half in halves for name, is_same in half.items()}
     changed = [name for name, is_same in runs.items() if not is_same]
     print(f"{len(runs) - len(changed)} of {len(runs)} sound runs keep their weights. Changed: {changed}")
+    is_documented = options or table(before, after) in (ROOT / "docs/dreambooth.md").read_text("utf-8")
     return [
+        *(() if is_documented else ["docs/dreambooth.md has another table, and the conditions are tested on that"]),
         *(f"{key}: {cell['text']}, once patched" for key, cell in cells_of(after).items() if cell["state"] != "ok"),
         *(
             f"{key} names no cure"

@@ -23,7 +23,7 @@ from diffmend.errors import UserError, quoted
 from diffmend.planning import Plan
 from diffmend.scan import scripts_in, values_of
 from diffmend.system import layout
-from diffmend.system.launcher import script_at, settings_of
+from diffmend.system.launcher import script_at, settings_of, split
 from diffmend.workspace import Origin
 
 
@@ -99,7 +99,7 @@ def run(args: Namespace) -> int:
 
 def _parts(words: Sequence[str]) -> tuple[Sequence[str], list[str], Sequence[str]]:
     """The launcher, the script if it is named, and its flags."""
-    words = shlex.split(words[0]) if len(words) == 1 else words
+    words = split(words[0]) if len(words) == 1 else words
     at = None if not words or words[0].startswith("-") else script_at(words)
     if words and at is None and not words[0].startswith("-"):
         raise UserError("after -- come your script's flags, or the whole command, such as `python train.py --seed 1`")

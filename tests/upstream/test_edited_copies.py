@@ -150,6 +150,21 @@ def test_an_unrelated_edit_is_no_obstacle(edited, case):
     assert edited(*HARMLESS[case]).conflicts == {}
 
 
+@pytest.mark.parametrize("guard", ["", "if accelerator.is_main_process:", "with accelerator.main_process_first():"])
+def test_class_images_from_a_function_get_barriers_only_if_every_rank_calls_it(edited, guard):
+    def moved(text):
+        (body,) = re.findall(
+            r"(?s)    if args.with_prior_preservation:\n(        class_images_dir.*?)\n    # Handle", text
+        )
+        call = "make(args, accelerator)\n"
+        text = text.replace(body, f"        {guard}\n            {call}" if guard else f"        {call}")
+        return text.replace("def main(", f"def make(args, accelerator):\n{body}\n\ndef main(")
+
+    copy = edited(lora("sdxl"), moved)
+    barriers = copy.file.read_text().count("wait_for_everyone") - copy.text.count("wait_for_everyone")
+    assert (list(copy.conflicts), barriers) == ((["class-barrier"], 0) if guard else ([], 2))
+
+
 def test_an_edited_function_is_reported_with_its_check(edited, tmp_path):
     copy = edited(*HARMLESS["a loss of one's own"])
     command = f"diffmend audit --target diffusers --script {copy.file} --checkout {tmp_path / 'copy'}"

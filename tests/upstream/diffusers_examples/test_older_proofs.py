@@ -126,6 +126,7 @@ def test_a_cached_run_does_without_its_vae(subject, run_job, tmp_path):
 
 @at("v0.36.0")
 @pytest.mark.scripts("lora_flux2")
+@pytest.mark.with_patches("repeat-once")
 @fails("crash.*stack expects each tensor to be equal size", behind=["leftover-images", "split-weights"])
 def test_class_images_take_their_rows_shape(assert_ok):
     """Wide and square images are all used beside class images, each with its own prompt."""
