@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Iterable, Sequence
 
 from diffmend.errors import UserError
-from diffmend.system.launcher import script_at
 from diffmend.patchfile import Target
 from diffmend.planning import Plan
+from diffmend.system.launcher import script_at
 from diffmend.workspace import Tree
 
 _CHUNK = 30_000  # Windows allows 32,767 characters in a variable, and Linux 131,072
