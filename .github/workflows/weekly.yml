@@ -118,3 +118,50 @@ jobs:
           cache: pip
           cache-dependency-path: requirements/test.txt
       - run: ci/requests | tee -a "$GITHUB_STEP_SUMMARY"
+
+  releases:
+    name: Every release of diffusers, patched and audited
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+          cache: pip
+          cache-dependency-path: requirements/test.txt
+      - run: |
+          source ci/environment
+          python ci/releases.py --audit | tee -a "$GITHUB_STEP_SUMMARY"
+
+  copies:
+    name: Public copies of the DreamBooth scripts
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+          cache: pip
+          cache-dependency-path: requirements/test.txt
+      - run: |
+          source ci/environment
+          python ci/copies.py | tee -a "$GITHUB_STEP_SUMMARY"
+
+  integrations:
+    name: SARIF and the pre-commit hook
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: ci/integrations

@@ -84,7 +84,7 @@ def test_the_readmes_report_is_real(trees, tmp_path, monkeypatch):
     command, report = re.findall(r"(?s)\$ python apply.py (.*?)\n(.*?)```", (ROOT / "README.md").read_text("utf-8"))[0]
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["apply.py"])
-    shutil.copyfile(trees.stock / path("lora_sdxl"), "mine.py")
+    shutil.copyfile(trees.stock / path("lora_sd3"), "mine.py")
     assert diffmend(*command.split()).out == report
 
 
