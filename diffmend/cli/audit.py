@@ -23,7 +23,7 @@ from diffmend.errors import UserError, quoted
 from diffmend.planning import Plan
 from diffmend.scan import scripts_in, values_of
 from diffmend.system import layout
-from diffmend.system.launcher import script_at, settings_of, split
+from diffmend.system.launcher import parts_of, settings_of
 from diffmend.workspace import Origin
 
 
@@ -48,7 +48,7 @@ OWN = {
 
 def run(args: Namespace) -> int:
     target = shared.target_of(args.target, args.patches, args.pins)
-    launcher, named, flags = _parts(args.words)
+    launcher, named, flags = parts_of(args.words)
     words = [*args.scripts, *([str(args.file)] if args.file else [])] or named
     if args.words and (len(words) != 1 or args.scenarios):
         raise UserError("the flags after -- are one run of one script; name just one --script, and no --scenario")
@@ -95,15 +95,6 @@ def run(args: Namespace) -> int:
     for place in dict.fromkeys(places):
         output.note(f"To put the cures in: apply --target {target.name} {place}")
     return 0 if is_clean else 1
-
-
-def _parts(words: Sequence[str]) -> tuple[Sequence[str], list[str], Sequence[str]]:
-    """The launcher, the script if it is named, and its flags."""
-    words = split(words[0]) if len(words) == 1 else words
-    at = None if not words or words[0].startswith("-") else script_at(words)
-    if words and at is None and not words[0].startswith("-"):
-        raise UserError("after -- come your script's flags, or the whole command, such as `python train.py --seed 1`")
-    return ((), [], words) if at is None else (words[:at], [words[at]], words[at + 1 :])
 
 
 def _met(plan: Plan, launcher: Sequence[str], flags: Sequence[str]) -> list[str]:

@@ -1,18 +1,41 @@
 """Looks through your data before you train.
-Run it where you would run the trainer. All other arguments go to the target's own check; with --target, --help lists them.
+Run it where you would run the trainer. Your training command may follow --. All other arguments go to the target's own
+check; with --target, --help lists them.
 
 example:
+  diffmend check --target diffusers -- accelerate launch train.py --instance_data_dir dog --instance_prompt "a sks dog"
   diffmend check --target pyramid-flow --model_path MODEL --anno_file clips.jsonl
 """
 
 from __future__ import annotations
 
 from argparse import Namespace
+from pathlib import Path
+from typing import Sequence
 
+from diffmend.cli import shared
 from diffmend.cli.tools import run_tool
+from diffmend.scan import parsed_flags
+from diffmend.syntax.source import Source, decode
+from diffmend.system.launcher import parts_of
 
 SHARED = "python"
 
 
 def run(args: Namespace) -> int:
-    return run_tool("check", args.target, args.patches, args.python, args.words)
+    words = args.words
+    command = args.typed[args.typed.index("--") + 1 :] if "--" in args.typed else []
+    _, script, flags = parts_of(command)
+    if script:
+        words = [*_as_flags(shared.path(script[0]), flags), *words[: -len(command)]]
+    return run_tool("check", args.target, args.patches, args.python, words)
+
+
+def _as_flags(script: Path, flags: Sequence[str]) -> list[str]:
+    """`--script`, and the value that each of its flags gets, by default too."""
+    values = parsed_flags(Source(str(script), decode(str(script), script.read_bytes())[0]), flags)
+    given = {name: value for name, value in values.items() if value is not None and value is not False}
+    return [
+        f"--script={script}",
+        *(f"--{name}" if value is True else f"--{name}={value}" for name, value in given.items()),
+    ]

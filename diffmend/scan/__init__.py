@@ -2,5 +2,5 @@
 
 from diffmend.scan.files import python_files
 from diffmend.scan.findings import Finding, Script, scripts_in
-from diffmend.scan.flags import values_of
+from diffmend.scan.flags import parsed_flags, values_of
 from diffmend.scan.sorting import Group, Unchecked, sort_out

@@ -19,14 +19,17 @@ _HOLDERS = ("args", "opts", "opt", "config", "cfg", "options")  # what a script 
 _ENDS = ("&&", "||", ";", "|", "&")  # what follows is another command
 
 
+def parsed_flags(source: Source, arguments: Sequence[str]) -> dict[str, object]:
+    """As the parser gives them, whatever the script makes of them later."""
+    flags, _ = _parse(_parser_of(source.path, _calls(source)), arguments)
+    return {name: value for name, value in vars(flags).items() if value is not _UNKNOWN}
+
+
 def values_of(source: Source, launcher: Sequence[str], arguments: Sequence[str]) -> dict[str, object]:
     """With the launcher's settings, and without all that the text does not settle."""
-    nodes = list(ast.walk(source.tree))
-    calls = sorted((node for node in nodes if isinstance(node, ast.Call)), key=lambda call: call.lineno)
+    nodes, calls = list(ast.walk(source.tree)), _calls(source)
     parser = _parser_of(source.path, calls)
-    flags, unknown = parser.parse_known_args(list(takewhile(lambda word: word not in _ENDS, arguments)))
-    for word in (word for word in unknown if word.startswith("--")):
-        log.info(f"note: {source.path} declares no {word.partition('=')[0]}, so it is not taken into account")
+    flags, unknown = _parse(parser, arguments)
     values = {name: value for name, value in vars(flags).items() if value is not _UNKNOWN}
     for word in [word for word in unknown if word.startswith("$")][:1]:
         log.info(f"note: {word} may stand for any flags; write them out for a sure answer")
@@ -41,6 +44,17 @@ def values_of(source: Source, launcher: Sequence[str], arguments: Sequence[str])
     elif "mixed_precision" in flags:
         settings.pop("mixed_precision", None)
     return {**settings, **values}
+
+
+def _calls(source: Source) -> list[ast.Call]:
+    return sorted((node for node in ast.walk(source.tree) if isinstance(node, ast.Call)), key=lambda call: call.lineno)
+
+
+def _parse(parser: Parser, arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
+    flags, unknown = parser.parse_known_args(list(takewhile(lambda word: word not in _ENDS, arguments)))
+    for word in (word for word in unknown if word.startswith("--")):
+        log.info(f"note: {parser.prog} declares no {word.partition('=')[0]}, so it is not taken into account")
+    return flags, unknown
 
 
 def _changed(nodes: Sequence[ast.AST], values: Mapping[str, object]) -> set[str]:

@@ -38,6 +38,15 @@ def split(command: str) -> list[str]:
         raise UserError(f"cannot read the command ({error}); check its quotes") from None
 
 
+def parts_of(words: Sequence[str]) -> tuple[Sequence[str], list[str], Sequence[str]]:
+    """The launcher, the script if it is named, and its flags."""
+    words = split(words[0]) if len(words) == 1 else words
+    at = None if not words or words[0].startswith("-") else script_at(words)
+    if words and at is None and not words[0].startswith("-"):
+        raise UserError("after -- come your script's flags, or the whole command, such as `python train.py --seed 1`")
+    return ((), [], words) if at is None else (words[:at], [words[at]], words[at + 1 :])
+
+
 def settings_of(words: Sequence[str]) -> dict[str, object]:
     """Of `launcher`, `ranks` and `mixed_precision`, those that the words before the script settle."""
     names = [word if "=" in word else re.sub(r"\.exe$", "", PurePath(word).name) for word in words]

@@ -10,7 +10,6 @@ import json
 import math
 import os
 import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -19,15 +18,12 @@ from typing import Iterator, Sequence
 
 from diffmend_plugins.pyramid_flow.annotations import numbered_lines
 from diffmend_plugins.pyramid_flow.row_checks import LATENT_SIZES, Expected, Verdict, check_features, check_row
+from diffmend_plugins.reporting import Progress, WrongCallError, status_of
 
 _ROWS_A_JOB = 100  # at a time, which bounds the memory
 
 
-class _WrongCallError(Exception):
-    pass
-
-
-def _parser() -> argparse.ArgumentParser:
+def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     def positive(text: str) -> int:
         if int(text) < 1:
             raise ValueError(text)
@@ -37,6 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--gpus", type=positive, default=1, help="ranks that read different clips (default: 1)")
     add("--jobs", type=positive, default=min(os.cpu_count() or 1, 8), help="processes that read files")
+    add("--script", help="the trainer; flags that are not below are its own")
     add = parser.add_argument_group("as for the trainer").add_argument
     add("--anno_file", required=True)
     add("--model_path", required=True)
@@ -46,7 +43,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--load_text_encoder", action="store_true", help="no features are needed")
     add("--null_text_fea", default="")
     add("--cfg_rate", type=float, default=0.1, help="with 0, no null embedding is needed")
-    return parser
+    args, _ = parser.parse_known_args(arguments)
+    return args if args.script else parser.parse_args(arguments)
 
 
 def _widths(args: argparse.Namespace) -> tuple[int, int]:
@@ -57,19 +55,19 @@ def _widths(args: argparse.Namespace) -> tuple[int, int]:
         return config["joint_attention_dim"], config["pooled_projection_dim"]
     except (OSError, ValueError, LookupError, TypeError) as error:
         reason = f"{type(error).__name__}: {error}"
-        raise _WrongCallError(f"cannot read {path} ({reason}); check --model_path and --model_variant") from None
+        raise WrongCallError(f"cannot read {path} ({reason}); check --model_path and --model_variant") from None
 
 
 def _count_rows(anno_file: str) -> int:
     try:
         if os.path.exists(anno_file) and not os.path.isfile(anno_file):
-            raise _WrongCallError(f"{anno_file} is not a file; name the annotation file with --anno_file")
+            raise WrongCallError(f"{anno_file} is not a file; name the annotation file with --anno_file")
         with open(anno_file, "rb") as file:
             if file.read(2) in (b"\xff\xfe", b"\xfe\xff"):
-                raise _WrongCallError(f"{anno_file} is UTF-16, which the trainer cannot read; save it as UTF-8")
+                raise WrongCallError(f"{anno_file} is UTF-16, which the trainer cannot read; save it as UTF-8")
         return sum(1 for _ in numbered_lines(anno_file))
     except OSError as error:
-        raise _WrongCallError(f"cannot read {anno_file} ({error.strerror}); check --anno_file") from None
+        raise WrongCallError(f"cannot read {anno_file} ({error.strerror}); check --anno_file") from None
 
 
 def _null_path(args: argparse.Namespace) -> str:
@@ -92,29 +90,10 @@ def _verdicts(anno_file: str, expected: Expected, jobs: int) -> Iterator[tuple[i
             yield from zip(chunk, spread(check, chunk.values()))
 
 
-class _Progress:
-    """One line that rewrites itself on a terminal, and a line every ten seconds in a log."""
-
-    def __init__(self, total: int) -> None:
-        self.total, self.due, self.on_terminal = total, 0.0, sys.stderr.isatty()
-
-    def show(self, done: int, bad: int) -> None:
-        if time.monotonic() >= self.due:
-            self.due = time.monotonic() + (0.2 if self.on_terminal else 10)
-            line = f"checked {done:,} of {self.total:,} rows, {bad:,} bad"
-            print(line, end="\r" if self.on_terminal else "\n", file=sys.stderr, flush=True)
-
-    def say(self, line: str) -> None:
-        if self.on_terminal:
-            print("\x1b[K", end="", file=sys.stderr, flush=True)
-        encoding = sys.stdout.encoding or "utf-8"
-        print(line.encode(encoding, "backslashreplace").decode(encoding), flush=True)
-
-
 def _check(args: argparse.Namespace) -> bool:
     total = _count_rows(args.anno_file)
     expected = Expected(args.resolution, None if args.load_text_encoder else _widths(args))
-    progress, bad, others = _Progress(total), 0, []
+    progress, bad, others = Progress(total, "rows"), 0, []
     tokens, tokens_from = 0, "the null embedding"
     if expected.widths and args.cfg_rate > 0 and (null := _null_path(args)):
         found, tokens = check_features(null, expected.widths, is_null=True)
@@ -151,16 +130,7 @@ def _check(args: argparse.Namespace) -> bool:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    try:
-        return 0 if _check(_parser().parse_args(arguments)) else 1
-    except _WrongCallError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
-    except BrokenPipeError:  # as after `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
-    except KeyboardInterrupt:
-        return 130
+    return status_of(lambda: _check(_parse(arguments)))
 
 
 if __name__ == "__main__":

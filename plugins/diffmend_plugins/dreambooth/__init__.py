@@ -1,0 +1,1 @@
+"""The check of a DreamBooth run's data, before it trains."""

@@ -1,0 +1,151 @@
+"""Looks at the images and captions of a DreamBooth run. Give your whole command after --, or the flags below.
+
+Exit status: 0 if all is well, 1 if it found problems, 2 for a wrong call.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice
+from pathlib import Path
+from typing import Iterable, Iterator, Sequence
+
+from diffmend_plugins.dreambooth.captions import Limits
+from diffmend_plugins.dreambooth.listing import Entry, Finding, Listing, has_metadata, of_data_set, of_folder
+from diffmend_plugins.dreambooth.pictures import Picture, look_at
+from diffmend_plugins.reporting import Progress, WrongCallError, status_of
+
+_AT_A_TIME = 64  # which bounds the memory
+_MOST_ENLARGED = 2
+
+
+def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--script", type=Path, help="the one that will train; flags that are not below are its own")
+    add = parser.add_argument_group("as for the script").add_argument
+    for name in ("instance_data_dir", "dataset_name", "dataset_config_name", "cache_dir", "class_data_dir"):
+        add(f"--{name}")
+    for name in ("image_column", "cond_image_column", "caption_column", "instance_prompt", "class_prompt"):
+        add(f"--{name}")
+    add("--pretrained_model_name_or_path", help="for its tokenizers, in a folder or the Hub's cache")
+    add("--revision")
+    add("--with_prior_preservation", action="store_true")
+    add("--num_class_images", type=int, default=100)
+    add("--resolution", type=int, default=512)
+    add("--max_sequence_length", type=int)
+    add("--tokenizer_max_length", type=int)
+    args, _ = parser.parse_known_args(arguments)
+    return args if args.script else parser.parse_args(arguments)
+
+
+def _instances(args: argparse.Namespace, skips_strays: bool) -> Listing:
+    if bool(args.dataset_name) == bool(args.instance_data_dir):
+        raise WrongCallError("give a DreamBooth command, with either --instance_data_dir or --dataset_name")
+    name = args.dataset_name or args.instance_data_dir
+    if args.dataset_name or (args.caption_column and skips_strays):  # the patch that skips them reads captions too
+        listing = of_data_set(name, args)
+    else:
+        listing = of_folder(Path(name), skips_strays)
+        if args.caption_column or has_metadata(Path(name)):
+            advice = "captions need --dataset_name in the place of --instance_data_dir, and --caption_column"
+            listing.findings.append(Finding(name, "ignored captions", advice))
+    if not listing.total:
+        listing.findings.append(Finding(name, "no images", "put them directly in that folder"))
+    return listing
+
+
+def _classes(args: argparse.Namespace, skips_strays: bool) -> Listing:
+    if not args.with_prior_preservation:
+        return Listing(0, [], [])
+    if not args.class_data_dir:
+        raise WrongCallError("--with_prior_preservation needs --class_data_dir")
+    folder = Path(args.class_data_dir)
+    listing = of_folder(folder, skips_strays) if folder.exists() else Listing(0, [], [])
+    if listing.total < args.num_class_images:
+        advice = f"the script generates the other {args.num_class_images - listing.total:,} before it trains"
+        message = f"it has {listing.total:,} of --num_class_images {args.num_class_images}; {advice}"
+        listing.findings.append(Finding(folder, "too few class images", message))
+    return listing
+
+
+def _pictures(entries: Iterable[Entry]) -> Iterator[tuple[Entry, Picture]]:
+    rest = iter(entries)
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        while chunk := list(islice(rest, _AT_A_TIME)):
+            yield from zip(chunk, pool.map(look_at, [entry.source for entry in chunk]))
+
+
+def _of_picture(entry: Entry, picture: Picture, resolution: int, turns_images: bool) -> Iterator[Finding]:
+    if picture.error:
+        yield Finding(entry.place, "unreadable", f"{picture.error}; replace or remove it")
+        return
+    if min(picture.size) * _MOST_ENLARGED < resolution:
+        size = "x".join(map(str, picture.size))
+        yield Finding(entry.place, "tiny", f"its {size} pixels are enlarged to {resolution}, so it teaches blur")
+    if picture.is_rotated:
+        is_turned = turns_images or entry.is_upright
+        advice = (
+            "it is trained on as a viewer shows it" if is_turned else "the script ignores that, so save it upright"
+        )
+        yield Finding(entry.place, "rotated", f"an EXIF tag turns it; {advice}", is_turned)
+    if picture.is_transparent:
+        advice = "the script trains on the colours hidden under its transparent pixels; lay it over a background"
+        yield Finding(entry.place, "transparent", advice)
+
+
+def _of_caption(place: str, caption: object, limits: Limits) -> Iterator[Finding]:
+    if not caption:
+        yield Finding(place, "no caption", "it is missing or empty, so --instance_prompt is used; write one")
+    elif not isinstance(caption, str) or not caption.strip():
+        yield Finding(place, "no caption", "it is blank or no text; write one")
+    elif cuts := limits.cuts(caption):
+        yield Finding(place, "cut caption", f"{cuts}; shorten it, or put what matters first")
+
+
+def _check(args: argparse.Namespace) -> bool:
+    script = args.script.read_bytes() if args.script else b"exif_transpose"  # as in today's stock scripts
+    skips_strays, turns_images = b"list_image_files(" in script, b"exif_transpose" in script
+    listings = _instances(args, skips_strays), _classes(args, skips_strays)
+    model = args.pretrained_model_name_or_path
+    limits = Limits(model, args.revision, args.tokenizer_max_length, args.max_sequence_length)
+    total = sum(listing.total for listing in listings)
+    progress, bad = Progress(total, "images"), 0
+    problems: Counter[str] = Counter()
+
+    def tell(findings: Iterable[Finding]) -> bool:
+        before = sum(problems.values())
+        for each in findings:
+            progress.say(f"{each.place}: {'note: ' * each.is_note}{each.kind}: {each.message}")
+            problems[each.kind] += not each.is_note
+        return sum(problems.values()) > before
+
+    tell(finding for listing in listings for finding in listing.findings)
+    for name in ("instance_prompt", "class_prompt"):
+        if getattr(args, name):
+            tell(_of_caption(f"--{name}", getattr(args, name), limits))
+    firsts: dict[bytes, tuple[int, str]] = {}
+    for done, (entry, picture) in enumerate(_pictures(chain(*(listing.entries for listing in listings))), 1):
+        found = list(_of_picture(entry, picture, args.resolution, turns_images))
+        number, first = firsts.setdefault(picture.digest, (done, entry.place))
+        # One source image may serve many edits.
+        if number != done and not picture.error and not args.cond_image_column:
+            found.append(Finding(entry.place, "duplicate", f"it is the same file as {first}, which so counts twice"))
+        bad += tell([*found, *(_of_caption(entry.place, entry.caption, limits) if entry.needs_caption else ())])
+        progress.show(done, bad)
+    if not limits:
+        progress.say("The captions' lengths were not checked: no tokenizer of the model is at hand.")
+    counts = ", ".join(f"{kind} {count:,}" for kind, count in (+problems).most_common())
+    progress.say(f"{total:,} images. " + (f"Problems: {counts}." if counts else "No problem found."))
+    return not counts
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    return status_of(lambda: _check(_parse(arguments)))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

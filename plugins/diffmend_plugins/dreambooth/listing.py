@@ -1,0 +1,127 @@
+"""Lists the images and captions that a DreamBooth script would read."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from pathlib import Path
+from typing import Any, Iterable, Iterator, NamedTuple
+
+from diffmend_plugins.dreambooth.pictures import is_image_name
+from diffmend_plugins.reporting import WrongCallError
+
+_METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
+_CAPTION_FILES = (".txt", ".caption")
+
+
+class Finding(NamedTuple):
+    place: object
+    kind: str
+    message: str
+    is_note: bool = False  # the script deals with it
+
+
+class Entry(NamedTuple):
+    place: str
+    source: Path | bytes
+    caption: object = None
+    needs_caption: bool = False
+    is_upright: bool = False  # whether its reader turns it by its EXIF tag, whatever the script does
+
+
+class Listing(NamedTuple):
+    total: int
+    entries: Iterable[Entry]
+    findings: list[Finding]
+
+
+def of_folder(folder: Path, skips_strays: bool) -> Listing:
+    try:
+        paths = sorted(folder.iterdir())
+    except OSError as error:
+        raise WrongCallError(f"cannot list {folder} ({error.strerror}); paths start at the current folder") from None
+    findings = _caption_files(folder, paths)
+    # A file without a suffix is left to Pillow, which goes by content.
+    images = [path for path in paths if not path.is_dir() and (is_image_name(path) or _is_bare(path))]
+    advice = "the script skips it" if skips_strays else "the script crashes on it, so move it out"
+    for path in sorted(set(paths).difference(images)):
+        what = "a folder" if path.is_dir() else "no image"
+        findings.append(Finding(path, "stray", f"it is {what}; {advice}", skips_strays))
+    return Listing(len(images), [Entry(str(path), path) for path in images], findings)
+
+
+def of_data_set(name: str, args: Namespace) -> Listing:
+    try:
+        import datasets
+    except ImportError:
+        raise WrongCallError("a data set needs `pip install datasets`, here as in training") from None
+    datasets.disable_progress_bars()
+    try:
+        rows = datasets.load_dataset(name, args.dataset_config_name, cache_dir=args.cache_dir)["train"]
+    except Exception as error:  # the script would end in the same one
+        reason = " ".join(f"{type(error).__name__}: {error.__cause__ or error}".split())
+        raise WrongCallError(f"cannot load the data set {name} ({reason}); check its path and metadata") from None
+    shown = [args.image_column or rows.column_names[0], *filter(None, [args.cond_image_column])]
+    for column in (*shown, *filter(None, [args.caption_column])):
+        if column not in rows.column_names or (column in shown) != isinstance(rows.features[column], datasets.Image):
+            what = "images" if column in shown else "captions"
+            known = ", ".join(rows.column_names)
+            raise WrongCallError(f"{name} has no column of {what} named {column!r}; name one of {known}")
+    for column in shown:
+        rows = rows.cast_column(column, datasets.Image(decode=False))
+    texts = [column for column, kind in rows.features.items() if getattr(kind, "dtype", "").endswith("string")]
+    findings = []
+    if texts and not args.caption_column:
+        advice = f"every image is trained on --instance_prompt; add --caption_column {texts[0]}"
+        findings.append(Finding(name, "ignored captions", advice))
+    if os.path.isdir(name):
+        findings += _left_out(Path(name), rows, shown, bool(args.caption_column))
+    return Listing(len(rows) * len(shown), _entries(name, rows, shown, args.caption_column), findings)
+
+
+def has_metadata(folder: Path) -> bool:
+    return any((folder / name).exists() for name in _METADATA)
+
+
+def _is_bare(path: Path) -> bool:
+    return not path.suffix and not path.name.startswith(".")
+
+
+def _entries(name: str, rows: Any, columns: list[str], caption_column: str | None) -> Iterator[Entry]:
+    for number, row in enumerate(rows):
+        for column in columns:
+            stored = row[column] or {"bytes": b"", "path": None}
+            is_file = stored["bytes"] is None
+            place = _shortest(stored["path"]) if is_file else f"{name}, row {number}, {column}"
+            caption = row.get(caption_column) if column == columns[0] else None
+            needs_caption = bool(caption_column) and column == columns[0]
+            yield Entry(place, Path(stored["path"]) if is_file else stored["bytes"], caption, needs_caption, True)
+
+
+def _shortest(path: str) -> str:
+    here = os.getcwd() + os.sep
+    return path[len(here) :] if path.startswith(here) else path
+
+
+def _left_out(folder: Path, rows: Any, columns: list[str], has_captions: bool) -> list[Finding]:
+    """`datasets` passes over an image that the metadata does not name, or that lies in another split's folder."""
+    paths = sorted(Path(top, name) for top, _, names in os.walk(folder) for name in names)
+    paths = [path for path in paths if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
+    cells = (cell for row in rows.select_columns(columns) for cell in row.values())
+    listed = {os.path.realpath(cell["path"]) for cell in cells if cell and cell["bytes"] is None}
+    advice = "it is in no row of the data set, so it is not trained on; name it in the metadata"
+    missed = [path for path in paths if listed and is_image_name(path) and os.path.realpath(path) not in listed]
+    return [
+        *([] if has_captions else _caption_files(folder, paths)),
+        *(Finding(path, "left out", advice) for path in missed),
+    ]
+
+
+def _caption_files(folder: Path, paths: list[Path]) -> list[Finding]:
+    stems = {path.with_suffix("") for path in paths if is_image_name(path)}
+    found = [path for path in paths if path.suffix.lower() in _CAPTION_FILES and path.with_suffix("") in stems]
+    if not found:
+        return []
+    advice = "put them into a metadata.jsonl, and pass --dataset_name and --caption_column"
+    message = f"the script reads no caption files, and there are {len(found):,}, such as {found[0].name}; {advice}"
+    return [Finding(folder, "ignored captions", message)]

@@ -1,0 +1,45 @@
+"""Looks at one image file, and decodes no more of it than it must."""
+
+from __future__ import annotations
+
+import hashlib
+from io import BytesIO
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image, UnidentifiedImageError
+
+_ORIENTATION = 0x0112
+
+
+class Picture(NamedTuple):
+    error: str = ""
+    digest: bytes = b""
+    size: tuple[int, int] = (0, 0)
+    is_rotated: bool = False  # or mirrored, by its EXIF tag
+    is_transparent: bool = False
+
+
+def is_image_name(path: Path) -> bool:
+    return not path.name.startswith(".") and Image.registered_extensions().get(path.suffix.lower()) in Image.OPEN
+
+
+def look_at(source: Path | bytes) -> Picture:
+    try:
+        with BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+            image = Image.open(file)
+            size, has_alpha = image.size, image.mode.endswith("A") or "transparency" in image.info
+            # A PNG's own `getexif` would decode it.
+            is_rotated = Image.Image.getexif(image).get(_ORIENTATION) in range(2, 9)
+            if image.format == "PNG" and not has_alpha:
+                image.verify()  # by its checksums
+            else:
+                image.draft(None, (1, 1))
+                image.load()
+            is_transparent = has_alpha and any(image.convert("RGBA").getchannel("A").histogram()[:255])
+            file.seek(0)
+            return Picture("", hashlib.sha256(file.read()).digest(), size, is_rotated, is_transparent)
+    except UnidentifiedImageError:
+        return Picture("it is in no format that Pillow reads")
+    except Exception as error:  # each decoder has its own
+        return Picture(getattr(error, "strerror", None) or str(error) or type(error).__name__)
