@@ -15,6 +15,7 @@ from typing import Sequence
 
 from diffmend.cli import shared
 from diffmend.cli.tools import run_tool
+from diffmend.errors import UserError
 from diffmend.scan import parsed_flags
 from diffmend.syntax.source import Source, decode
 from diffmend.system.launcher import parts_of
@@ -33,6 +34,8 @@ def run(args: Namespace) -> int:
 
 def _as_flags(script: Path, flags: Sequence[str]) -> list[str]:
     """`--script`, and the value that each of its flags gets, by default too."""
+    if not script.is_file():
+        raise UserError(f"there is no script {script}; run check in the folder where you would run your command")
     values = parsed_flags(Source(str(script), decode(str(script), script.read_bytes())[0]), flags)
     given = {name: value for name, value in values.items() if value is not None and value is not False}
     return [

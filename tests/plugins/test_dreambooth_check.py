@@ -172,3 +172,5 @@ def test_a_command_gets_the_defaults_of_its_script(check):
     done = started("check", "--target", "diffusers", "--", *command.split())
     assert (done.returncode, done.stdout.count("enlarged to 1024")) == (1, 3)
     assert started("check", "--target", "diffusers", "--", f"{command} --resolution 512").returncode == 0
+    done = started("check", "--target", "diffusers", "--", "python", "gone.py")
+    assert (done.returncode, "there is no script gone.py" in done.stderr) == (2, True)
