@@ -47,7 +47,7 @@ def test_the_wheel_has_every_proof_with_what_it_imports(wheel, tmp_path):
     targets = json.loads(diffmend("list", "--json").out)["targets"]
     proofs = {proof for target in targets for patch in target["patches"] for proof in patch["proofs"]}
     data = tmp_path / "diffmend/data"
-    command = [sys.executable, "-m", "pytest", "-p", "tests.upstream.proofs", "--collect-only", "-q", *proofs]
+    command = [sys.executable, "-m", "pytest", "-p", "tests.upstream.proofs", "--whole-matrix", "--co", "-q", *proofs]
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(tmp_path), str(data)])}
     done = subprocess.run(command, cwd=data, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

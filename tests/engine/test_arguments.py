@@ -19,7 +19,7 @@ def started(*arguments):
 def test_each_command_has_its_own_help(command):
     done = started(command, "--help")
     options, example = done.stdout.split("example:")
-    assert (done.returncode, f"apply.py {command} --target" in example) == (0, True)
+    assert (done.returncode, f"apply.py {command} " in example) == (0, True)
     owners = {
         "--branch": ["pr"],
         "--scenario": ["audit"],
@@ -27,7 +27,7 @@ def test_each_command_has_its_own_help(command):
         "--verbose": ["apply", "status"],
     }
     assert {flag for flag in owners if flag in options} == {flag for flag in owners if command in owners[flag]}
-    assert ("--checkout" in options) == (command not in ("list", "check", "selftest"))
+    assert ("--checkout" in options) == (command not in ("list", "check", "selftest", "scan"))
 
 
 def test_the_plain_help_names_every_command():

@@ -9,6 +9,7 @@ from itertools import count
 import pytest
 
 from tests.engine.project import APPLY, contents, diffmend
+from tests.upstream.matrix import thorough
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 CALLS = ("open", "write", "fsync", "replace", "rename", "unlink", "mkdir", "rmdir", "chmod")
@@ -47,7 +48,7 @@ def run_failing(arguments, failing_call, how):
         os._exit(status)
 
 
-@pytest.mark.parametrize("how", ["killed", "full", "error", "ctrl-c"])
+@pytest.mark.parametrize("how", ["killed", "full", *thorough("error", "ctrl-c")])
 @pytest.mark.parametrize("command", ["apply", "revert"])
 def test_no_file_is_damaged_and_the_next_command_recovers(project, tmp_path, command, how):
     stock = project.two_files().contents()

@@ -2,6 +2,8 @@
 
 from itertools import combinations, product
 
+import pytest
+
 
 def cases(options, whole):
     every = [dict(zip(options, values)) for values in product(*options.values())]
@@ -16,3 +18,8 @@ def cases(options, whole):
         chosen.append(max(every, key=lambda case: len(pairs(case) & missing)))
         missing -= pairs(chosen[-1])
     return chosen
+
+
+def thorough(*values):
+    """These cases of `parametrize`, for --whole-matrix and `verify` alone."""
+    return [pytest.param(*each if isinstance(each, tuple) else [each], marks=pytest.mark.thorough) for each in values]

@@ -2,8 +2,10 @@
 
 A proof takes the fixture `tree` and asserts the right behaviour. It runs twice. On the patched tree it must pass. On
 the stock tree it must fail just as its `fails_on_stock` mark says, unless no patch that names it is needed there.
-A patch's first proof runs a third time, with every patch in but that one, and must fail as reported there too.
-`verify` runs the first two of the same tests on a tree of its own, through `worker`.
+`verify` runs the same tests on a tree of its own, through `worker`.
+
+`ci/test` has the time for each patch's first proof. With --whole-matrix all proofs run, and the first one a third time,
+with every patch in but its own, where it must fail as reported too.
 """
 
 import inspect
@@ -32,16 +34,17 @@ def load_target(name):
 
 def pytest_addoption(parser):
     parser.addoption("--upstream", action="store_true", help="fetch every pin, and fail if one cannot be had")
-    parser.addoption("--whole-matrix", action="store_true", help="run every combination of options, not every pair")
+    parser.addoption("--whole-matrix", action="store_true", help="every proof, script, pin and combination of options")
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "thorough: just under verify and --whole-matrix, as it is slow")
     config.addinivalue_line("markers", "with_patches(*names): optional patches that the patched tree has too")
     config.addinivalue_line("markers", "at_commit(commit, tree): outside verify, the stock tree is this older one")
     config.addinivalue_line("markers", "matrix(**options): runs the test with `case` set to combinations of these")
     config.addinivalue_line(
         "markers",
-        "target(name, slow=False): the target whose trees the test runs on; if slow, only its default pin without --whole-matrix",
+        "target(name, one_pin=False, slow=False): the target whose trees the test runs on, at every pin or the default one; without --whole-matrix, slow=True takes only its default pin, and slow=LABEL that one",
     )
     config.addinivalue_line(
         "markers",
@@ -61,8 +64,9 @@ def pytest_generate_tests(metafunc):
         target = metafunc.definition.get_closest_marker("target")
         pins = [] if ORDER else [pin.label for pin in load_target(target.args[0]).pins]
         if len(pins) > 1 and not metafunc.definition.get_closest_marker("at_commit"):
-            is_quick = target.kwargs.get("slow") and not metafunc.config.getoption("--whole-matrix")
-            metafunc.parametrize("pin", pins[:1] if is_quick else pins, indirect=True, scope="session")
+            slow = target.kwargs.get("one_pin") or (not _is_thorough(metafunc.config) and target.kwargs.get("slow"))
+            pins = pins[:1] if slow is True else [slow] if slow else pins
+            metafunc.parametrize("pin", pins, indirect=True, scope="session")
     for mark in metafunc.definition.iter_markers("matrix"):
         cases = matrix.cases(mark.kwargs, metafunc.config.getoption("--whole-matrix"))
         metafunc.parametrize("case", cases, ids=lambda case: ",".join(f"{key}={value}" for key, value in case.items()))
@@ -70,25 +74,42 @@ def pytest_generate_tests(metafunc):
         paths = [
             path for patch in patches_naming(metafunc.definition) for path in scripts_of(metafunc.definition, patch)
         ]
-        if not (ORDER or metafunc.config.getoption("--whole-matrix")):
+        if not _is_thorough(metafunc.config):
             paths = [path for path in paths if Path(path).stem.endswith(mark.args)]
             assert len(paths) == len(mark.args)
         metafunc.parametrize("script", paths, ids=lambda path: Path(path).stem)
     if "side" in metafunc.fixturenames and SIDES in metafunc.config.stash:
         metafunc.parametrize("side", metafunc.config.stash[SIDES](metafunc.definition))
     elif "side" in metafunc.fixturenames:
-        is_first = not ORDER and _patch_led_by(metafunc.definition)
+        is_first = not ORDER and _is_thorough(metafunc.config) and _patch_led_by(metafunc.definition)
         metafunc.parametrize("side", ["stock", "patched", *["left_out"] * bool(is_first)])
 
 
-def pytest_collection_modifyitems(items):
-    """A proof with the parameter `script` is about that file, which the user's tree may lack."""
+def _is_thorough(config):
+    return ORDER or config.getoption("--whole-matrix")
 
-    def is_wanted(item):
+
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
+def pytest_collection_modifyitems(config, items):
+    def is_at_hand(item):
+        """A proof with the parameter `script` is about that file, which the user's tree may lack."""
         script = getattr(item, "callspec", None) and item.callspec.params.get("script")
         return not (ORDER and script) or any(script in paths for paths in ORDER["paths"].values())
 
-    items[:] = filter(is_wanted, items)
+    def is_quick(item):
+        is_later_proof = "side" in item.fixturenames and patches_naming(item) and not _patch_led_by(item)
+        return not (is_later_proof or item.get_closest_marker("thorough"))
+
+    items[:] = [item for item in items if is_at_hand(item) and (_is_thorough(config) or is_quick(item))]
+    for item in items if config.pluginmanager.hasplugin("xdist") else ():
+        item.add_marker(pytest.mark.xdist_group(_group_of(item)))
+
+
+def _group_of(item):
+    """Tests that share a fork server stay on one worker, since it takes long to start."""
+    servers = [name for name in ("auditor_for", "server_for", "server") if name in item.fixturenames]
+    is_shared = servers and not item.get_closest_marker("at_commit")
+    return f"{item.path.parent.name}.{servers[0] if is_shared else item.path.stem}"
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ import pytest
 
 from diffmend.patchfile import SOUND_RESULTS
 from tests.engine.project import diffmend
+from tests.upstream.matrix import thorough
 
 DATASET, TRAINER, EXTRACTOR = "dataset/dataset_cls.py", "train/train_pyramid_flow.py", "tools/extract_text_features.py"
 MINE = "  # mine"
@@ -199,7 +200,7 @@ def drawn(trees_of, rng):
     return write.name, write.old.decode(), write.new.decode()
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", [*range(10), *thorough(*range(10, 30))])
 def test_a_name_that_a_fix_adds_or_removes_is_never_shared(trees_of, edited, seed):
     """The names come from the patched text, so the engine has no say in them."""
     rng = random.Random(seed)
@@ -219,7 +220,7 @@ def test_a_name_that_a_fix_adds_or_removes_is_never_shared(trees_of, edited, see
     )
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", [*range(10), *thorough(*range(10, 30))])
 def test_log_lines_and_flags_anywhere_change_nothing(trees_of, edited, seed):
     rng = random.Random(seed)
     path, stock, patched = drawn(trees_of, rng)

@@ -24,7 +24,8 @@ def is_trivial(line):
 def copied(upstream, ours):
     theirs, mine = lines_of(upstream), lines_of(ours)
     pairs = set(zip(mine, mine[1:]))
-    found = [line for line in theirs if len(line) >= 60 and line in ours]
+    starts = {line[at : at + 60] for line in ours.splitlines() for at in range(len(line) - 59)}
+    found = [line for line in theirs if line[:60] in starts and line in ours]
     return found + [pair for pair in zip(theirs, theirs[1:]) if pair in pairs and not any(map(is_trivial, pair))]
 
 

@@ -58,11 +58,6 @@ FAILURES = {
 }
 
 
-def pytest_generate_tests(metafunc):
-    if "problem" in metafunc.fixturenames:
-        metafunc.parametrize("problem", FAILURES if metafunc.config.getoption("--whole-matrix") else ["split-snr"])
-
-
 def test_every_regression_test_is_listed():
     patches = Catalog().target("diffusers").patches.values()
     assert {patch.problem for patch in patches if patch.regression_tests} == set(FAILURES)
@@ -94,6 +89,8 @@ def build_models(names, clone):
         shutil.copytree(part, clone / "hf-internal-testing/tiny-random-LlamaForCausalLM", dirs_exist_ok=True)
 
 
+@pytest.mark.thorough
+@pytest.mark.parametrize("problem", FAILURES)
 def test_it_fails_without_its_fix_and_passes_with_it(trees_of, problem, empty_hub, tmp_path, monkeypatch):
     pin = "report" if problem == "join-prompts" else "v0.40.0"
     monkeypatch.setenv("GIT_AUTHOR_NAME", "Test")

@@ -7,8 +7,9 @@ import pytest
 
 from diffmend.patchfile import Catalog
 from tests.engine.project import diffmend, git
+from tests.upstream.matrix import thorough
 
-PINS = list(Catalog().pins)
+PINS = [each for pin in Catalog().pins for each in (thorough(pin) if pin[1] == "report" else [pin])]
 
 
 @pytest.fixture(autouse=True)

@@ -44,7 +44,8 @@ class Qwen:
     def assert_sound(self, tree, data, *more, **options):
         """Returns for each rank the image and caption of each row of each step."""
         seen = self.trace(tree, data, *more, **options)
-        faults = [text for check in (pairing, coverage) for text in check.judge(seen)[1:] if text]
+        verdicts = [check.judge(seen) for check in (pairing, coverage)]
+        faults = [text for each in verdicts for text in (each.fault, each.gap) if text]
         assert not faults, "; ".join(faults)
         assert seen.rows
         return [[[row[:2] for row in step] for step in rank.steps] for rank in seen.ranks]

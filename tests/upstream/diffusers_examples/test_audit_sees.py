@@ -10,7 +10,7 @@ from diffmend.planning import likeliest
 from diffmend_plugins.audit.auditor import Unfit
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 
-pytestmark = pytest.mark.target("diffusers", slow=True)
+pytestmark = pytest.mark.target("diffusers", one_pin=True)
 BACKWARD = "accelerator.backward(loss)"
 PLANTS = {
     "a crash": ("lora", "plain", BACKWARD, "1 / 0", "crash", r"crash at line \d+: ZeroDivisionError"),

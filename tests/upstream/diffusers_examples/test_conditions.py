@@ -10,7 +10,7 @@ from diffmend.workspace import Tree
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 from tests.engine.project import ROOT
 
-pytestmark = pytest.mark.target("diffusers", slow=True)
+pytestmark = pytest.mark.target("diffusers", one_pin=True)
 HEAD, _, *ROWS = re.search(r"(?ms)^\| before \| plain.*?\n\n", (ROOT / "docs/dreambooth.md").read_text("utf-8"))[
     0
 ].split("\n")[:-2]

@@ -1,5 +1,6 @@
 """The patched DreamBooth scripts as a whole. `ci/census.py` runs all of them in every scenario."""
 
+import ast
 import json
 import re
 import shutil
@@ -12,8 +13,9 @@ from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 from tests.engine.project import ROOT, diffmend
 from tests.upstream.diffusers_examples import dreambooth_jobs
 from tests.upstream.diffusers_examples.releases import assert_passes_ruff
+from tests.upstream.matrix import thorough
 
-pytestmark = pytest.mark.target("diffusers", slow=True)
+pytestmark = pytest.mark.target("diffusers", one_pin=True)
 STANDSTILL = ("--learning_rate=0",)
 
 
@@ -26,14 +28,9 @@ def path(name):
     ("name", "scenario"),
     [
         ("lora_sdxl", "enc+p1"),
-        ("lora_sd3", "plain"),
-        ("lora_sd3", "enc"),
-        ("flux", "captions"),
         ("lora_flux2_klein", "cache"),
-        ("lora_flux2_img2img", "cache"),
-        ("lora_ideogram4", "captions"),
-        ("lora_z_image", "cache"),
-        ("lora_sd15_advanced", "plain"),
+        *thorough(("lora_sd3", "plain"), ("lora_sd3", "enc"), ("flux", "captions"), ("lora_flux2_img2img", "cache")),
+        *thorough(("lora_ideogram4", "captions"), ("lora_z_image", "cache"), ("lora_sd15_advanced", "plain")),
     ],
 )
 def test_a_run_without_a_fault_keeps_its_weights(trees, auditor, name, scenario):
@@ -107,13 +104,17 @@ def test_an_old_sdxl_lora_script_is_not_taken_for_the_plain_one(release, tmp_pat
     status = ["status", "--target", "diffusers", "--file", tmp_path / "mine.py"]
     assert f"taken for {path('lora_sdxl')}" in diffmend(*status).out
     (tmp_path / "mine.py").write_text(re.sub("(?i)lora", "mine", text))
-    diffmend(*status).refused(2, "name it with --as", path("lora_sdxl"))
+    diffmend(*status).refused(2, "name it with --as")
 
 
 @pytest.mark.parametrize("release", ["v0.31.0"], indirect=True)
-def test_a_call_that_an_old_function_would_refuse_is_a_conflict(release):
-    (unit,) = [unit for unit in release("encoder-prompts").plan.conflicts if unit.paths == [path("sd3")]]
-    assert "`encode_prompt` takes no `text_input_ids_list`" in unit.detail
+def test_an_old_function_learns_the_keyword_that_its_call_passes(release):
+    trees = release("encoder-prompts")
+    assert trees.plan.conflicts == []
+    for tree, is_taken in ((trees.stock, False), (trees.patched, True)):
+        module = ast.parse((tree / path("sd3")).read_text())
+        (function,) = [node for node in module.body if getattr(node, "name", "") == "encode_prompt"]
+        assert ("text_input_ids_list" in [each.arg for each in function.args.args]) == is_taken
 
 
 def test_a_conflict_in_one_script_keeps_no_other_from_being_patched(trees, tmp_path):
@@ -141,7 +142,7 @@ def run_job(trees, auditor):
     return run
 
 
-@pytest.mark.parametrize("name", ["lora_flux2", "lora_qwen_image", "lora_ideogram4", "lora_flux_kontext"])
+@pytest.mark.parametrize("name", ["lora_flux2", *thorough("lora_qwen_image", "lora_ideogram4", "lora_flux_kontext")])
 def test_more_class_images_cost_their_latents_and_nothing_else(run_job, name):
     def costs(count, *switches):
         scenario = SCENARIOS["prior2"]._replace(images=4, class_images=count, captions=True, switches=switches)
@@ -198,6 +199,7 @@ def test_the_patches_fit_other_commits(release):
     assert_passes_ruff(trees)
 
 
+@pytest.mark.thorough
 def test_the_installed_command_audits_a_users_copy(trees, installed, tmp_path):
     """diffmend lies in an environment without torch, and the copy runs with another one's diffusers."""
     text = (trees.stock / path("lora_sdxl")).read_text().replace("add_time_ids", "size_ids")

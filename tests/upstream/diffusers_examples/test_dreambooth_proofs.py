@@ -32,7 +32,7 @@ def fails(match, **options):
     return pytest.mark.fails_on_stock("AssertionError", match, **options)
 
 
-@pytest.mark.scripts("lora_sdxl", "lora_sana")
+@pytest.mark.scripts("lora_sana")
 @fails("rows misweighted", behind=["prompt-rows", "repeat-once", "clip-skip"])
 def test_each_row_has_its_own_weight(cell, script):
     """Each row is weighed by its own timestep, and the class half by --prior_loss_weight."""
@@ -54,21 +54,21 @@ def test_prompts_come_in_the_order_of_the_images(cell):
     assert_no(cell("enc+p2"), "mispaired")
 
 
-@pytest.mark.scripts("dreambooth_sd3", "flux_advanced", "sana", "lumina2")
+@pytest.mark.scripts("dreambooth_sd3")
 @fails(f"crash.*({SHAPES})", behind=["split-weights"])
 def test_each_row_gets_a_prompt(cell):
     """Every row has its own prompt, also in a short last batch."""
     assert_no(cell("prior2"), "mispaired")
 
 
-@pytest.mark.scripts("hidream", "z_image")
+@pytest.mark.scripts("hidream")
 @fails(f"crash.*({SHAPES})", behind=["split-weights"])
 def test_the_second_step_gets_its_prompts(cell):
     """Every row has its own prompt, at every step."""
     assert_no(cell("prior2", images=5), "mispaired")
 
 
-@pytest.mark.scripts("lora_flux", "lora_sd3", "dreambooth_sd3")
+@pytest.mark.scripts("lora_flux")
 @fails(
     "crash.*(cannot be multiplied|max_sequence_length)|rows mispaired",
     behind=["split-weights", "wrapped-models", "encoder-device"],
@@ -90,7 +90,7 @@ def test_the_frozen_encoder_is_on_the_device(cell):
         assert (text := cell(scenario)["text"]) == "ok", text
 
 
-@pytest.mark.scripts("lora_flux", "kontext", "sana", "klein_img2img")
+@pytest.mark.scripts("lora_flux")
 @fails("rows mispaired|images never used", behind=["wrapped-models"], leaves=["caption-cache"])
 def test_cached_latents_meet_their_captions(cell):
     """On two ranks, every cached image is used, with its own caption and source image."""
@@ -104,21 +104,21 @@ def test_the_cache_is_filled_under_mixed_precision(cell):
     assert_no(cell("cache", switches=("--cache_latents", "--mixed_precision=bf16")), "mispaired", "unused")
 
 
-@pytest.mark.scripts("kontext", "hidream", "z_image", "ideogram4", "flux2_img2img")
+@pytest.mark.scripts("kontext")
 @fails("rows mispaired")
 def test_cached_captions_meet_their_images(cell):
     """On two ranks without the latent cache, every image has its own caption."""
     assert_no(cell("ranks", captions=True, seeded=True), "mispaired")
 
 
-@pytest.mark.scripts("kontext", "klein", "krea2")
+@pytest.mark.scripts("klein")
 @fails("images never used: .*class", behind=["repeat-once"])
 def test_every_class_image_is_used(cell):
     """All 5 class images are used beside 3 instance images, from the caches too."""
     assert_no(cell("cache+p", batch=1, prior=True), "unused")
 
 
-@pytest.mark.scripts("lora_sdxl", "qwen_image")
+@pytest.mark.scripts("lora_sdxl")
 @fails("a rank lists [123] of 4 class images")
 @pytest.mark.parametrize("slow_at", ["counting", "saving"])
 def test_ranks_wait_for_the_class_images(auditor, tree, script, slow_at, tmp_path):
@@ -183,7 +183,7 @@ def test_ideogram_takes_buckets(cell):
     assert_no(cell("buckets"), "unused", "mispaired")
 
 
-@pytest.mark.scripts("dreambooth_sd3", "sd15_advanced", "lumina2")
+@pytest.mark.scripts("lumina2")
 @fails("crash.*'DistributedDataParallel' object has no attribute", behind=["encoder-prompts", *CACHES])
 def test_models_on_two_ranks(cell, script):
     """Two ranks train on every image, with its own caption."""

@@ -8,7 +8,7 @@ import pytest
 from diffmend_plugins.audit.auditor import Unfit
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 
-pytestmark = pytest.mark.target("diffusers", slow=True)
+pytestmark = pytest.mark.target("diffusers", one_pin=True)
 
 
 @pytest.fixture

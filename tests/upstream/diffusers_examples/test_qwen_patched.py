@@ -14,7 +14,8 @@ from tests.upstream.diffusers_examples.qwen import SCRIPT
 from tests.upstream.diffusers_examples.releases import assert_passes_ruff
 from tests.upstream.tensors import differing
 
-pytestmark = pytest.mark.target("diffusers")
+pytestmark = pytest.mark.target("diffusers", slow=True)
+on_both_pins = pytest.mark.target("diffusers")
 PROMPTS = {"shorter": "AA", "equal": "AAA", "longer": "AAAAA"}  # than the class prompt, ZZZ
 
 
@@ -58,6 +59,7 @@ def test_the_gradient_is_that_of_the_rows_alone(trees, qwen, data, scheme):
     assert max(errors) < 1e-5
 
 
+@on_both_pins
 def test_a_run_without_a_fault_keeps_its_weights(trees, pin, qwen, data):
     if pin == "report":
         images, runs = (
@@ -90,6 +92,7 @@ def test_mending_only_the_crashes_would_mispair_rows(trees_of, qwen_for, data, t
     )
 
 
+@on_both_pins
 def test_no_selection_mends_a_crash_and_leaves_a_silent_fault(trees):
     silent = {
         "repeat-once",
@@ -136,11 +139,13 @@ def test_a_damaged_image_stops_the_run_at_start_up(trees, qwen, data):
     assert "Running training" not in failure.value.log
 
 
+@on_both_pins
 def test_upstreams_ruff_settings_pass(trees):
     assert_passes_ruff(trees)
 
 
 @pytest.mark.parametrize(("release", "captions"), [("v0.38.0", False), ("v0.39.0", True)], indirect=["release"])
+@pytest.mark.thorough
 def test_a_release_between_the_pins(release, captions, qwen_for, data):
     release = release("qwen-image")
     assert release.plan.conflicts == []
@@ -153,7 +158,10 @@ def test_a_release_between_the_pins(release, captions, qwen_for, data):
 
 
 @pytest.mark.parametrize("release", ["v0.36.0"], indirect=True)
-def test_a_release_that_ignores_the_mask_is_refused(release):
-    release = release("qwen-image")
-    assert any("ignores the mask" in unit.detail for unit in release.plan.conflicts)
-    assert [unit.patch.name for unit in release.plan.units if unit.goes_in] == ["class-barrier", "final-validation"]
+def test_only_a_release_that_ignores_the_mask_gets_unpadded_rows(trees_of, release):
+    def states(trees):
+        return {unit.state for unit in trees.plan.units if unit.patch.name == "unpadded-rows"}
+
+    old = release("qwen-image")
+    assert (old.plan.conflicts, states(old)) == ([], {"pending"})
+    assert states(trees_of("diffusers", "report")) == states(trees_of("diffusers", "v0.40.0")) == {"not-needed"}

@@ -15,7 +15,8 @@ from tests.upstream.diffusers_examples.qwen import LORA, SCRIPT
 from tests.upstream.failures import failure_of
 from tests.upstream.tensors import differing
 
-pytestmark = pytest.mark.target("diffusers")
+pytestmark = pytest.mark.target("diffusers", slow=True)
+mended_upstream = pytest.mark.target("diffusers", slow="report")
 fails = pytest.mark.fails_on_stock
 UNEQUAL = "Sizes of tensors must match except in dimension 0. Expected size 9 but got size 12"
 NO_MASK = "expected Tensor as element 0 in argument 0, but got NoneType"
@@ -30,6 +31,7 @@ def refusal(run):
     return failure_of(run, "ValueError", before="Running training").message
 
 
+@mended_upstream
 @fails("RuntimeError", UNEQUAL, at="main")
 def test_prompts_of_unequal_length(tree, qwen, data):
     """Each image is trained on its own prompt, padded on the right and masked."""
@@ -80,6 +82,7 @@ def test_batches_after_the_first(tree, qwen, data):
     qwen.assert_sound(tree, data(4), batch=2)
 
 
+@mended_upstream
 @fails("AssertionError", "the gradient is off by", behind=["join-prompts", "repeat-once"])
 def test_each_row_has_its_own_weight(tree, qwen, data):
     """The gradient equals that of the rows taken alone, within 1e-5."""
@@ -89,12 +92,14 @@ def test_each_row_has_its_own_weight(tree, qwen, data):
     assert max(errors) < 1e-5, f"the gradient is off by {max(errors):.0%}"
 
 
+@mended_upstream
 @fails("AssertionError", r"\d+ of 12 rows mispaired")
 def test_each_image_meets_its_caption(tree, qwen, data):
     """Without the latent cache, no row is mispaired."""
     qwen.assert_sound(tree, data(4, captions="uneven"), batch=4, epochs=3)
 
 
+@mended_upstream
 @fails("AssertionError", r"^2 of 4 images never used: instance\d, instance\d$")
 def test_ranks_share_out_the_cached_images(tree, qwen, data):
     """In each epoch, two ranks train on each of four images once."""

@@ -36,7 +36,7 @@ FLAGS = {
     "text_to_image/train_text_to_image_sdxl.py": f"{MODEL} {ROWS} --dataset_name captioned {PROMPT}",
 }
 FLAGS = {f"examples/{script}": flags for script, flags in FLAGS.items()}
-*WITH_LOG_VALIDATION, IN_MAIN = FLAGS
+*_, IN_MAIN = FLAGS
 
 
 @pytest.fixture(scope="session")
@@ -88,7 +88,7 @@ def prove(runs_for, trees, tree, script):
 
 
 @BLACK
-@pytest.mark.parametrize("script", WITH_LOG_VALIDATION, ids=lambda script: Path(script).stem)
+@pytest.mark.scripts("dreambooth_lora_sdxl", "controlnet_sdxl")
 def test_log_validation(runs_for, trees, tree, script):
     """Each image is the float32 decode of its latents, within one grey level; UNet dtypes and weights are the stock ones."""
     prove(runs_for, trees, tree, script)

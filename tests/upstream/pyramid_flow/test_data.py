@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from tests.upstream.failures import failure_of
+from tests.upstream.matrix import thorough
 from tests.upstream.pyramid_flow.workspace import CAPTIONS
 from tests.upstream.tensors import differing
 
@@ -151,7 +152,7 @@ def test_load_vae_trains_on_the_latents(clips, healthy):
     assert differing(clips.weights(), healthy) == []
 
 
-@pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.parametrize("ranks", [1, *thorough(2)])
 def test_a_healthy_run_ends_as_with_text_features_alone(trees, patched_clips, ranks):
     """Over several passes, with clips of two lengths."""
     clips = patched_clips

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from tests.upstream.failures import failure_of
+from tests.upstream.matrix import thorough
 from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("pyramid-flow")
@@ -31,7 +32,7 @@ def assert_a_stop_changes_nothing(clips, *flags, **options):
 
 
 @REPLAYED
-@pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.parametrize("ranks", [*thorough(1), 2])
 def test_three_and_three_steps_equal_six(clips, ranks):
     """With clips of two lengths and over several passes: the same clips, positions and weights, bit for bit."""
     clips.mix_lengths()
@@ -46,6 +47,7 @@ def test_three_and_three_steps_equal_six(clips, ranks):
     data=("one length", "mixed, one bad"),
     dropout=("usual", "hashed"),
 )
+@pytest.mark.thorough
 def test_a_stop_changes_nothing(trees_of, pin, patched_clips, case):
     """With 12 rows of one length, the stop falls on the end of a pass."""
     clips = patched_clips

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from tests.upstream.launch import run_on_read_only_stock, torchrun
+from tests.upstream.matrix import thorough
 from tests.upstream.pyramid_flow.workspace import ENTRY, FLAGS
 from tests.upstream.tensors import differing
 
@@ -16,7 +17,7 @@ run_script(sys.argv[1], sys.argv[2:])
 """
 
 
-@pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.parametrize("ranks", thorough(1, 2))
 def test_run_gives_the_weights_of_the_patched_tree(trees, workspace_for, tmp_path, ranks):
     workspace = workspace_for(trees.patched, "pyramid_flux")
     more = ["--cfg_rate", 0.5, "--iters_per_epoch", 2]

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from tests.upstream.failures import failure_of
+from tests.upstream.matrix import thorough
 from tests.upstream.pyramid_flow.workspace import EXTRACTOR, STEPS
 from tests.upstream.tensors import differing
 
@@ -18,7 +19,7 @@ REPORTED = pytest.mark.fails_on_stock(
     behind=["assemble-text"],
 )
 RUNS = pytest.mark.parametrize(
-    ("model_name", "ranks"), [("pyramid_flux", 1), ("pyramid_mmdit", 1), ("pyramid_flux", 2)]
+    ("model_name", "ranks"), [("pyramid_flux", 1), ("pyramid_mmdit", 1), *thorough(("pyramid_flux", 2))]
 )
 
 
