@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Iterator, Sequence
 
 from diffmend.errors import Conflict, UserError, unknown
-from diffmend.matching import CONFLICT, PENDING, fit
+from diffmend.matching import APPLIED, CONFLICT, PENDING, fit
 from diffmend.patchfile import FilePatch, Target
 from diffmend.planning.plan import Plan
 from diffmend.syntax.source import Source, decode
@@ -122,7 +122,7 @@ def _recognised(source: Source, target: Target) -> list[str]:
         found = named
     else:
         found = _best(source, [*named, *others], target)
-        found = [path for path in named if path in found] or found or named
+        found = [path for path in others if path in found] or found or named
     return found + (_rivals(source, found[0], marks) if len(found) == 1 and found[0] in marks else [])
 
 
@@ -137,9 +137,10 @@ def _best(source: Source, candidates: list[str], target: Target) -> list[str]:
     scores = {}
     for path in paths.values():
         parts = (patch.files[path] for patch in target.patches.values() if path in patch.files)
-        conflicts = [fit(part, source).state == CONFLICT for part in parts if part.hunks]
-        scores[path] = conflicts.count(False), -conflicts.count(True)
-    return [path for path, score in scores.items() if score == max(scores.values()) and score[0]]
+        states = Counter(fit(part, source).state for part in parts if part.hunks)
+        if states.keys() - {CONFLICT}:  # that a patch is not needed is true of any file without its feature
+            scores[path] = states[PENDING] + states[APPLIED], -states[CONFLICT]
+    return [path for path, score in scores.items() if score == max(scores.values())]
 
 
 def _rivals(source: Source, path: str, marks: dict[str, set[str]]) -> list[str]:
