@@ -21,7 +21,8 @@ def nearest_miss(source: Source, shapes: list[Shape]) -> Conflict:
             matcher = Matcher(source, shape.before)
             matcher.within(scope)
             words = sum(word in scope.text for word in shape.before.words)
-            attempts.append(((len(matcher.seen), words, -len(scope.text)), shape, scope, matcher))
+            nearness = bool(shape.scope), len(matcher.seen), words, -len(scope.text)
+            attempts.append((nearness, shape, scope, matcher))
     if not attempts:
         return source.conflict(1, f"there is no function or class `{shapes[0].scope}`")
     _, shape, scope, matcher = max(attempts, key=lambda attempt: attempt[0])
