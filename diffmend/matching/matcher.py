@@ -42,6 +42,11 @@ class Matcher:
     def within(self, scope: Scope) -> list[Match]:
         return [Match(scope, found) for found in self._among(self.pattern.tree.body, scope.places, {})]
 
+    def fits_head(self, pattern: ast.stmt, node: ast.stmt) -> bool:
+        """Wherever it stands, and whatever its blocks hold."""
+        next(self._statement(pattern, node, {}), None)
+        return pattern in self.seen
+
     def _among(self, block: list[ast.stmt], places: list[Place], found: Found) -> list[Found]:
         """Finds the block's runs of statements, which `...` separates, in their order and at any depth."""
         runs: list[list[ast.stmt]] = [[]]

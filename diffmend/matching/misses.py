@@ -34,11 +34,12 @@ def nearest_miss(source: Source, shapes: list[Shape]) -> Conflict:
             matcher.seen[block], f"`{shape.before.spelling(block)}` holds more than the patch knows of"
         )
     expected = shape.before.spelling(missing)
-    candidates = [(node.lineno, spelling(source, node)) for node in statements(scope.node)]
+    candidates = [(node, spelling(source, node)) for node in statements(scope.node)]
     if not candidates:
         return source.conflict(scope.line, f"expected `{expected}`, found no code")
-    line, found = max(candidates, key=lambda candidate: _likeness(expected, candidate[1]))
-    return source.conflict(line, f"expected `{expected}`, nearest is `{found}`")
+    nearest, found = max(candidates, key=lambda candidate: _likeness(expected, candidate[1]))
+    aside = ", but in another place or with other names" * matcher.fits_head(missing, nearest)
+    return source.conflict(nearest.lineno, f"expected `{expected}`, nearest is `{found}`{aside}")
 
 
 def nearest_line(source: Source, wanted: list[str]) -> Conflict:
