@@ -1,6 +1,6 @@
 """Writes patches/TARGET/known.txt anew from upstream's history. Run it after changing a patch or a pin.
 
-Usage: python tools/known.py [TARGET]... [--patches DIR] [--pins FILE]
+Usage: python tools/known.py [TARGET]... [--files GLOB] [--patches DIR] [--pins FILE]
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ import gc
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 
@@ -54,10 +55,12 @@ def sound_results(target: Target, path: str, versions: list[bytes]) -> list[str]
     return list(digests)
 
 
-def write(catalog: Catalog, name: str) -> None:
+def write(catalog: Catalog, name: str, glob: str) -> None:
     target, folder = catalog.target(name), catalog.folders[name.lower()][-1]
-    paths = [path for path in target.paths if path.endswith(".py")]
-    rows: Rows = {}
+    paths = [path for path in target.paths if path.endswith(".py") and fnmatch(path, glob)]
+    old = (folder / KNOWN).read_text(encoding="utf-8").splitlines() if glob != "*" else []
+    kept = (words for words in map(str.split, old) if words and words[0] in target.paths and words[0] not in paths)
+    rows: Rows = {(path, key): digests for path, key, *digests in kept}
     with tempfile.TemporaryDirectory(prefix="diffmend-known-") as scratch, ProcessPoolExecutor() as pool:
         repository = Path(scratch, "upstream.git")
         git(Path(scratch), "clone", "--quiet", "--bare", _NO_BLOBS, "--", target.pin(None).url, str(repository))
@@ -75,9 +78,10 @@ def write(catalog: Catalog, name: str) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("targets", nargs="*")
+    parser.add_argument("--files", default="*", metavar="GLOB", help="keep the rows of all other upstream paths")
     for flag in ("--patches", "--pins"):
         parser.add_argument(flag, type=Path, action="append", default=[])
     options = parser.parse_args()
     everything = Catalog(options.patches, options.pins)
     for each in options.targets or [name for name in everything.names if everything.target(name).pins]:
-        write(everything, each)
+        write(everything, each, options.files)

@@ -149,3 +149,15 @@ def test_no_row_sees_padding(run_job):
     """Each row's prediction is the one that it has alone."""
     changed = run_job(older_jobs.rows_that_padding_changes, SCENARIOS["captions"]._replace(images=4))
     assert changed == [False] * 4, f"padding changes {sum(changed)} of {len(changed)} rows"
+
+
+@at("v0.37.0")
+@pytest.mark.thorough
+@pytest.mark.scripts("klein")
+@fails(
+    "crash.*'DistributedDataParallel' object has no attribute 'config'",
+    behind=["caption-cache", "latent-cache", "rank-shuffle"],
+)
+def test_the_guidance_setting_is_read_on_two_ranks(assert_ok):
+    """Two ranks share out the images, each with its own caption."""
+    assert_ok("ranks", seeded=True)
