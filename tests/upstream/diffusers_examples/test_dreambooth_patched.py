@@ -108,13 +108,16 @@ def test_an_old_sdxl_lora_script_is_not_taken_for_the_plain_one(release, tmp_pat
 
 
 @pytest.mark.parametrize("release", ["v0.31.0"], indirect=True)
-def test_an_old_function_learns_the_keyword_that_its_call_passes(release):
+def test_an_old_function_is_called_with_the_keywords_that_it_takes(release):
     trees = release("encoder-prompts")
     assert trees.plan.conflicts == []
     for tree, is_taken in ((trees.stock, False), (trees.patched, True)):
         module = ast.parse((tree / path("sd3")).read_text())
         (function,) = [node for node in module.body if getattr(node, "name", "") == "encode_prompt"]
-        assert ("text_input_ids_list" in [each.arg for each in function.args.args]) == is_taken
+        calls = [node for node in ast.walk(module) if getattr(getattr(node, "func", None), "id", "") == function.name]
+        passed = {keyword.arg for call in calls for keyword in call.keywords}
+        assert passed
+        assert (passed <= {each.arg for each in function.args.args}) == is_taken
 
 
 def test_a_conflict_in_one_script_keeps_no_other_from_being_patched(trees, tmp_path):
