@@ -41,8 +41,10 @@ def values_of(source: Source, launcher: Sequence[str], arguments: Sequence[str])
     settings = settings_of(launcher)
     if values.get("mixed_precision", "") is None:  # which leaves it to the launcher
         del values["mixed_precision"]
+        values.update({"launcher_precision": settings["mixed_precision"]} if "mixed_precision" in settings else {})
     elif "mixed_precision" in flags:
         settings.pop("mixed_precision", None)
+        values["launcher_precision"] = None
     return {**settings, **values}
 
 

@@ -22,7 +22,7 @@ def list_image_files(folder: str | Path, allow_empty: bool = False) -> list[Path
     if skipped:
         warnings.warn(
             f"Skipping {len(skipped)} entries of {folder} that are not images, such as {sorted(skipped)[:5]}. "
-            "Captions are read only from a metadata.jsonl, and only with --caption_column.",
+            "By default, captions are read only from a metadata.jsonl, with --dataset_name and --caption_column.",
             stacklevel=2,
         )
     if not images and not allow_empty:

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import shutil
 import tempfile
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
-from diffmend_plugins.audit.cells import NOT_MEASURED, judged, unjudged
-from diffmend_plugins.audit.checks import Observed
+from diffmend_plugins.audit.cells import NOT_MEASURED, judged, judged_job, unjudged
+from diffmend_plugins.audit.checks import Observed, Watched
 from diffmend_plugins.audit.discovery import family_of, stand_ins_of
 from diffmend_plugins.audit.failures import failed, reason_for
 from diffmend_plugins.audit.own_run import OwnRun
-from diffmend_plugins.audit.tasks import Scenario
+from diffmend_plugins.audit.tasks import JobScenario, Scenario
+from diffmend_plugins.audit.whole_jobs import Runs
 from diffmend_plugins.harness.forkserver import Failure, ForkServer
+from diffmend_plugins.tracer.course import Course, Run
 from diffmend_plugins.tracer.data import TracerData
 
 LIMIT = 120  # seconds for one run, which takes one or two
@@ -96,14 +98,18 @@ class Auditor:
     def cells(self, subject: Subject, scenarios: Iterable[Scenario]) -> Iterator[tuple[str, dict[str, Any]]]:
         """For each scenario that the script has the flags for. One that hangs is not waited for again."""
         skipped = None
-        for scenario in (each for each in scenarios if each.fits(subject.options)):
-            cell = skipped or self.cell(subject, scenario)
-            if cell["text"].startswith("not measured: Timeout"):
-                skipped = unjudged(NOT_MEASURED, f"not measured: {scenario.name} hung; --limit allows more time")
-            yield scenario.name, cell
+        with closing(Runs(self.scratch)) as runs:
+            for scenario in (each for each in scenarios if each.fits(subject.options)):
+                cell = skipped or self.cell(subject, scenario, runs)
+                if cell["text"].startswith("not measured: Timeout"):
+                    skipped = unjudged(NOT_MEASURED, f"not measured: {scenario.name} hung; --limit allows more time")
+                yield scenario.name, cell
 
-    def cell(self, subject: Subject, scenario: Scenario) -> dict[str, Any]:
+    def cell(self, subject: Subject, scenario: Scenario, runs: Runs | None = None) -> dict[str, Any]:
+        """`runs` are those that this script has made for other scenarios."""
         try:
+            if isinstance(scenario, JobScenario):
+                return judged_job(self.watched(subject, scenario, runs or Runs(self.scratch)))
             seen = self._observe(subject, scenario, EPOCHS)
             return judged(seen._replace(longer=lambda: self._observe(subject, scenario, PATIENT_EPOCHS)))
         except Failure as failure:
@@ -121,10 +127,7 @@ class Auditor:
         self, subject: Subject, scenario: Scenario, epochs: int = EPOCHS
     ) -> Iterator[tuple[TracerData, list[object], Path]]:
         """The data, the script's flags, and its output folder."""
-        folder = self.scratch / f"{scenario.name}-{hash(scenario.data(Path(), subject.options)):x}".replace("+", "-")
-        data = scenario.data(folder, subject.options)
-        if not folder.exists():  # shared, so that all runs list the images in one order
-            data.write()
+        data = self._data(subject, scenario)
         output = Path(tempfile.mkdtemp(dir=self.scratch), "output")  # some scripts name their files after it
         flags = [word for pair in subject.model_flags.items() if pair[0] in subject.options for word in pair]
         flags += [*scenario.flags(data, subject.options), "--output_dir", output, "--num_train_epochs", epochs]
@@ -132,6 +135,26 @@ class Auditor:
             yield data, flags, output
         finally:
             shutil.rmtree(output.parent, ignore_errors=True)
+
+    def watched(self, subject: Subject, scenario: JobScenario, runs: Runs) -> Watched:
+        model, wide = subject.model, subject.model.with_name(f"{subject.model.name}-wide")
+        if scenario.saves_encoders and (wide.exists() or self._job("save_wide_model", subject.module, wide)[0]):
+            model = wide
+        own = {**subject.model_flags, "--pretrained_model_name_or_path": model}
+        fixed = [word for pair in own.items() if pair[0] in subject.options for word in pair]
+
+        def watch(flags: Sequence[object], run: Run, output: Path) -> list[Course]:
+            arguments = (str(subject.script), [*fixed, *flags], self.scratch, subject.module, model, run, output)
+            return self._job("watch", *arguments, ranks=scenario.ranks)
+
+        return runs.watched(scenario, self._data(subject, scenario), subject.options, watch)
+
+    def _data(self, subject: Subject, scenario: Scenario) -> TracerData:
+        folder = self.scratch / f"data{hash(scenario.data(Path(), subject.options)):x}"
+        data = scenario.data(folder, subject.options)
+        if not folder.exists():  # shared, so that all runs list the images in one order
+            data.write()
+        return data
 
     def _observe(self, subject: Subject, scenario: Scenario, epochs: int) -> Observed:
         with self.prepared(subject, scenario, epochs) as (data, flags, _):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from diffmend_plugins.audit.checks import Check, Observed, Verdict
+from diffmend_plugins.audit.checks import Check, Observed, Verdict, Watched
 from diffmend_plugins.audit.discovery import all_checks
 
 OK, CRASH, FAULT, NOT_MEASURED = "ok", "crash", "fault", "not-measured"
@@ -17,7 +17,7 @@ def unjudged(state: str, text: str) -> dict[str, Any]:
 
 def judged(seen: Observed) -> dict[str, Any]:
     rows = len(seen.rows)
-    verdicts = [(check, check.judge(seen)) for check in all_checks()]
+    verdicts = [(check, check.judge(seen)) for check in all_checks() if not check.is_of_job]
     faults = [verdict.fault for _, verdict in verdicts if verdict.fault]
     marks = [check.mark.format(figure=verdict.figure, rows=rows) for check, verdict in verdicts if verdict.fault]
     gaps = (
@@ -26,6 +26,7 @@ def judged(seen: Observed) -> dict[str, Any]:
         else ["no training step went through the model's denoiser"]
     )
     return {
+        **unjudged(OK, OK),
         "state": FAULT if faults else NOT_MEASURED if gaps else OK,
         "text": "; ".join([*faults, *(f"not measured: {gap}" for gap in gaps[:1])]) or OK,
         "rows": rows,
@@ -33,6 +34,15 @@ def judged(seen: Observed) -> dict[str, Any]:
         "pairs": _pairs(seen, verdicts),
         "mark": marks[0] if marks else "?" if gaps else OK,
     }
+
+
+def judged_job(seen: Watched) -> dict[str, Any]:
+    if not (seen.reference or seen.ranks)[0].steps:
+        return unjudged(NOT_MEASURED, "not measured: no optimizer of torch made a step")
+    verdicts = [(check, check.judge(seen)) for check in all_checks() if check.is_of_job]
+    faults = {check.mark: verdict.fault for check, verdict in verdicts if verdict.fault}
+    cell = unjudged(FAULT if faults else OK, "; ".join(faults.values()) or OK)
+    return {**cell, **{check.field: verdict.figure for check, verdict in verdicts}, "mark": next(iter(faults), OK)}
 
 
 def _pairs(seen: Observed, verdicts: list[tuple[Check, Verdict]]) -> list[dict[str, Any]]:

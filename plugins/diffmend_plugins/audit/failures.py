@@ -12,6 +12,7 @@ from diffmend_plugins.audit.cells import CRASH, NOT_MEASURED, unjudged
 from diffmend_plugins.harness.forkserver import Failure
 
 _PROBE = tuple(f"{Path(__file__).parent.with_name(name)}{os.sep}" for name in ("audit", "tracer"))
+_PROBE += (str(Path(__file__).parent.with_name("harness") / "cpu.py"),)
 _GENERATING = str(Path(__file__).parent.with_name("harness") / "generating.py")
 
 
@@ -41,7 +42,7 @@ def failed(failure: Failure, script: Path, versions: Mapping[str, str], is_own_r
     in_probe = bool(failure.frames) and failure.frames[-1][0].startswith(_PROBE)
     is_refusal = failure.kind == "SystemExit" and ": error: " in failure.message
     reason = ""
-    if in_probe or is_refusal or failure.kind in ("Timeout", "ImportError", "ModuleNotFoundError"):
+    if in_probe or is_refusal or failure.kind in ("Timeout", "Unmeasurable", "ImportError", "ModuleNotFoundError"):
         reason = reason_for(failure, script, versions)
     elif any(file == _GENERATING for file, _, _ in failure.frames):
         reason = f"the tiny model could not generate, so try it without validation ({last_line(failure)})"

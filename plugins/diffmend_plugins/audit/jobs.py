@@ -16,12 +16,16 @@ from accelerate import PartialState
 from safetensors.torch import load_file
 
 from diffmend_plugins.audit.confine import Unmeasurable, confined
+from diffmend_plugins.harness.cpu import autocast_like_cuda
 from diffmend_plugins.harness.generating import generate_little
 from diffmend_plugins.harness.scripts import run_script
 from diffmend_plugins.harness.spying import around
+from diffmend_plugins.tracer.course import Course, Run
 from diffmend_plugins.tracer.data import TracerData
+from diffmend_plugins.tracer.output import lost_in, tensors_in
 from diffmend_plugins.tracer.probe import Probe
 from diffmend_plugins.tracer.rows import Trace
+from diffmend_plugins.tracer.watcher import Watcher, digest
 
 
 class _Parsed(BaseException):
@@ -65,6 +69,15 @@ def save_model(module: str, folder: Path) -> Mapping[str, object]:
     return {"--pretrained_model_name_or_path": folder, **model.flags(folder)}
 
 
+def save_wide_model(module: str, folder: Path) -> bool:
+    """Returns whether the family has one."""
+    save = import_module(module).MODEL.save_wide
+    torch.manual_seed(0)
+    if save:
+        save(folder)
+    return bool(save)
+
+
 def run_example(script: str, flags: Sequence[object]) -> None:
     # With the hub offline, older releases will not look for a LoRA's file name even in a local folder.
     import_module("diffusers").StableDiffusionPipeline  # noqa: B018 (which imports their loaders)
@@ -97,3 +110,17 @@ def trace(script: str, flags: Sequence[object], scratch: Path, module: str, fold
     generate_little()
     train(script, flags, scratch)
     return probe.trace
+
+
+def watch(script: str, flags: Sequence[object], scratch: Path, module: str, model: Path, run: Run, output: Path) -> Course:
+    generate_little()
+    watcher = Watcher(import_module(module).MODEL)
+    if run.launcher_precision:
+        os.environ["ACCELERATE_MIXED_PRECISION"] = run.launcher_precision  # as `accelerate launch` hands it over
+    if "fp16" in f"{run.launcher_precision} {run.switches}":
+        autocast_like_cuda()
+    train(script, flags, scratch)
+    if PartialState().is_main_process:
+        watcher.course.saved = {name: digest(tensor) for name, tensor in tensors_in(output).items()}
+        watcher.course.lost = lost_in(output, model, watcher) if run.reads_output else ""
+    return watcher.course

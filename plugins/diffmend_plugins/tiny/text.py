@@ -73,7 +73,7 @@ def save_t5(folder: Path, suffix: str = "", *, width: int = 32, slow: bool = Fal
             kind = {"<pad>": "CONTROL", "</s>": "CONTROL", "<unk>": "UNKNOWN"}.get(word, "NORMAL")
             model.pieces.add(piece=word, score=-1, type=kind)
         (tokenizer / "spiece.model").write_bytes(model.SerializeToString())
-    config = T5Config(vocab_size=len(words), d_model=width, d_kv=8, d_ff=2 * width, num_layers=1, num_heads=2)
+    config = T5Config(vocab_size=len(words), d_model=width, d_kv=8, d_ff=min(2 * width, 80), num_layers=1, num_heads=2)
     T5EncoderModel(config).save_pretrained(folder / f"text_encoder{suffix}")
 
 

@@ -23,6 +23,7 @@ class TracerData:
     size: int = 16
     sources: str = ""  # "dark" or "bright" for a source image beside each instance image; needs captions
     wide_images: int = 0  # how many of the instance images are twice as wide
+    class_height: int = 0  # where the class images are not square
 
     @property
     def instance_folder(self) -> Path:
@@ -64,6 +65,7 @@ class TracerData:
         rows = []
         for number, name in enumerate(self.expected):
             shape = (self.size * (2 if number < self.wide_images else 1), self.size)
+            shape = (self.size, self.class_height) if self.class_height and is_class(name) else shape
             Image.new("RGB", shape, (self.grey(name),) * 3).save(self.path(name))
             if number < self.instance_images:
                 rows.append({"file_name": f"{name}.png", "text": self._caption(number)})

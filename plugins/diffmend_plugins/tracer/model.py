@@ -14,6 +14,7 @@ class Inputs(NamedTuple):
     texts: Sequence[Any]  # every embedding of the caption; `mask` belongs to the first
     noise_levels: Any  # sigma for flow matching, and the timestep for a UNet
     mask: Any = None
+    sizes: Any = None  # the height and width of the original, then the top and left of its crop
 
 
 @dataclass(frozen=True)
@@ -24,4 +25,5 @@ class Model:
     read: Callable[[Mapping[str, Any]], Inputs]  # from the denoiser's arguments, by name
     flags: Callable[[Path], Mapping[str, object]] = lambda folder: {"--max_sequence_length": 48}
     text_layers: Sequence[Any] = ()  # parts of a text encoder that the pipeline calls one by one
+    save_wide: Callable[[Path], None] | None = None  # for scripts that tell text encoders apart by their real widths
     undecided: Sequence[str] = ()  # flags that older scripts lack, and then act as if they were on or off

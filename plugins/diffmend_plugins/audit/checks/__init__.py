@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Callable, Collection, NamedTuple, Sequence
+from typing import Any, Callable, Collection, NamedTuple, Sequence
 
+from diffmend_plugins.tracer.course import Course, Run
 from diffmend_plugins.tracer.data import TracerData
 from diffmend_plugins.tracer.rows import Row, Trace
 
@@ -24,6 +25,15 @@ class Observed(NamedTuple):
         return f"{why} in {count} of {len(self.rows)} rows" if count else ""
 
 
+class Watched(NamedTuple):
+    """A whole job, of which no row is read."""
+
+    run: Run
+    data: TracerData
+    ranks: Sequence[Course]
+    reference: Sequence[Course]  # of the run whose weights it must give, if there is one
+
+
 class Verdict(NamedTuple):
     figure: object
     fault: str = ""
@@ -35,5 +45,6 @@ class Check(NamedTuple):
     rank: int  # the lowest is the worst fault
     field: str  # under which a cell holds the figure
     mark: str  # for a narrow table; it may have {figure} and {rows}
-    judge: Callable[[Observed], Verdict]
+    judge: Callable[[Any], Verdict]
     nothing: object = 0  # the figure of a run that was not judged
+    is_of_job: bool = False  # whether it judges what was `Watched`, and not what was `Observed`

@@ -11,10 +11,10 @@ from diffmend_plugins.tiny.text import save_clip, save_t5
 from diffmend_plugins.tracer.model import Inputs, Model
 
 
-def save_pipeline(folder: Path) -> None:
-    for suffix in ("", "_2"):
-        save_clip(folder, suffix, projected=True)
-    save_t5(folder, "_3", width=40)
+def save_pipeline(folder: Path, widths: tuple[int, int] = (16, 16), layers: int = 2) -> None:
+    for suffix, width in zip(("", "_2"), widths):
+        save_clip(folder, suffix, width=width, layers=layers, projected=True)
+    save_t5(folder, "_3", width=sum(widths) + 8)
     transformer = SD3Transformer2DModel(
         sample_size=4,
         in_channels=4,
@@ -22,9 +22,9 @@ def save_pipeline(folder: Path) -> None:
         num_layers=2,
         attention_head_dim=8,
         num_attention_heads=2,
-        joint_attention_dim=40,
+        joint_attention_dim=sum(widths) + 8,
         caption_projection_dim=16,
-        pooled_projection_dim=32,
+        pooled_projection_dim=sum(widths),
         pos_embed_max_size=8,
     )
     save_flow_pipeline(folder, StableDiffusion3Pipeline.__name__, vae=shifted_vae(), transformer=transformer)
@@ -37,5 +37,6 @@ MODEL = Model(
     lambda given: Inputs(
         given["hidden_states"], [given["encoder_hidden_states"], given["pooled_projections"]], given["timestep"] / 1000
     ),
+    save_wide=lambda folder: save_pipeline(folder, (768, 1280), layers=1),
     undecided=["precondition_outputs"],
 )

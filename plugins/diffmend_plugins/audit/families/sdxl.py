@@ -12,6 +12,9 @@ MODEL = Model(
     AutoencoderKL,
     UNet2DConditionModel,
     lambda given: Inputs(
-        given["sample"], [given["encoder_hidden_states"], given["added_cond_kwargs"]["text_embeds"]], given["timestep"]
+        given["sample"],
+        [given["encoder_hidden_states"], given["added_cond_kwargs"]["text_embeds"]],
+        given["timestep"],
+        sizes=given["added_cond_kwargs"]["time_ids"],
     ),
 )

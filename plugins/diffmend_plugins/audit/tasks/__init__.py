@@ -1,10 +1,14 @@
-"""Each module has the `SCENARIOS` and the `stand_ins` for the upstream scripts that have its name in theirs."""
+"""Each module has the `SCENARIOS` and the `stand_ins` for the upstream scripts that have its name in theirs.
+
+The scenarios for whole jobs lie in a module of that name with `_jobs` after it.
+"""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Collection, Mapping, Protocol
+from typing import Any, Collection, Mapping, Protocol, runtime_checkable
 
+from diffmend_plugins.tracer.course import Run
 from diffmend_plugins.tracer.data import TracerData
 
 
@@ -25,6 +29,22 @@ class Scenario(Protocol):
     def data(self, folder: Path, options: Collection[str]) -> TracerData: ...
 
     def flags(self, data: TracerData, options: Collection[str]) -> list[object]: ...
+
+
+@runtime_checkable
+class JobScenario(Scenario, Protocol):
+    """A whole job: a run, and perhaps another whose weights it must give."""
+
+    @property
+    def run(self) -> Run: ...
+
+    @property
+    def reference(self) -> Run | None: ...
+
+    @property
+    def saves_encoders(self) -> bool: ...
+
+    def flags_of(self, run: Run, data: TracerData, options: Collection[str]) -> list[object]: ...
 
 
 class StandIns(Protocol):

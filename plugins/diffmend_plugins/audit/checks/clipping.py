@@ -1,0 +1,19 @@
+"""Under a tiny --max_grad_norm, the trained weights' gradient is exactly that long."""
+
+from __future__ import annotations
+
+import math
+
+from diffmend_plugins.audit.checks import Check, Verdict, Watched
+
+
+def judge(seen: Watched) -> Verdict:
+    course = (seen.reference or seen.ranks)[0]
+    limit = course.options.get("max_grad_norm", 1)
+    for number, step in enumerate(course.steps if limit < 0.01 else (), 1):
+        if not math.isclose(step.norm, limit, rel_tol=2e-3):
+            return Verdict(True, f"the gradient of step {number} is {step.norm / limit:.2f} times --max_grad_norm")
+    return Verdict(False)
+
+
+CHECK = Check(68, "wrong_norm", "clip", judge, nothing=False, is_of_job=True)

@@ -1,0 +1,18 @@
+"""Each group of trained weights moves, in float32 where the rest is in float16."""
+
+from __future__ import annotations
+
+from diffmend_plugins.audit.checks import Check, Verdict, Watched
+
+
+def judge(seen: Watched) -> Verdict:
+    course = seen.ranks[0]
+    if any("torch.float16" in step.dtypes for step in course.steps):
+        return Verdict(True, "trained weights are in float16")
+    for group, start in enumerate(course.start):
+        if any(step.rates[group] for step in course.steps) and course.steps[-1].weights[group] == start:
+            return Verdict(True, f"no step moves the weights of the optimizer's group {group}")
+    return Verdict(False)
+
+
+CHECK = Check(65, "stuck", "stuck", judge, nothing=False, is_of_job=True)

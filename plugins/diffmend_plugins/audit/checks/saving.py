@@ -1,0 +1,12 @@
+"""The output holds every trained weight, and its pipeline makes the trained model of it."""
+
+from __future__ import annotations
+
+from diffmend_plugins.audit.checks import Check, Verdict, Watched
+
+
+def judge(seen: Watched) -> Verdict:
+    return Verdict(bool(seen.ranks[0].lost), seen.ranks[0].lost)
+
+
+CHECK = Check(66, "lost", "lost", judge, nothing=False, is_of_job=True)

@@ -1,0 +1,91 @@
+"""Runs a scenario that is about a whole job, beside the run whose weights it must give."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Callable, Iterator, Sequence
+
+from diffmend_plugins.audit.checks import Watched
+from diffmend_plugins.audit.tasks import JobScenario
+from diffmend_plugins.harness.forkserver import Failure
+from diffmend_plugins.tracer.course import Course, Run
+from diffmend_plugins.tracer.data import TracerData
+
+Watch = Callable[[Sequence[object], Run, Path], "list[Course]"]
+
+
+class Runs:
+    """Of one script. A run that several scenarios have is made once."""
+
+    def __init__(self, scratch: Path) -> None:
+        self.folder = Path(tempfile.mkdtemp(dir=scratch))
+        self._made: dict[Any, tuple[Path, list[Course] | Failure]] = {}
+
+    def close(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def watched(self, scenario: JobScenario, data: TracerData, options: Any, watch: Watch) -> Watched:
+        def made(run: Run, *more: object, output: Path | None = None) -> tuple[Path, list[Course]]:
+            flags = [*scenario.flags_of(run, data, options), *more]
+            key = (tuple(flags), run._replace(switches=(), like=""), scenario.ranks)
+            if key not in self._made:
+                output = output or self._output()
+                try:
+                    with _strays(data, run.strays):
+                        self._made[key] = output, watch([*flags, "--output_dir", output], run, output)
+                except Failure as failure:
+                    self._made[key] = output, failure
+            folder, found = self._made[key]
+            if isinstance(found, Failure):
+                raise found
+            return folder, found
+
+        run = scenario.run
+        earlier, reference = made(scenario.reference) if scenario.reference else (self.folder, [])
+        if run.resumes_at:
+            output = self._output()
+            named = _stopped(earlier, output, run.resumes_at, run.by_path)
+            return Watched(run, data, made(run, "--resume_from_checkpoint", named, output=output)[1], reference)
+        try:
+            return Watched(run, data, made(run)[1], reference)
+        except Failure as failure:
+            if run.may_refuse and failure.kind in ("ValueError", "SystemExit") and run.may_refuse in failure.message:
+                return Watched(run, data, reference, reference)
+            raise
+
+    def _output(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.folder), "output")  # some scripts name their files after it
+
+
+def _stopped(earlier: Path, output: Path, step: int, by_path: bool) -> str:
+    """Lays out what a user has who goes back to that step, and returns what they resume from."""
+    name = f"checkpoint-{step}"
+    if not (earlier / name).is_dir():
+        raise Failure("Unmeasurable", f"the script saved no {name} in --output_dir")
+    shutil.copytree(earlier, output, ignore=lambda folder, names: [n for n in names if Path(folder, n).is_dir()])
+    if not by_path:
+        shutil.copytree(earlier / name, output / name)
+        return "latest"
+    other = max(earlier.glob("checkpoint-*"))
+    shutil.copytree(other, output / name)  # another run's, under the same name
+    return str(earlier / name)
+
+
+@contextmanager
+def _strays(data: TracerData, is_wanted: bool) -> Iterator[None]:
+    """In the folders of the clean run, so that both list their images in one order."""
+    folders = (data.instance_folder, data.class_folder) if is_wanted else ()
+    files = [folder / name for folder in folders for name in (".DS_Store", "Thumbs.db", "instance0.txt")]
+    try:
+        for file in files:
+            file.write_text("a caption")
+        for folder in folders:
+            (folder / "rejects").mkdir()
+        yield
+    finally:
+        for path in [*files, *(folder / "rejects" for folder in folders)]:
+            with suppress(FileNotFoundError):
+                path.rmdir() if path.is_dir() else path.unlink()

@@ -1,0 +1,60 @@
+"""Reads what a run has saved, as its user would."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from diffusers import DiffusionPipeline
+from safetensors.torch import load_file
+from torch.utils._pytree import tree_flatten, tree_map
+
+from diffmend_plugins.tracer.watcher import Watcher, rounded
+
+
+def tensors_in(output: Path) -> dict[str, torch.Tensor]:
+    """Without the checkpoints."""
+    files = [file.relative_to(output) for file in output.rglob("*.safetensors")]
+    return {
+        f"{file}: {name}": tensor
+        for file in files
+        if not file.parts[0].startswith("checkpoint")
+        for name, tensor in load_file(output / file).items()
+    }
+
+
+def lost_in(output: Path, model: Path, watcher: Watcher) -> str:
+    """What keeps the output from being the trained model, if anything does."""
+    saved = list(tensors_in(output).values())
+    held = set(rounded([*saved, *(row for each in saved if watcher.tokens and each.ndim == 2 for row in each)]))
+    trained = rounded([*watcher.weights, *watcher.tokens])
+    missing = sum(each not in held for each in trained)
+    if missing or not watcher.denoiser:
+        return f"{missing} of {len(trained)} trained tensors are not in the output" * bool(missing)
+    try:
+        pipeline = _load(output, model)
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
+        return f"its pipeline does not load the output ({type(error).__name__}: {str(error).splitlines()[0]})"
+    parts = [part for part in pipeline.components.values() if isinstance(part, torch.nn.Module)]
+    loaded = set(rounded(weight for part in parts for weight in part.parameters()))
+    if not loaded.issuperset(rounded(watcher.weights)):
+        return "its pipeline leaves a part of the output out"
+    live, args, kwargs = watcher.denoiser
+    twin = next(part for part in parts if type(part) is type(live))
+    args, kwargs = tree_map(lambda value: value.cpu() if torch.is_tensor(value) else value, (args, kwargs))
+    with torch.no_grad():
+        ours, theirs = (tree_flatten(each.cpu().eval()(*args, **kwargs)[0])[0] for each in (live, twin))
+    is_same = all(torch.allclose(one, other, rtol=1e-4, atol=1e-6) for one, other in zip(ours, theirs))
+    return "" if is_same else "the saved model predicts otherwise than the trained one"
+
+
+def _load(output: Path, model: Path) -> Any:
+    is_whole = (output / "model_index.json").exists()
+    source = output if is_whole else model
+    index = json.loads((source / "model_index.json").read_text("utf-8"))
+    pipeline = DiffusionPipeline.from_pretrained(source, **{name: None for name in index if name.endswith("_4")})
+    if not is_whole:
+        pipeline.load_lora_weights(output)
+    return pipeline

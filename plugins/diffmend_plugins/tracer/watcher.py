@@ -1,0 +1,119 @@
+"""Watches a run's optimizer and pictures, and changes no value. It changes classes for good: use it in a forked job."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import warnings
+from argparse import ArgumentParser
+from typing import Any, Iterable
+
+import torch
+from diffusers import DiffusionPipeline
+from torch import Tensor, nn
+from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
+from transformers import PreTrainedModel
+
+from diffmend_plugins.harness.spying import after, around
+from diffmend_plugins.tracer.course import Course, Picture, Step
+from diffmend_plugins.tracer.model import Model
+
+
+def digest(*tensors: Tensor) -> str:
+    found = hashlib.sha1()
+    for tensor in tensors:
+        found.update(tensor.detach().cpu().float().numpy().tobytes())
+    return found.hexdigest()
+
+
+def rounded(tensors: Iterable[Tensor]) -> list[str]:
+    """Digests that a cast to float16 leaves as they are."""
+    return [digest(tensor.half()) for tensor in tensors]
+
+
+class Watcher:
+    def __init__(self, model: Model) -> None:
+        self.course = Course()
+        self.denoiser: tuple[nn.Module, tuple[Any, ...], dict[str, Any]] | None = None  # its last call in training
+        self._model, self._signature = model, inspect.signature(model.denoiser.forward)
+        self._weights: list[Tensor] = []
+        self._grown: list[tuple[Any, int]] = []  # each text encoder that got new tokens, with their number
+        self._looked_up: list[Tensor] = []  # since the last step or picture
+        self._pipelines: set[type] = set()
+        self._norm = 0.0
+        after(ArgumentParser, "parse_known_args", self._parsed)
+        around(model.denoiser, "forward", self._forward)
+        around(PreTrainedModel, "resize_token_embeddings", self._resize)
+        after(nn.Embedding, "forward", lambda vectors, *_: self._looked_up.append(vectors.detach()))
+        after(DiffusionPipeline, "register_modules", self._watch_pipeline)
+        after(warnings, "warn", self._warned)
+        register_optimizer_step_pre_hook(self._before_step)
+        register_optimizer_step_post_hook(self._after_step)
+
+    @property
+    def tokens(self) -> list[Tensor]:
+        """The vectors of the new tokens."""
+        tables = [(encoder.get_input_embeddings().weight, count) for encoder, count in self._grown]
+        return [row for table, count in tables if self.is_trained(table) for row in table.detach()[-count:]]
+
+    @property
+    def weights(self) -> list[Tensor]:
+        """All that is trained, but the tables that hold new tokens."""
+        tables = {id(encoder.get_input_embeddings().weight) for encoder, _ in self._grown}
+        return [weight for weight in self._weights if id(weight) not in tables]
+
+    def is_trained(self, weight: Tensor) -> bool:
+        return any(weight is each for each in self._weights)
+
+    def _parsed(self, result: Any, *_: Any) -> None:
+        if "train_batch_size" in result[0]:
+            plain = {name: value for name, value in vars(result[0]).items() if type(value) in (bool, int, float, str)}
+            self.course.options.update(plain)
+
+    def _warned(self, _: None, *words: Any) -> None:
+        self.course.output += "".join(f"{word}\n" for word in words[:1])
+
+    def _forward(self, real: Any, denoiser: Any, *args: Any, **kwargs: Any) -> Any:
+        output = real(denoiser, *args, **kwargs)
+        if torch.is_grad_enabled():
+            self.denoiser = denoiser, args, kwargs
+            given = self._signature.bind(denoiser, *args, **kwargs)
+            given.apply_defaults()
+            sizes = self._model.read(given.arguments).sizes
+            self.course.sizes += [] if sizes is None else [sizes.cpu().tolist()]
+        return output
+
+    def _resize(self, real: Any, encoder: Any, *args: Any, **kwargs: Any) -> Any:
+        before = len(encoder.get_input_embeddings().weight)
+        table = real(encoder, *args, **kwargs)
+        if len(table.weight) > before:
+            self._grown.append((encoder, len(table.weight) - before))
+        return table
+
+    def _before_step(self, optimizer: Any, *_: Any) -> None:
+        self._weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+        self.course.start = self.course.start or [digest(*group["params"]) for group in optimizer.param_groups]
+        gradients = [weight.grad for weight in self._weights if weight.grad is not None]
+        self._norm = sum(float(gradient.float().square().sum()) for gradient in gradients) ** 0.5
+
+    def _after_step(self, optimizer: Any, *_: Any) -> None:
+        groups, dtypes = optimizer.param_groups, {str(weight.dtype) for weight in self._weights}
+        weights = [digest(*group["params"]) for group in groups]
+        self.course.steps.append(Step([group["lr"] for group in groups], self._norm, dtypes, weights))
+        self._looked_up.clear()
+
+    def _watch_pipeline(self, _: object, pipeline: Any) -> None:
+        if type(pipeline) not in self._pipelines:
+            self._pipelines.add(type(pipeline))
+            after(type(pipeline), "__call__", self._drawn)
+
+    def _drawn(self, result: Any, pipeline: Any, *_: Any) -> None:
+        parts = [part for part in pipeline.components.values() if isinstance(part, nn.Module)]
+        held = set(rounded(weight for part in parts for weight in part.parameters()))
+        stale = sum(each not in held for each in rounded(self.weights))
+        tokens = rounded(self.tokens)
+        rows = (row for vectors in self._looked_up for row in vectors.flatten(0, -2)) if tokens else ()
+        lacks_tokens = not set(rounded(rows)).issuperset(tokens)
+        pixels = hashlib.sha1(result.images[0].tobytes()).hexdigest()
+        self.course.pictures.append(Picture(len(self.course.steps), pixels, stale, lacks_tokens))
+        self._looked_up.clear()
