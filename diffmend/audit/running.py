@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Sequence
 
@@ -10,6 +11,7 @@ from diffmend.system import worker
 from diffmend.system.notices import log
 
 _MOST_WORKERS = 4  # each holds a gigabyte of libraries
+_MANY = 8  # scenarios, which are worth loading those again
 
 
 class Cell(NamedTuple):
@@ -39,23 +41,26 @@ class Findings(NamedTuple):
     versions: dict[str, str]  # of the libraries
 
 
-def run_auditor(module: str, scripts: list[Script], order: Mapping[str, object], python: str | None) -> Findings:
+def run_auditor(module: str, scripts: list[Script], order: Mapping[str, Any], python: str | None) -> Findings:
     """Fills the scripts' cells in."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = min(len(scripts), cores, _MOST_WORKERS)
+    runs = 1 if order["command"] else len(scripts[0].wanted or order["scenarios"]) or _MANY
+    parts = min(cores, _MOST_WORKERS) // workers if runs >= _MANY else 1  # spare cores share a script's scenarios
     what = "Trying the cures on" if scripts[0].wanted else "Auditing"
     log.info(f"{what} {len(scripts)} script{'s' * (len(scripts) > 1)}; loading torch comes first")
     found = Findings({}, {})
-    finished = 0
-    shares = [scripts[number::workers] for number in range(workers)]
+    finished: Counter[Path] = Counter()
+    shares = [scripts[number::workers] for number in range(workers) for _ in range(parts)]
     orders = [
         {
             **order,
             "scripts": [str(script.file) for script in share],
             "origins": [script.origin for script in share],
             "wanted": [script.wanted for script in share],
+            "part": [number % parts, parts],
         }
-        for share in shares
+        for number, share in enumerate(shares)
     ]
     for number, event in worker.ask(python, "the audit", module, orders):
         found.scenarios.update(event.get("scenarios", {}))
@@ -66,8 +71,14 @@ def run_auditor(module: str, scripts: list[Script], order: Mapping[str, object],
             script.cells[event["scenario"]] = Cell(event["cell"])
             log.debug(f"{script.name}, {event['scenario']}: {event['cell']['text']}")
         elif "finished" in event:
-            finished += 1
-            good = sum(cell.is_ok for cell in script.cells.values())
-            log.debug("")
-            log.info(f"[{finished}/{len(scripts)}] {script.name}: {good} of {len(script.cells)} scenarios ok")
+            finished[script.file] += 1
+            if finished[script.file] == parts:
+                _finish(script, list(found.scenarios), f"{list(finished.values()).count(parts)}/{len(scripts)}")
     return found
+
+
+def _finish(script: Script, scenarios: Sequence[str], progress: str) -> None:
+    script.cells.update({name: script.cells.pop(name) for name in scenarios if name in script.cells})  # in order
+    good = sum(cell.is_ok for cell in script.cells.values())
+    log.debug("")
+    log.info(f"[{progress}] {script.name}: {good} of {len(script.cells)} scenarios ok")

@@ -45,7 +45,9 @@ def work(order: dict[str, Any], tell: Tell) -> None:
                         run = auditor.own_run(subject, origin, order["command"])
                         tell(script=number, swapped=run.swapped())
                         own = [run]
-                    for name, cell in auditor.cells(subject, own) if subject else ():
+                    part, parts = order["part"]
+                    fitting = [each for each in own if subject and each.fits(subject.options)]
+                    for name, cell in auditor.cells(subject, fitting[part::parts]) if subject else ():
                         tell(script=number, scenario=name, cell=cell)
                 except Unfit as reason:
                     name = own_run.NAME if order["command"] else own[0].name

@@ -16,7 +16,7 @@ from accelerate import PartialState
 from safetensors.torch import load_file
 
 from diffmend_plugins.audit.confine import Unmeasurable, confined
-from diffmend_plugins.harness.cpu import autocast_like_cuda
+from diffmend_plugins.harness.cpu import autocast_like_cuda, normalise_like_cuda
 from diffmend_plugins.harness.generating import generate_little
 from diffmend_plugins.harness.scripts import run_script
 from diffmend_plugins.harness.spying import around
@@ -119,6 +119,7 @@ def watch(script: str, flags: Sequence[object], scratch: Path, module: str, mode
         os.environ["ACCELERATE_MIXED_PRECISION"] = run.launcher_precision  # as `accelerate launch` hands it over
     if "fp16" in f"{run.launcher_precision} {run.switches}":
         autocast_like_cuda()
+        normalise_like_cuda()
     train(script, flags, scratch)
     if PartialState().is_main_process:
         watcher.course.saved = {name: digest(tensor) for name, tensor in tensors_in(output).items()}

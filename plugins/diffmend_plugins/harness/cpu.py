@@ -8,6 +8,8 @@ from typing import Any, Callable
 
 import torch
 
+from diffmend_plugins.harness.spying import around
+
 
 def send_cuda_to_cpu() -> None:
     def on_cpu(value: Any) -> Any:
@@ -69,6 +71,18 @@ def autocast_like_cuda() -> None:
 
     autocast.__init__ = start
     torch.set_autocast_dtype("cpu", torch.float16)
+
+
+def normalise_like_cuda() -> None:
+    """Under autocast, CUDA normalises in float32, whatever dtypes it is given."""
+
+    def widened(real: Any, *args: Any, **kwargs: Any) -> Any:
+        if torch.is_autocast_enabled("cpu"):
+            args = tuple(each.float() if torch.is_tensor(each) else each for each in args)
+        return real(*args, **kwargs)
+
+    for name in ("layer_norm", "group_norm"):
+        around(torch.nn.functional, name, widened)
 
 
 def multiply_in_float32() -> None:

@@ -5,6 +5,7 @@ import time
 
 import torch
 from accelerate import Accelerator
+from accelerate.data_loader import DataLoaderShard
 from diffusers import StableDiffusionXLPipeline, UNet2DConditionModel
 from PIL import Image
 from torch.utils.data.dataloader import _BaseDataLoaderIter
@@ -92,3 +93,17 @@ def train_with_lists_for_tuples(script, flags, scratch):
 
     around(_BaseDataLoaderIter, "__next__", lambda real, batches: as_lists(real(batches)))
     train(script, flags, scratch)
+
+
+def batches(script, flags, scratch):
+    """The first row of pixels and the first caption of each batch that is trained on."""
+    seen, iterate = [], DataLoaderShard.__iter__
+
+    def watched(loader):
+        for batch in iterate(loader):
+            seen.append((batch["pixel_values"][0].flatten()[:16].tolist(), batch.get("prompts", [None])[0]))
+            yield batch
+
+    DataLoaderShard.__iter__ = watched
+    train(script, flags, scratch)
+    return seen

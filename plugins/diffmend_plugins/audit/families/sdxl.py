@@ -8,7 +8,7 @@ from diffmend_plugins.tiny.sdxl import save_pipeline
 from diffmend_plugins.tracer.model import Inputs, Model
 
 MODEL = Model(
-    save_pipeline,
+    lambda folder: save_pipeline(folder, text_layers=2),  # the last layer of the first encoder is not used
     AutoencoderKL,
     UNet2DConditionModel,
     lambda given: Inputs(

@@ -1,0 +1,209 @@
+"""The proofs for a whole DreamBooth job. Each asks `audit`'s watcher about one kind of fault."""
+
+import random
+
+import pytest
+from PIL import Image
+
+from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS as STEPS
+from diffmend_plugins.audit.tasks.dreambooth_jobs import SCENARIOS
+from tests.upstream.diffusers_examples import dreambooth_jobs
+
+pytestmark = pytest.mark.target("diffusers", one_pin=True)
+RESUMING = ["resume-position", "resume-adapter"]
+PRIOR = ["prompt-rows", "repeat-once", "clip-skip", "split-weights"]
+UNSCALE = "Attempting to unscale FP16 gradients"
+
+
+@pytest.fixture
+def cell(auditor, tree, script):
+    def run(scenario, **changes):
+        return auditor.cell(auditor.subject(tree / script), SCENARIOS[scenario]._replace(**changes))
+
+    return run
+
+
+def assert_no(cell, *kinds):
+    assert cell["state"] in ("ok", "fault"), cell["text"]
+    assert not any(cell[kind] for kind in kinds), cell["text"]
+
+
+def fails(match, **options):
+    return pytest.mark.fails_on_stock("AssertionError", match, **options)
+
+
+@pytest.mark.scripts("lumina2")
+@fails(UNSCALE)
+def test_float16_from_the_launcher(cell):
+    """The weights are in float32, and are those that the script's own flag gives."""
+    assert_no(cell("launch16"), "stuck", "other_weights")
+
+
+@pytest.mark.scripts("ideogram4")
+@fails(f"{UNSCALE}|not those of a run that does not validate|in float16", behind=["validation-runs"])
+def test_validation_leaves_float32_weights_alone(cell):
+    """Under float16, each step gives the float32 weights of a run that does not validate, bit for bit."""
+    assert_no(cell("fp16"), "stuck", "other_weights", "wrong_pictures")
+
+
+@pytest.mark.scripts("sd15_advanced")
+@fails("no step moves the weights of the optimizer's group 1", behind=["embedding-path"])
+def test_tokens_are_trained_in_half_precision(cell):
+    """Under float16, the tokens move, in float32."""
+    assert_no(cell("fp16+ti", run=SCENARIOS["fp16+ti"].reference, reference=None), "stuck")
+
+
+@pytest.mark.scripts("lumina2")
+@fails("not those of a run that never stopped", behind=RESUMING)
+def test_a_checkpoint_is_found_by_its_path(cell):
+    """The run goes on from the checkpoint that was named, though --output_dir has one of that name."""
+    assert_no(cell("path"), "other_weights")
+
+
+@pytest.mark.scripts("lumina2")
+@fails("not those of a run that never stopped", behind=["resume-adapter"])
+def test_a_resumed_run_is_the_unbroken_one(cell):
+    """Resumed in the middle of an epoch, each step gives the unbroken run's weights, bit for bit."""
+    assert_no(cell("resume"), "other_weights")
+
+
+@pytest.mark.scripts("sd15_advanced")
+@fails("not those of a run that never stopped", behind=["resume-position"], leaves=["resume-position"])
+def test_a_resumed_lora_goes_on_learning(cell):
+    """Resumed after an epoch, each step gives the unbroken run's weights, bit for bit."""
+    assert_no(cell("resume", stop=2, run=SCENARIOS["resume"].run._replace(resumes_at=2)), "other_weights")
+
+
+@pytest.mark.scripts("dreambooth_flux")
+@fails(
+    "Wrong model supplied|Couldn't load the model|no attribute 'peft_config'",
+    behind=["encoder-device", "encoder-prompts"],
+)
+def test_a_trained_encoder_is_resumed(cell):
+    """With a trained text encoder, each step gives the unbroken run's weights, bit for bit."""
+    assert_no(cell("res+enc"), "other_weights")
+
+
+@pytest.mark.scripts("flux_advanced")
+@fails("not those of a run that never stopped", behind=[*RESUMING, "embedding-path"])
+def test_learned_tokens_are_resumed(cell, script):
+    """From a checkpoint that is not the last, the tokens and the LoRA become those of the unbroken run."""
+    job = SCENARIOS["res+ti"]
+    switches = (*job.run.switches, *["--enable_t5_ti"] * ("flux" in script))
+    runs = {name: getattr(job, name)._replace(switches=switches) for name in ("run", "reference")}
+    assert_no(cell("res+ti"), "other_weights")
+    if len(switches) > 1:
+        assert_no(cell("res+ti", **runs), "other_weights")
+
+
+@pytest.mark.scripts("flux_advanced")
+@fails("not those of a run that never stopped|was to stop after 2", behind=[*RESUMING, "clip-trained"])
+def test_a_stopped_encoder_stays_stopped(cell):
+    """The text encoder has no learning rate after its share of the epochs, in a resumed run too."""
+    assert_no(cell("res+enc"), "other_weights", "wrong_rate")
+
+
+@pytest.mark.scripts("lora_flux")
+@fails("times --max_grad_norm", behind=["encoder-prompts"])
+def test_the_trained_gradient_is_clipped_alone(cell):
+    """At each step, the trained weights' gradient is as long as a small --max_grad_norm."""
+    assert_no(cell("res+enc", run=SCENARIOS["res+enc"].reference, reference=None), "wrong_norm")
+
+
+@pytest.mark.scripts("lumina2")
+@fails("of the rate, not", behind=["wrapped-models", "latent-cache", "caption-cache"])
+def test_the_schedule_ends_with_the_run(cell):
+    """On two ranks with accumulation, whose batches do not divide, each step has the rate of a linear schedule."""
+    assert_no(cell("res+r", run=SCENARIOS["res+r"].reference, reference=None, accumulation=1, epochs=2), "wrong_rate")
+
+
+@pytest.mark.scripts("flux_advanced")
+@fails("without the learned tokens", behind=["embedding-path"])
+def test_validation_looks_up_the_learned_tokens(cell):
+    """Each picture, the last one too, looks up the vectors that are being trained."""
+    assert_no(cell("val+ti", reference=None), "wrong_pictures", "lost")
+
+
+@pytest.mark.scripts("dreambooth_flux")
+@fails("crash.*(keep_fp32_wrapper|validation_image_path|NoneType)")
+def test_validation_draws_its_pictures(cell):
+    """There is a picture from the trained weights after each epoch, and the weights are those of a run without."""
+    assert_no(cell("valid", sources=True), "wrong_pictures", "other_weights")
+
+
+@pytest.mark.scripts("z_image")
+@fails("does not give the last picture|KeyError", behind=["validation-runs"])
+def test_the_final_prompt_is_drawn(cell):
+    """The one picture is the last that --validation_prompt gives with the same words."""
+    assert_no(cell("final"), "wrong_pictures", "other_weights")
+
+
+@pytest.mark.scripts("lora_sdxl")
+@fails("2 rows are told another image's size")
+def test_class_rows_have_their_own_size(cell):
+    """A class image that is 24 high and 16 wide, centred at 16, is (24, 16, 4, 0)."""
+    assert_no(cell("folder", run=SCENARIOS["folder"].reference, reference=None), "wrong_sizes")
+
+
+@pytest.mark.scripts("lumina2")
+@fails("UnidentifiedImageError|IsADirectoryError", behind=PRIOR)
+def test_stray_files_change_no_weight(cell):
+    """The weights are those of clean folders, and a warning says that the captions are not read."""
+    assert_no(cell("folder"), "other_weights", "ignored_captions")
+
+
+@pytest.mark.scripts("lumina2")
+@fails("not those of a run on its captions", behind=["stray-files"])
+def test_captions_of_a_plain_folder_are_not_ignored(cell):
+    """The run stops at start-up, and names the flag."""
+    assert_no(cell("column"), "other_weights")
+
+
+@pytest.fixture
+def batches(auditor, tree, script, tmp_path):
+    """The pixels and the captions of each batch, for these images."""
+
+    def run(files, *more, epochs=1):
+        folder = tmp_path / "images"
+        folder.mkdir(exist_ok=True)
+        for name, content in files.items():
+            (folder / name).write_bytes(content) if isinstance(content, bytes) else content.save(folder / name)
+        subject = auditor.subject(tree / script)
+        with auditor.prepared(subject, STEPS["plain"]._replace(batch=1, images=2), epochs) as (data, flags, _):
+            if data.sources:  # which take a data set
+                flags += ["--dataset_name", folder, "--cache_dir", tmp_path / "cache"]
+                rows = (f'{{"file_name": "{name}", "source_file_name": "{name}", "text": "a"}}\n' for name in files)
+                (folder / "metadata.jsonl").write_text("".join(rows))
+            else:
+                flags += ["--instance_data_dir", folder]
+            arguments = (str(subject.script), [*flags, *more], tmp_path.parent)
+            return auditor.server.run(dreambooth_jobs.batches, *arguments, folder=tmp_path)[0]
+
+    return run
+
+
+@pytest.mark.scripts("lumina2")
+@fails("sks stuffed animal", behind=["stray-files", "image-files"])
+def test_text_captions_meet_their_images(batches):
+    """Each image has the text of its file, whatever its letter case, line ends and byte-order mark."""
+    images = {name: Image.new("L", (16, 16), grey) for name, grey in {"a.png": 0, "b.JPG": 255, "c.png": 51}.items()}
+    seen = batches({**images, "a.txt": b"a black\r\nsquare\r\n", "b.TXT": "\ufeffein wei\xdfes".encode()})
+    found = {round((pixels[0] + 1) * 127.5): caption for pixels, caption in seen}
+    assert found == {0: "a black square", 255: "ein wei\xdfes", 51: "sks stuffed animal"}, found
+
+
+@pytest.mark.scripts("lumina2")
+@fails("only 1 of 2")
+def test_each_epoch_draws_its_flips(batches):
+    """In 12 epochs, an image is seen both ways round."""
+    image = Image.frombytes("L", (16, 16), bytes(random.Random(0).choices(range(256), k=256)))
+    seen = {tuple(pixels) for pixels, _ in batches({"a.png": image}, "--random_flip", epochs=12)}
+    assert len(seen) == 2, f"only {len(seen)} of 2 ways round"
+
+
+@pytest.mark.scripts("lumina2")
+@fails("hidden colour")
+def test_transparent_pixels_get_the_background(batches):
+    """A transparent image is trained on as white, and not as the black that lies beneath."""
+    ((pixels, _),) = batches({"a.png": Image.new("RGBA", (16, 16))})
+    assert set(pixels) == {1}, "the hidden colour is trained on"

@@ -1,0 +1,65 @@
+"""Whole jobs on the patched scripts: what the proofs leave out, and a planted fault for each of the watcher's checks."""
+
+import re
+import shutil
+
+import pytest
+
+from diffmend_plugins.audit.tasks.dreambooth_jobs import SCENARIOS
+from diffmend_plugins.audit.whole_jobs import Runs
+from tests.upstream.diffusers_examples.test_dreambooth_patched import path
+from tests.upstream.matrix import thorough
+
+pytestmark = pytest.mark.target("diffusers", one_pin=True)
+SAVE = "        transformer_lora_layers = get_peft_model_state_dict(transformer)\n"
+PLANTS = {
+    "a lost tensor": ("lora_lumina2", "valid", SAVE, f"{SAVE}        transformer_lora_layers.popitem()\n", "1 of .* not in the output"),
+    "another name": ("lora_lumina2", "valid", SAVE, f"{SAVE}        transformer_lora_layers = {{}} | transformer_lora_layers; transformer.set_adapters('default', 2)\n", "predicts otherwise"),
+    "an untrained model": ("lora_lumina2", "valid", "transformer=accelerator.unwrap_model(transformer),", "", "without the trained weights"),
+    "a new seed": ("lora_lumina2", "valid", "    pipeline.set_progress_bar_config(disable=True)\n\n", "    set_seed(0)\n", "step 3 on.*does not validate"),
+    "a skipped epoch": ("lora_lumina2", "valid", "epoch % args.validation_epochs == 0", "epoch", "no picture is drawn after step 2"),
+    "no warning": ("lora_lumina2", "folder", "if skipped:", "if False:", "ignored without a warning"),
+    "two steps of the schedule": ("lora_lumina2", "launch16", "lr_scheduler.step()", "lr_scheduler.step(); lr_scheduler.step()", "step 2 of 4 runs at 0.50"),
+    "no clipping": ("lora_flux", "res+enc", ", args.max_grad_norm)", ", 100)", "times --max_grad_norm"),
+    "no gradient": ("lora_lumina2", "launch16", "optimizer.step()", "optimizer.zero_grad(); optimizer.optimizer.step()", "no step moves"),
+    "a lost optimizer": ("lora_lumina2", "adam8", "initial_global_step = global_step", "initial_global_step = global_step; optimizer.state.clear()", "never stopped"),
+    "another crop": ("lora_sdxl", "folder", "= (top, left)", "= (left, top)", "2 rows are told another"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("plant", [*list(PLANTS)[:3], *thorough(*list(PLANTS)[3:])])
+def test_a_planted_fault_is_reported(trees, auditor, tmp_path, plant):
+    name, scenario, old, new, text = PLANTS[plant]
+    script = (trees.patched / path(name)).read_text()
+    assert old in script
+    (tmp_path / "mine.py").write_text(script.replace(old, new))
+    cell = auditor.cell(auditor.subject(tmp_path / "mine.py", path(name)), SCENARIOS[scenario])
+    assert (cell["state"], bool(re.search(text, cell["text"]))) == ("fault", True), cell["text"]
+
+
+@pytest.mark.parametrize(
+    ("name", "ranks", "workers"),
+    [("lora_lumina2", 2, 0), *thorough(("lora_lumina2", 1, 2), ("lora_sdxl", 1, 0), ("lora_z_image", 2, 1))],
+)
+def test_random_crops_are_resumed_too(trees, auditor, name, ranks, workers):
+    """Class images are cropped as they are loaded, one batch ahead."""
+    job, switches = SCENARIOS["resume"], (f"--dataloader_num_workers={workers}",)
+    runs = {"run": job.run._replace(switches=switches), "reference": job.reference._replace(switches=switches)}
+    job = job._replace(prior=True, ranks=ranks, images=4 * ranks, **runs)
+    assert auditor.cell(auditor.subject(trees.patched / path(name)), job)["text"] == "ok"
+
+
+@pytest.mark.parametrize("name", ["lora_flux_advanced", *thorough("lora_flux2", "lora_sdxl_advanced", "flux")])
+def test_a_stock_checkpoint_resumes_as_it_did(trees, auditor, tmp_path, name):
+    """And a run that never stops keeps its weights."""
+    job, seen = SCENARIOS["resume"], {}
+    script = tmp_path / "mine.py"
+    runs = Runs(auditor.scratch)
+    for side in ("stock", "patched"):
+        shutil.copyfile(getattr(trees, side) / path(name), script)
+        seen[side] = auditor.watched(auditor.subject(script, path(name)), job, runs)  # which keeps the first reference
+    stock, patched = (seen[side].ranks[0] for side in seen)
+    assert (patched.steps, patched.saved) == (stock.steps, stock.saved)
+    assert "its epoch starts again" in patched.output
+    unbroken = auditor.watched(auditor.subject(script, path(name)), job, Runs(auditor.scratch)).reference[0]
+    assert unbroken.steps == seen["stock"].reference[0].steps
