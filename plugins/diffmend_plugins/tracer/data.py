@@ -23,7 +23,7 @@ class TracerData:
     size: int = 16
     sources: str = ""  # "dark" or "bright" for a source image beside each instance image; needs captions
     wide_images: int = 0  # how many of the instance images are twice as wide
-    class_height: int = 0  # where the class images are not square
+    class_height: int = 0  # for class images that are not square, nor flat, so that each crop differs
 
     @property
     def instance_folder(self) -> Path:
@@ -32,6 +32,10 @@ class TracerData:
     @property
     def class_folder(self) -> Path:
         return self.folder / "class"
+
+    @property
+    def validation_image(self) -> Path:
+        return self.folder / "validation.png"
 
     @property
     def expected(self) -> dict[str, str]:
@@ -62,11 +66,14 @@ class TracerData:
             raise ValueError(f"there are {len(_GREYS)} grey levels, too few for {len(self.expected)} images")
         self.instance_folder.mkdir(parents=True)
         self.class_folder.mkdir()
+        Image.new("RGB", (64, 64)).save(self.validation_image)  # FLUX.2 takes no smaller one
         rows = []
         for number, name in enumerate(self.expected):
             shape = (self.size * (2 if number < self.wide_images else 1), self.size)
-            shape = (self.size, self.class_height) if self.class_height and is_class(name) else shape
-            Image.new("RGB", shape, (self.grey(name),) * 3).save(self.path(name))
+            image = Image.new("RGB", shape, (self.grey(name),) * 3)
+            if self.class_height and is_class(name):
+                image = Image.linear_gradient("L").rotate(number).resize((self.size, self.class_height))
+            image.save(self.path(name))
             if number < self.instance_images:
                 rows.append({"file_name": f"{name}.png", "text": self._caption(number)})
                 if self.sources:

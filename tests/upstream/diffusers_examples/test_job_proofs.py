@@ -114,7 +114,7 @@ def test_the_trained_gradient_is_clipped_alone(cell):
 @fails("of the rate, not", behind=["wrapped-models", "latent-cache", "caption-cache"])
 def test_the_schedule_ends_with_the_run(cell):
     """On two ranks with accumulation, whose batches do not divide, each step has the rate of a linear schedule."""
-    assert_no(cell("res+r", run=SCENARIOS["res+r"].reference, reference=None, accumulation=1, epochs=2), "wrong_rate")
+    assert_no(cell("res+r", run=SCENARIOS["res+r"].reference, reference=None), "wrong_rate")
 
 
 @pytest.mark.scripts("flux_advanced")
@@ -126,9 +126,20 @@ def test_validation_looks_up_the_learned_tokens(cell):
 
 @pytest.mark.scripts("dreambooth_flux")
 @fails("crash.*(keep_fp32_wrapper|validation_image_path|NoneType)")
-def test_validation_draws_its_pictures(cell):
+def test_validation_draws_its_pictures(cell, script):
     """There is a picture from the trained weights after each epoch, and the weights are those of a run without."""
-    assert_no(cell("valid", sources=True), "wrong_pictures", "other_weights")
+    assert_no(cell("val+src" if "kontext" in script else "valid"), "wrong_pictures", "other_weights")
+    if "lora" not in script:  # in half precision, with a trained encoder
+        job = SCENARIOS["fp16"]
+        runs = [each._replace(switches=(*each.switches, "--train_text_encoder")) for each in (job.run, job.reference)]
+        assert_no(cell("fp16", run=runs[0], reference=runs[1], prior=True), "wrong_pictures", "other_weights")
+
+
+@pytest.mark.scripts("dreambooth_sd3")
+@fails("not those of a run that does not validate", behind=["encoder-prompts"])
+def test_validation_drops_nothing_out(cell):
+    """With trained text encoders, each step gives the weights of a run that does not validate, bit for bit."""
+    assert_no(cell("val+enc"), "wrong_pictures", "other_weights")
 
 
 @pytest.mark.scripts("z_image")

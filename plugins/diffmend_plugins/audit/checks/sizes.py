@@ -8,7 +8,7 @@ from diffmend_plugins.audit.checks import Check, Verdict, Watched
 def judge(seen: Watched) -> Verdict:
     size, tall = seen.data.size, seen.data.class_height
     right = [[size, size, 0, 0], [tall, size, (tall - size) // 2, 0]]
-    batches = seen.ranks[0].sizes if tall and seen.data.class_images else []
+    batches = seen.ranks[0].sizes if tall and seen.ranks[0].options.get("center_crop") else []
     count = sum(row[:4] != right[2 * number // len(rows)] for rows in batches for number, row in enumerate(rows))
     return Verdict(count, f"{count} rows are told another image's size and crop" if count else "")
 

@@ -62,8 +62,8 @@ def stand_ins(folder: Path, values: Mapping[str, Any], ranks: int) -> tuple[Trac
         "--image_column": "image",
         "--caption_column": "text",
         "--cond_image_column": "source",
-        "--validation_image": data.path("instance0"),
-        "--validation_images": data.path("instance0"),
+        "--validation_image": data.validation_image,
+        "--validation_images": data.validation_image,
         "--aspect_ratio_buckets": f"{_SIZE},{_SIZE}",
         "--dataloader_num_workers": 1,
     }

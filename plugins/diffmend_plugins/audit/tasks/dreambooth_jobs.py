@@ -13,7 +13,7 @@ from diffmend_plugins.tracer.data import TracerData
 
 _ENCODER, _TOKENS, _FP16 = "--train_text_encoder", "--train_text_encoder_ti", "--mixed_precision=fp16"
 _VALIDATION, _FINAL = "--validation_prompt=TOK toy", "--final_validation_prompt=TOK toy"
-_COLUMN, _ADAM8 = "--caption_column=text", "--use_8bit_adam"
+_COLUMN, _ADAM8, _CENTRED = "--caption_column=text", "--use_8bit_adam", ("--center_crop",)
 
 
 class Job(NamedTuple):
@@ -27,6 +27,7 @@ class Job(NamedTuple):
     stop: int = 0  # the step of its checkpoint, if it saves any
     prior: bool = False
     ranks: int = 1
+    sources: bool = False
 
     @property
     def saves_encoders(self) -> bool:
@@ -36,7 +37,8 @@ class Job(NamedTuple):
     def _base(self) -> Scenario:
         needs = tuple(switch.partition("=")[0] for switch in self.run.switches)
         has_captions = _COLUMN in self.run.switches
-        return Scenario(self.name, self.about, 1, self.images, self.prior, has_captions, needs, class_images=2)
+        base = Scenario(self.name, self.about, 1, self.images, self.prior, has_captions, needs)
+        return base._replace(class_images=2, bright_sources=self.sources)
 
     def fits(self, options: Collection[str]) -> bool:
         needs = ["--checkpointing_steps", "--resume_from_checkpoint"] * bool(self.stop)
@@ -70,15 +72,14 @@ class Job(NamedTuple):
             wanted["--rank"] = 256  # a smaller tensor keeps its state in 32 bits
         if _VALIDATION in run.switches or _FINAL in run.switches:
             wanted.update({"--num_validation_images": 1, "--validation_epochs": 1, "--validation_steps": self.images})
-            wanted.update({"--validation_image": data.path("instance0")} if data.sources else {})
-        switches = [*run.switches, *["--center_crop"] * (self.prior and "--center_crop" in options)]
-        return [*flags, *(word for pair in wanted.items() if pair[0] in options for word in pair), *switches]
+            wanted.update({"--validation_image": data.validation_image} if data.sources else {})
+        return [*flags, *(word for pair in wanted.items() if pair[0] in options for word in pair), *run.switches]
 
 
-def _resumed(name: str, about: str, *switches: str, stop: int = 3, **more: int) -> Job:
+def _resumed(name: str, about: str, *switches: str, stop: int = 3) -> Job:
     """An epoch has three batches in two steps, so an odd step lies in the middle of one."""
     run = Run(switches, "a run that never stopped", resumes_at=stop)
-    return Job(name, about, run, Run(switches), images=3, epochs=3, accumulation=2, stop=stop)._replace(**more)  # type: ignore[arg-type]
+    return Job(name, about, run, Run(switches), images=3, epochs=3, accumulation=2, stop=stop)
 
 
 def _validating(name: str, about: str, *switches: str) -> Job:
@@ -86,24 +87,25 @@ def _validating(name: str, about: str, *switches: str) -> Job:
     return Job(name, about, run, Run(switches))
 
 
-_RESUME, _RANKS = _resumed("resume", "stopped and resumed in the middle of an epoch"), {"images": 7, "ranks": 2}
 _BY_PATH = _resumed("path", "resumed after an epoch, from a checkpoint that is named by its path", stop=2)
+_RANKS = _resumed("res+r", "resumed on two ranks, among which the batches do not divide", stop=1)
 _VALID = _validating("valid", "validation after each epoch, and what is saved")
 _ALL = [
-    _RESUME,
+    _resumed("resume", "stopped and resumed in the middle of an epoch"),
     _BY_PATH._replace(run=_BY_PATH.run._replace(by_path=True)),
     _resumed("res+enc", "resumed with a text encoder that stops early, and a clipped gradient", _ENCODER, stop=4),
     _resumed("res+ti", "resumed with textual inversion", _TOKENS),
-    _resumed("res+r", "resumed on two ranks, whose batches do not divide; the schedule", **_RANKS),
-    _resumed("adam8", "resumed with 8-bit Adam", _ADAM8, stop=1, images=2, epochs=1, accumulation=1),
+    _RANKS._replace(images=5, ranks=2, epochs=2),
+    _resumed("adam8", "resumed with 8-bit Adam", _ADAM8, stop=1)._replace(images=2, epochs=1, accumulation=1),
     _VALID,
     _validating("val+enc", "the same with a trained text encoder", _ENCODER),
     _validating("val+ti", "the same with textual inversion", _TOKENS),
+    _VALID._replace(name="val+src", about="the same with source images", sources=True),
     Job("final", "--final_validation_prompt alone", Run((_FINAL,), "a run that validates"), _VALID.run),
     _validating("fp16", "float16, with validation", _FP16),
     _validating("fp16+ti", "the same with textual inversion", _FP16, _TOKENS),
     Job("launch16", "float16 from the launcher", Run(like="a run with the flag", launcher_precision="fp16"), Run((_FP16,))),
-    Job("folder", "stray files, and tall class images", Run(like="clean folders", strays=True), Run(), epochs=1, prior=True),
+    Job("folder", "stray files, and tall class images", Run(_CENTRED, "clean folders", strays=True), Run(_CENTRED), epochs=1, prior=True),
     Job(
         "column",
         "--caption_column with a plain folder",
