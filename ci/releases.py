@@ -1,7 +1,8 @@
 """Patches every release of diffusers from 0.20 on, and prints a Markdown table. Exits 1 on a conflict or a fault.
 
 With --audit it also trains each version of each DreamBooth script, patched, on the first release that has it: on that
-release's own `src`, with the libraries of its time. That needs ci/environment, and an hour of one core.
+release's own `src`, with the libraries of its time. That needs ci/environment, and an hour of one core. It leaves
+out the scenarios for whole jobs.
 """
 
 from __future__ import annotations
@@ -47,9 +48,11 @@ def scripts_of(tree: Path) -> dict[str, Path]:
 
 
 def audit(tree: Path, scripts: list[Path], out: Path) -> list[tuple[str, Any]]:
-    sys.path.insert(0, str(ROOT))
+    sys.path[:0] = [str(ROOT), str(ROOT / "plugins")]
     folders = import_module("tests.upstream.diffusers_examples.releases").import_path(tree)
-    report = diffmend("audit", tree, "--out", out, "--script", *scripts, PYTHONPATH=os.pathsep.join(map(str, folders)))
+    steps = import_module("diffmend_plugins.audit.tasks.dreambooth").SCENARIOS
+    options = ["--out", out, "--scenario", *steps, "--script", *scripts]
+    report = diffmend("audit", tree, *options, PYTHONPATH=os.pathsep.join(map(str, folders)))
     return [(f"{each['name']} {name}", cell) for each in report["scripts"] for name, cell in each["cells"].items()]
 
 

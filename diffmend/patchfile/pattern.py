@@ -12,6 +12,8 @@ from diffmend.syntax.nodes import SIGIL, blocks, identifiers, own_nodes, stateme
 
 VARIABLE = re.compile(SIGIL + r"\w*")
 _SIGNS: dict[type, str] = {ast.List: "[", ast.Subscript: "[", ast.Dict: "{", ast.Call: "(", ast.Attribute: "."}
+_SIGNS.update({ast.For: "for", ast.If: "if", ast.FunctionDef: "def", ast.ClassDef: "class", ast.Return: "return"})
+_SIGNS.update({ast.Assign: "=", ast.AugAssign: "=", ast.Eq: "==", ast.Lt: "<", ast.Add: "+"})
 
 
 class Pattern:
@@ -30,8 +32,9 @@ class Pattern:
             words = found[statement] = set()
             for node in (statement, *own_nodes(statement)):
                 words.update(name for name in identifiers(node) if name.isascii() and name.isidentifier())
-                words.update(_SIGNS.get(type(node), ""))
+                words.add(_SIGNS.get(type(node), ""))
                 words.update(word for word in _plain_string(node).split("-") if word)
+            words.discard("")
         return found
 
     @cached_property

@@ -84,7 +84,7 @@ def _without_annotations(source: Source, node: ast.stmt) -> str:
             if inner.returns:
                 start, end = source.span(inner.returns)
                 cuts.append(Edit(source.text.rindex(" ->", 0, start), end, ""))
-        elif isinstance(inner, ast.AnnAssign) and inner.value and isinstance(node, FUNCTIONS):
+        elif isinstance(inner, ast.AnnAssign) and inner.value and (isinstance(node, FUNCTIONS) or not inner.simple):
             cuts.append(Edit(source.span(inner.target)[1], source.span(inner.annotation)[1], ""))
     start, end = source.span(node)
     return splice(source.text[:end], in_order(cuts))[start:]

@@ -39,11 +39,11 @@ def edited_in(plan: Plan) -> list[Edited]:
     """For the fixes that are in or go in."""
     known, found = plan.target.known, []
     for path in dict.fromkeys(path for unit in plan.units for path in unit.paths if path.endswith(".py")):
-        names = {unit.patch.name for unit in plan.units if known.to(unit.patch, path) is not None}
         try:
             file = plan.files.get(path)
             if not file or not file.base or file.is_stock:
                 continue
+            names = {unit.patch.name for unit in plan.units if known.to(unit.patch, path) is not None}
             written = any(write.name == file.name for write in plan.writes)
             edits = plan.record[file.name][0].edits if written and plan.record[file.name] else file.edits
             scopes = touched_functions(file.base, (edit for edit in edits if names.intersection(edit.owners)))

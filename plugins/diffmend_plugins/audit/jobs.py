@@ -112,7 +112,9 @@ def trace(script: str, flags: Sequence[object], scratch: Path, module: str, fold
     return probe.trace
 
 
-def watch(script: str, flags: Sequence[object], scratch: Path, module: str, model: Path, run: Run, output: Path) -> Course:
+def watch(
+    script: str, flags: Sequence[object], scratch: Path, module: str, model: Path, run: Run, output: Path
+) -> Course:
     generate_little()
     watcher = Watcher(import_module(module).MODEL)
     if run.launcher_precision:

@@ -25,7 +25,9 @@ def read_text_captions(images: Sequence[Any], repeats: int) -> list[str] | None:
     if not any(captions):
         return None
     count = sum(map(bool, captions))
-    warnings.warn(f"{count} of {len(paths)} images get their .txt caption, the rest the instance prompt.", stacklevel=2)
+    warnings.warn(
+        f"{count} of {len(paths)} images get their .txt caption, the rest the instance prompt.", stacklevel=2
+    )
     return [caption for caption in captions for _ in range(repeats)]
 
 

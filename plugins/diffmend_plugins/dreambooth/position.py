@@ -8,16 +8,18 @@ import warnings
 from typing import Any, Iterator
 
 import torch
-from accelerate.utils import gather_object
 
 
 class DataPosition:
     """Gives a resumed run the batches and the random numbers of an unbroken one, on every process."""
 
     def __init__(self, accelerator: Any, dataloader: Any) -> None:
-        self.accelerator, self.dataloader, self.size = accelerator, dataloader, len(dataloader)
-        self.run = {"format": 1, "size": [self.size, accelerator.num_processes, accelerator.gradient_accumulation_steps]}
-        self.position, self.states, self.loaded, self.gathered = 0, {}, {}, []
+        self.accelerator, self.dataloader, self.size, self.position = accelerator, dataloader, len(dataloader), 0
+        sizes = [self.size, accelerator.num_processes, accelerator.gradient_accumulation_steps]
+        self.run = {"format": 1, "sizes": sizes}
+        self.states: dict[int, Any] = {}
+        self.loaded: dict[int, Any] = {}
+        self.gathered: list[Any] = []
         accelerator.register_save_state_pre_hook(self.save)
         accelerator.register_load_state_pre_hook(self.load)
 
@@ -43,7 +45,9 @@ class DataPosition:
         return {self.position: (random.getstate(), torch.get_rng_state(), *gpu_states)}
 
     def gather(self) -> None:
-        self.gathered = gather_object([{**self.states, **self.random_state()}])
+        self.gathered = [{**self.states, **self.random_state()}] * self.accelerator.num_processes
+        if len(self.gathered) > 1 and torch.distributed.is_initialized():
+            torch.distributed.all_gather_object(self.gathered, self.gathered[0])
 
     def save(self, models: Any, weights: Any, folder: str) -> None:
         states = self.gathered or [{**self.states, **self.random_state()}] * self.accelerator.num_processes
@@ -55,7 +59,8 @@ class DataPosition:
         file = os.path.join(folder, "data_position.pt")
         saved = torch.load(file, weights_only=True) if os.path.exists(file) else {}
         if saved.get("run") != self.run:
-            return warnings.warn(f"{folder} has no position in these batches, so its epoch starts again.", stacklevel=1)
+            warnings.warn(f"{folder} has no position in these batches, so its epoch starts again.", stacklevel=1)
+            return
         self.loaded = saved["states"][self.accelerator.process_index]
         for _ in range(max(self.loaded) // self.size):  # a sampler may keep a state of its own
             list(self.dataloader.batch_sampler or ())

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from diffmend.planning import Selection
 from diffmend_plugins.audit.tasks.dreambooth_jobs import SCENARIOS
 from diffmend_plugins.audit.whole_jobs import Runs
 from tests.upstream.diffusers_examples.test_dreambooth_patched import path
@@ -63,3 +64,16 @@ def test_a_stock_checkpoint_resumes_as_it_did(trees, auditor, tmp_path, name):
     assert "its epoch starts again" in patched.output
     unbroken = auditor.watched(auditor.subject(script, path(name)), job, Runs(auditor.scratch)).reference[0]
     assert unbroken.steps == seen["stock"].reference[0].steps
+
+
+@pytest.mark.parametrize(
+    ("crash", "name", "silent"),
+    [
+        ("launcher-fp16", "lora_ideogram4", "validation-dtype"),
+        ("launcher-fp16", "lora_sd15_advanced", "token-dtype"),
+        ("resume-encoders", "lora_sd3", "resume-position"),
+        ("stray-files", "lora_sdxl", "caption-column"),
+    ],
+)
+def test_a_crash_is_not_mended_without_the_silent_fault_behind_it(trees, crash, name, silent):
+    assert path(name) in Selection(only=[crash]).to_apply(trees.target)[silent]

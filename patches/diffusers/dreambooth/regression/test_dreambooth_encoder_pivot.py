@@ -23,7 +23,9 @@ class TestEncoderPivot(ExamplesTestsAccelerate):
     def test_the_encoder_stops_at_its_share(self, tmp_path):
         self.train(tmp_path)
 
-        half, last = (load_file(tmp_path / f"checkpoint-{step}" / "pytorch_lora_weights.safetensors") for step in [2, 4])
+        half, last = (
+            load_file(tmp_path / f"checkpoint-{step}" / "pytorch_lora_weights.safetensors") for step in [2, 4]
+        )
         names = [name for name in half if name.startswith("text_encoder")]
         assert names
         assert all(half[name].equal(last[name]) for name in names), "the text encoder is still trained"

@@ -21,7 +21,9 @@ class TestResumeAdapter(ExamplesTestsAccelerate):
 
     def test_a_resumed_run_goes_on_learning(self, tmp_path):
         self.train(tmp_path)
-        unbroken = {name: weight.clone() for name, weight in load_file(tmp_path / "pytorch_lora_weights.safetensors").items()}
+        unbroken = {
+            name: weight.clone() for name, weight in load_file(tmp_path / "pytorch_lora_weights.safetensors").items()
+        }
         self.train(tmp_path, "--resume_from_checkpoint checkpoint-2")
 
         resumed = load_file(tmp_path / "pytorch_lora_weights.safetensors")

@@ -22,7 +22,9 @@ class TestResumeEncoders(ExamplesTestsAccelerate):
 
     def test_resuming_a_trained_text_encoder(self, tmp_path):
         self.train(tmp_path)
-        unbroken = {name: weight.clone() for name, weight in load_file(tmp_path / "text_encoder" / "model.safetensors").items()}
+        unbroken = {
+            name: weight.clone() for name, weight in load_file(tmp_path / "text_encoder" / "model.safetensors").items()
+        }
         self.train(tmp_path, "--resume_from_checkpoint checkpoint-2")
 
         resumed = load_file(tmp_path / "text_encoder" / "model.safetensors")

@@ -21,7 +21,9 @@ class TestResumePosition(ExamplesTestsAccelerate):
 
     def test_resuming_in_the_middle_of_an_epoch(self, tmp_path):
         self.train(tmp_path)
-        unbroken = {name: weight.clone() for name, weight in load_file(tmp_path / "pytorch_lora_weights.safetensors").items()}
+        unbroken = {
+            name: weight.clone() for name, weight in load_file(tmp_path / "pytorch_lora_weights.safetensors").items()
+        }
         self.train(tmp_path, "--resume_from_checkpoint checkpoint-1")
 
         resumed = load_file(tmp_path / "pytorch_lora_weights.safetensors")

@@ -21,7 +21,9 @@ class TestResumeTokens(ExamplesTestsAccelerate):
 
     def test_a_checkpoint_brings_its_tokens_back(self, tmp_path):
         self.train(tmp_path)
-        unbroken = {name: weight.clone() for name, weight in load_file(tmp_path / f"{tmp_path.name}_emb.safetensors").items()}
+        unbroken = {
+            name: weight.clone() for name, weight in load_file(tmp_path / f"{tmp_path.name}_emb.safetensors").items()
+        }
         self.train(tmp_path, "--resume_from_checkpoint checkpoint-2")
 
         resumed = load_file(tmp_path / f"{tmp_path.name}_emb.safetensors")
