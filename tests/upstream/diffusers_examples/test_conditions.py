@@ -7,14 +7,41 @@ import pytest
 
 from diffmend.scan import Group, scripts_in, values_of
 from diffmend.workspace import Tree
-from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
+from diffmend_plugins.audit.tasks import dreambooth, dreambooth_jobs
 from tests.engine.project import ROOT
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
-HEAD, _, *ROWS = re.search(r"(?ms)^\| before \| plain.*?\n\n", (ROOT / "docs/dreambooth.md").read_text("utf-8"))[
-    0
-].split("\n")[:-2]
-CENSUS = {row.split("`")[1]: dict(zip(HEAD.split(" | ")[1:-1], row.split(" | ")[1:])) for row in ROWS}
+SCENARIOS = {**dreambooth.SCENARIOS, **dreambooth_jobs.SCENARIOS}
+
+
+def table_in(page):
+    head, _, *rows = re.search(r"(?ms)^\| before \| .*?\n\n", (ROOT / page).read_text("utf-8"))[0].split("\n")[:-2]
+    return {row.split("`")[1]: dict(zip(head.split(" | ")[1:-1], row.split(" | ")[1:])) for row in rows}
+
+
+JOBS = table_in("docs/dreambooth-jobs.md")
+CENSUS = {name: {**marks, **JOBS[name]} for name, marks in table_in("docs/dreambooth.md").items()}
+
+
+def command_of(scenario, data, options):
+    launcher, flags = ["torchrun", f"--nproc_per_node={scenario.ranks}"], scenario.flags(data, options)
+    run = getattr(scenario, "run", None)
+    if run and run.launcher_precision:
+        launcher = ["accelerate", "launch", "--num_processes=1", f"--mixed_precision={run.launcher_precision}"]
+    if run and run.resumes_at:
+        flags += ["--resume_from_checkpoint", "/other/checkpoint-2" if run.by_path else "latest"]
+    return launcher, list(map(str, ["--pretrained_model_name_or_path", "model", "--output_dir", "/out", *flags]))
+
+
+def facts_of_job(job, data):
+    batches = job.images // job.ranks
+    return {
+        **facts_of(dreambooth.Scenario(job.name, job.about, batch=1, ranks=job.ranks), data),
+        "a folder of images holds another file": job.run.strays,
+        "the checkpoint lies outside --output_dir": job.run.by_path,
+        "the checkpoint lies in the middle of an epoch": bool(job.stop % -(-batches // job.accumulation)),
+        "the run reaches --checkpointing_steps": bool(job.stop),
+    }
 
 
 def facts_of(scenario, data):
@@ -24,6 +51,8 @@ def facts_of(scenario, data):
     return {
         "do_edm_style_training": scenario.name == "edm",  # which a model with an EDM scheduler turns on too
         "there are more class than instance images": data.class_images > data.instance_images,
+        "the class images have another size than the instance images": bool(data.class_height),
+        "the run reaches --checkpointing_steps": False,
         "class images have yet to be generated": False,
         "a folder of images holds another file": False,
         "a source image has no pixel darker than mid-grey": data.sources == "bright",
@@ -49,10 +78,12 @@ def test_a_faulty_scenario_is_listed_and_a_sound_one_is_not(trees, name):
     for key, mark in ((key, mark) for key, mark in CENSUS[name].items() if mark):
         scenario = SCENARIOS[key]
         data = scenario.data(Path("data"), options)
-        flags = ["--pretrained_model_name_or_path", "model", "--output_dir", "/out", *scenario.flags(data, options)]
-        values = values_of(source, ["torchrun", f"--nproc_per_node={scenario.ranks}"], list(map(str, flags)))
-        (script,) = scripts_in(plan, files, {**values, **facts_of(scenario, data)})
+        values = values_of(source, *command_of(scenario, data, options))
+        is_job = key in dreambooth_jobs.SCENARIOS
+        (script,) = scripts_in(plan, files, {**values, **(facts_of_job if is_job else facts_of)(scenario, data)})
         listed = {each.patch: each.certain for each in script.findings}
+        if "--max_grad_norm" not in scenario.flags(data, options):  # without which no check sees the clipping
+            listed.pop("clip-trained", None)
         cures = [patch for patch in listed if listed[patch] and trees.target.patches[patch].cures_in(path, key)]
         if listed if mark == "ok" else not cures:
             wrong[key] = mark, listed
