@@ -62,6 +62,12 @@ def words_read(sites: list[Site], part: FilePatch) -> set[str]:
     return read - made
 
 
+def words_read_already(sites: list[Site]) -> set[str]:
+    """Those that the code which goes reads too, so that they are there."""
+    effects = (effects_of(change, site.match.found)[0] for site, _, change in _changes(sites) if site.match)
+    return {word for effect in effects for value in effect.reads for word in value[1:]}
+
+
 def names_removed(sites: list[Site]) -> set[str]:
     """The names, attributes and keys that the old code sets and the new code does not."""
     old: set[str] = set()

@@ -123,7 +123,7 @@ def _checked(part: FilePatch, source: Source, sites: list[Site], known: Sequence
     if known is None:
         names.check_flags(source, sites, words)
     else:
-        refuse_missing_words(source, sites, words, known)
+        refuse_missing_words(source, sites, words - names.words_read_already(sites), known)
         if not is_stock:
             refuse_strangers(source, steps_at(sites, part), known)
     edits = [edit for site in sites for edit in site.edits]

@@ -23,12 +23,12 @@ class DataPosition:
         accelerator.register_save_state_pre_hook(self.save)
         accelerator.register_load_state_pre_hook(self.load)
 
-    def batches(self, epoch: int) -> Iterator[Any]:
+    def batches(self, dataloader: Any, epoch: int) -> Iterator[Any]:
         """Yields None for each batch that was trained on before the checkpoint."""
         self.position = epoch * self.size
         done = max(self.loaded) if self.position in self.loaded else 0
         self.states = first = self.random_state()
-        for batch in self.dataloader:
+        for batch in dataloader:
             self.position += 1
             yield batch if self.position > done else None
             self.states = {**first, **self.random_state()}  # the loader reads one batch ahead
