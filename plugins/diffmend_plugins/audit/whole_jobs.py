@@ -31,7 +31,7 @@ class Runs:
         def made(run: Run, *more: object, output: Path | None = None) -> tuple[Path, list[Course]]:
             flags = [*scenario.flags_of(run, data, options), *more]
             key = (tuple(flags), run._replace(switches=(), like=""), scenario.ranks)
-            if key not in self._made:
+            if key not in self._made or run.resumes_at:
                 output = output or self._output()
                 try:
                     with _strays(data, run.strays):

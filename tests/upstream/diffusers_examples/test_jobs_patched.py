@@ -14,8 +14,8 @@ from tests.upstream.matrix import thorough
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
 SAVE = "        transformer_lora_layers = get_peft_model_state_dict(transformer)\n"
 PLANTS = {
-    "a lost tensor": ("lora_lumina2", "valid", SAVE, f"{SAVE}        transformer_lora_layers.popitem()\n", "1 of .* not in the output"),
-    "another name": ("lora_lumina2", "valid", SAVE, f"{SAVE}        transformer_lora_layers = {{}} | transformer_lora_layers; transformer.set_adapters('default', 2)\n", "predicts otherwise"),
+    "other tensors": ("lora_lumina2", "valid", SAVE, f"{SAVE}        transformer_lora_layers = {{key: 2 * each for key, each in transformer_lora_layers.items()}}\n", "tensors are not in the output"),
+    "another scale": ("lora_lumina2", "valid", SAVE, f"{SAVE}        transformer.set_adapters('default', 2)\n", "predicts otherwise"),
     "an untrained model": ("lora_lumina2", "valid", "transformer=accelerator.unwrap_model(transformer),", "", "without the trained weights"),
     "a new seed": ("lora_lumina2", "valid", "    pipeline.set_progress_bar_config(disable=True)\n\n", "    set_seed(0)\n", "step 3 on.*does not validate"),
     "a skipped epoch": ("lora_lumina2", "valid", "epoch % args.validation_epochs == 0", "epoch", "no picture is drawn after step 2"),
