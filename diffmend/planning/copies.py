@@ -84,7 +84,7 @@ def unpatched_copies(plan: Plan, names: list[str] | None = None) -> Iterator[tup
     for name in sorted(set(_scripts(tree, parts) if names is None else names).difference(target.paths)):
         with suppress(Conflict):
             source = _read(tree, name)
-            paths = [path for path in _closest(marks, source) if path in parts]
+            paths = [path for path in _closest(marks, source) if path in parts and _has_signs(source.text, target)]
             # Where several scripts get the same fixes, the one in the copy's folder is the likeliest original.
             paths.sort(key=lambda path: posixpath.dirname(path) != posixpath.dirname(name))
             for path in paths:
@@ -121,7 +121,10 @@ def _recognised(source: Source, target: Target) -> list[str]:
     if named and (not others or set(named) & set(closest)):
         found = named
     else:
-        found = _best(source, [*named, *others], target)
+        # Some fixes fit any trainer, so a namesake that lacks a mark gives way to a script that has all of its own.
+        present = _marks_in(marks, source)
+        likely = [path for path in named if marks.get(path, present) <= present or not marks[others[0]] <= present]
+        found = _best(source, [*likely, *others], target)
         found = [path for path in others if path in found] or found or named
     return found + (_rivals(source, found[0], marks) if len(found) == 1 and found[0] in marks else [])
 

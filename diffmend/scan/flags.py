@@ -6,7 +6,7 @@ import argparse
 import ast
 from contextlib import suppress
 from itertools import takewhile
-from typing import Any, Callable, Mapping, Sequence
+from typing import Any, Callable, Iterator, Mapping, Sequence
 
 from diffmend.syntax.source import Source
 from diffmend.system.launcher import Parser, settings_of
@@ -34,8 +34,7 @@ def values_of(source: Source, launcher: Sequence[str], arguments: Sequence[str])
     for word in [word for word in unknown if word.startswith("$")][:1]:
         log.info(f"note: {word} may stand for any flags; write them out for a sure answer")
         values = {name: value for name, value in values.items() if value != parser.get_default(name)}
-    for name in _changed(nodes, values):
-        values.pop(name, None)
+    values = _as_the_script_leaves(values, nodes)
     if any(map(_overrides, calls)):
         values = {}
     settings = settings_of(launcher)
@@ -59,18 +58,38 @@ def _parse(parser: Parser, arguments: Sequence[str]) -> tuple[argparse.Namespace
     return flags, unknown
 
 
-def _changed(nodes: Sequence[ast.AST], values: Mapping[str, object]) -> set[str]:
-    """The flags to which the script itself may give another value."""
-    idle = set()
-    for node in (node for node in nodes if isinstance(node, ast.Assign)):
-        target = node.targets[0]
-        if isinstance(target, ast.Attribute) and target.attr in values:
-            # `args.prompt = args.prompt.replace(...)` cannot run on None.
+def _as_the_script_leaves(values: Mapping[str, object], nodes: Sequence[ast.AST]) -> dict[str, object]:
+    """Without the flags to which the script itself may give another value."""
+    sets = [
+        node for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) and _flag(node)
+    ]
+    off = {name for name, value in values.items() if not value}.difference(node.attr for node in sets)
+    idle: set[ast.AST] = set()
+    left = dict(values)
+    for node in nodes:
+        if isinstance(node, ast.If):
+            idle.update(_idle_under(node, off))
+        elif isinstance(node, ast.Assign) and (name := _flag(node.targets[0])) in values:
             owner = getattr(getattr(node.value, "func", None), "value", None)
-            needs_itself = values[target.attr] is None and getattr(owner, "attr", "") == target.attr
-            if needs_itself or _literal(node.value) == values[target.attr]:
-                idle.add(target)
-    return {node.attr for node in nodes if isinstance(node, ast.Attribute) and _is_set(node) and node not in idle}
+            if _flag(owner) == name and isinstance(values[name], (str, type(None))):
+                left[name] = values[name] and f"${name}"  # after `.replace(...)` it is given still, in unknown words
+                idle.add(node.targets[0])
+            elif _literal(node.value) == values[name]:
+                idle.add(node.targets[0])
+    changed = {node.attr for node in sets if node not in idle}
+    return {name: value for name, value in left.items() if name not in changed}
+
+
+def _idle_under(branch: ast.If, off: set[str]) -> Iterator[ast.AST]:
+    """What a flag that is off keeps from running, and a flag's withdrawal if what it names is not found."""
+    test = branch.test
+    parts = test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And) else [test]
+    needed = set(map(_flag, parts)) - {""}
+    for statement in branch.body if needed else ():
+        for node in (node for node in ast.walk(statement) if isinstance(node, ast.Assign)):
+            withdraws = node is not statement and _flag(test) == _flag(node.targets[0])
+            if needed & off or (withdraws and _literal(node.value) is None):
+                yield from node.targets
 
 
 def _parser_of(name: str, calls: Sequence[ast.Call]) -> Parser:
@@ -137,8 +156,11 @@ def _called(call: ast.Call) -> str:
     return str(getattr(call.func, "attr", "") or getattr(call.func, "id", ""))
 
 
-def _is_set(node: ast.Attribute) -> bool:
-    return isinstance(node.ctx, ast.Store) and getattr(node.value, "id", getattr(node.value, "attr", "")) in _HOLDERS
+def _flag(node: ast.AST | None) -> str:
+    """The name in `args.name`, or none."""
+    if not isinstance(node, ast.Attribute):
+        return ""
+    return node.attr if getattr(node.value, "id", getattr(node.value, "attr", "")) in _HOLDERS else ""
 
 
 def _overrides(call: ast.Call) -> bool:

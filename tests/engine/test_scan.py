@@ -439,10 +439,28 @@ def test_a_flag_with_its_negation(scan):
     assert (scan.met("python mine.py"), scan.met("python mine.py --no-with_prior")) == (["order"], [])
 
 
-def test_a_flag_that_the_script_only_rewrites_stays_unset(scan):
+def test_a_flag_that_the_script_only_rewrites_stays_as_given(scan):
     scan.patch("order", "swapped", "ordered", "silent", "When: prompt")
     scan.write("mine.py", STOCK + "if args.prompt:\n    args.prompt = args.prompt.strip()\n")
-    assert (scan.met("python mine.py"), scan.met("python mine.py --prompt a")) == ([], ["order?"])
+    assert (scan.met("python mine.py"), scan.met("python mine.py --prompt a")) == ([], ["order"])
+
+
+def test_a_rewritten_flag_has_unknown_words(scan):
+    scan.patch("order", "swapped", "ordered", "silent", 'When: prompt == "a"')
+    scan.write("mine.py", STOCK + "if args.prompt:\n    args.prompt = args.prompt.strip()\n")
+    assert scan.met("python mine.py --prompt a") == ["order?"]
+
+
+def test_a_flag_that_is_off_sets_no_other(scan):
+    scan.patch("order", "swapped", "ordered", "silent", "When: prompt")
+    scan.write("mine.py", STOCK + "if args.with_prior:\n    args.prompt = guess()\n")
+    assert (scan.met("python mine.py"), scan.met("python mine.py --with_prior")) == ([], ["order?"])
+
+
+def test_a_flag_that_the_script_may_withdraw_counts_as_given(scan):
+    scan.patch("order", "swapped", "ordered", "silent", "When: prompt")
+    scan.write("mine.py", STOCK + "if args.prompt:\n    if missing():\n        args.prompt = None\n")
+    assert (scan.met("python mine.py"), scan.met("python mine.py --prompt a")) == ([], ["order"])
 
 
 def test_may_says_what_it_depends_on(scan):

@@ -53,6 +53,7 @@ def facts_of(scenario, data):
         "there are more class than instance images": data.class_images > data.instance_images,
         "the class images have another size than the instance images": bool(data.class_height),
         "the run reaches --checkpointing_steps": False,
+        "the VAE has force_upcast": False,  # it stands for one that overflows, which the audit's does not
         "class images have yet to be generated": False,
         "a folder of images holds another file": False,
         "a source image has no pixel darker than mid-grey": data.sources == "bright",

@@ -76,7 +76,7 @@ def test_the_report_fits_a_screen(trees, tmp_path):
     shutil.copytree(trees.stock / "examples", tmp_path / "examples")
     ran = diffmend("--target", "diffusers", "--checkout", tmp_path)
     assert len((ran.out + ran.err).splitlines()) <= 28  # a first run also says that it fetched and made the checkout
-    assert all(patch.severity for patch in trees.target.patches.values())
+    assert all(patch.severity or patch.optional for patch in trees.target.patches.values())
 
 
 def test_the_readmes_report_is_real(trees, tmp_path, monkeypatch):

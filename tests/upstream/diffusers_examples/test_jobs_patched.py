@@ -12,7 +12,7 @@ from tests.upstream.diffusers_examples.test_dreambooth_patched import path
 from tests.upstream.matrix import thorough
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
-SAVE = "        transformer_lora_layers = get_peft_model_state_dict(transformer)\n"
+SAVE = "get_peft_model_state_dict(transformer)\n"
 PLANTS = {
     "other tensors": ("lora_lumina2", "valid", SAVE, f"{SAVE}        transformer_lora_layers = {{key: 2 * each for key, each in transformer_lora_layers.items()}}\n", "tensors are not in the output"),
     "another scale": ("lora_lumina2", "valid", SAVE, f"{SAVE}        transformer.set_adapters('default', 2)\n", "predicts otherwise"),

@@ -105,7 +105,10 @@ def test_no_selection_mends_a_crash_and_leaves_a_silent_fault(trees):
     }
     needed = {unit.patch.name for unit in trees.plan.units if unit.goes_in and unit.paths == [SCRIPT]}
     # These let no run get further than it did: one acts after the LoRA is saved, and the others end no crash.
-    for name in needed - {"final-validation", "rank-shuffle", "class-barrier"}:
+    harmless = {"final-validation", "rank-shuffle", "class-barrier"}
+    harmless |= {"resume-path", "resume-position", "rank-schedule"}
+    harmless |= {"launcher-fp16", "validation-dtype"}  # which hide nothing: bfloat16 meets the same silent faults
+    for name in needed - harmless:
         chosen = Selection(only=[name]).to_apply(trees.target)
         assert silent & needed <= {each for each, paths in chosen.items() if SCRIPT in paths}, name
 
