@@ -59,8 +59,8 @@ def applied_at(source: Source, shape: Shape | Anchor) -> int:
     return int(new_nodes[0].lineno) if new_nodes else matches[0].scope.line
 
 
-def site_of(source: Source, variants: list[Shape | Anchor]) -> Site:
-    """The one place where one variant matches."""
+def site_of(source: Source, variants: list[Shape | Anchor]) -> Site | None:
+    """The one place where one variant matches, if there is any."""
     sites: dict[object, Site] = {}
     lacks = [shape for shape in variants if isinstance(shape, Anchor) and shape.lacking]
     for shape in (shape for shape in variants if shape not in lacks):
@@ -71,9 +71,7 @@ def site_of(source: Source, variants: list[Shape | Anchor]) -> Site:
         listed = ", ".join(map(str, lines[:5])) + ", ..." * (len(lines) > 5)
         raise source.conflict(lines[0], f"the patch fits in {len(sites)} ways (lines {listed}), and must fit in one")
     if not sites:
-        for shape in (shape for shape in lacks if line_of(source, shape)):
-            return Site(shape, 1, [])
-        raise _miss(source, variants)
+        return next((Site(shape, 1, []) for shape in lacks if line_of(source, shape)), None)
     (site,) = sites.values()
     if isinstance(site.shape, Shape):
         _refuse_remains(source, site.shape)
@@ -134,7 +132,7 @@ def _joined(edits: list[Edit]) -> list[Edit]:
     return joined
 
 
-def _miss(source: Source, variants: list[Shape | Anchor]) -> Conflict:
+def miss(source: Source, variants: list[Shape | Anchor]) -> Conflict:
     if isinstance(variants[0], Anchor):
         return misses.nearest_line(source, [line.text for line in variants[0].lines if line.sign != "+"])
     return misses.nearest_miss(source, [shape for shape in variants if isinstance(shape, Shape)])

@@ -22,7 +22,7 @@ class Fit(NamedTuple):
     state: str
     detail: str = ""
     edits: Sequence[Edit] = ()
-    removed: Collection[str] = ()  # names that the edits leave without their definition
+    removed: Collection[str] = ()  # names that the edits leave without their definition, in an edited file
 
 
 def fit(part: FilePatch, source: Source | None, known: Sequence[str] | None = None, is_stock: bool = False) -> Fit:
@@ -80,6 +80,13 @@ def locate(part: FilePatch, source: Source) -> list[Site] | Fit:
         raise
 
 
+def _without_site(part: FilePatch, source: Source, variants: list[Shape | Anchor]) -> Fit:
+    featureless = _featureless(part, source)
+    if not featureless:
+        raise hunks.miss(source, variants)
+    return featureless
+
+
 def _featureless(part: FilePatch, source: Source) -> Fit | None:
     lacking = (name for name, words in part.features.items() if hunks.lacks(source, words))
     return next((Fit(NOT_NEEDED, f"this script has no {name}") for name in lacking), None)
@@ -111,7 +118,12 @@ def _locate(part: FilePatch, source: Source) -> list[Site] | Fit:
         line = hunks.line_of(source, shape)
         if line:
             raise source.conflict(line, note or "this code has a fix of its own; take it out, or skip the patch")
-    sites = [hunks.site_of(source, variants) for variants in part.hunks]
+    sites = []
+    for variants in part.hunks:
+        site = hunks.site_of(source, variants)
+        if not site:
+            return _without_site(part, source, variants)
+        sites.append(site)
     if sites and not any(site.edits for site in sites):
         return Fit(NOT_NEEDED, f"{source.path}:{sites[0].line}: mended already")
     return sites
@@ -128,7 +140,9 @@ def _checked(part: FilePatch, source: Source, sites: list[Site], known: Sequence
             refuse_strangers(source, steps_at(sites, part), known)
     edits = [edit for site in sites for edit in site.edits]
     edits += imports.provide(source, part.needs, min((edit.start for edit in edits), default=len(source.text)))
-    return Fit(PENDING, "", edits, names.names_removed(sites)) if edits else Fit(APPLIED if part.edits else NOT_NEEDED)
+    if not edits:
+        return Fit(APPLIED if part.edits else NOT_NEEDED)
+    return Fit(PENDING, "", edits, () if is_stock else names.names_removed(sites))
 
 
 def _is_idle(source: Source, variants: list[Shape | Anchor]) -> bool:

@@ -56,6 +56,7 @@ def _doubts(unit: Unit, met: Answer, code: str) -> list[str]:
     doubts = []
     if met.holds is None:
         spelt = {"ranks": "the number of processes", "launcher": "the launcher"}
+        spelt["launcher_precision"] = "the launcher's mixed precision"
         spelt.update({each: f"what the script sets --{each} to" for each in re.findall(r"args\.(\w+)=(?!=)", code)})
         names = [spelt.get(each, f"--{each}") for each in met.hinges_on if each.isidentifier()]
         names += [f"whether {each}" for each in met.hinges_on if not each.isidentifier()]

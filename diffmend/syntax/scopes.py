@@ -10,6 +10,7 @@ from diffmend.syntax.nodes import DEFINITIONS, FUNCTIONS, blocks, own_nodes, par
 from diffmend.syntax.source import Source
 
 _BINDING_NOTHING = (ast.Constant, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.Lambda)
+_BINDING_BY_WALRUS = (ast.Expr, ast.Call, ast.Attribute, ast.Subscript, ast.Compare, ast.BoolOp, ast.BinOp, ast.IfExp)
 
 
 class Place(NamedTuple):
@@ -34,7 +35,7 @@ def places(source: Source, block: list[ast.stmt]) -> list[Place]:
     return found
 
 
-def assigned(nodes: Iterable[ast.AST]) -> Iterator[str]:
+def assigned(nodes: Iterable[ast.AST], barren: tuple[type, ...] = _BINDING_NOTHING) -> Iterator[str]:
     """The names that these statements bind in the scope where they stand."""
     for node in nodes:
         if isinstance(node, DEFINITIONS):
@@ -44,10 +45,10 @@ def assigned(nodes: Iterable[ast.AST]) -> Iterator[str]:
         elif isinstance(node, ast.Name):
             if isinstance(node.ctx, ast.Store):
                 yield node.id
-        elif not isinstance(node, _BINDING_NOTHING):
+        elif not isinstance(node, barren):
             if isinstance(node, ast.ExceptHandler) and node.name:
                 yield node.name
-            yield from assigned(ast.iter_child_nodes(node))
+            yield from assigned(ast.iter_child_nodes(node), barren)
 
 
 class Scope:
@@ -75,7 +76,8 @@ class Scope:
 
     @cached_property
     def bound(self) -> set[str]:
-        return {*assigned(self.body), *self.parameters}
+        barren = _BINDING_NOTHING if ":=" in self.text else _BINDING_NOTHING + _BINDING_BY_WALRUS
+        return {*assigned(self.body, barren), *self.parameters}
 
     def binding(self, name: str) -> Scope | None:
         """The scope whose name code in this one would read."""
@@ -126,4 +128,6 @@ def forget(source: Source) -> None:
 
 def named(source: Source, name: str) -> list[Scope]:
     """The scopes whose dotted name ends in `name`."""
-    return [scope for scope in top_level(source).walk() if scope.name.endswith(f".{name}")]
+    found: list[Scope] = source.memo.setdefault((Scope, name), [])
+    found[:] = found or [scope for scope in top_level(source).walk() if scope.name.endswith(f".{name}")]
+    return found
