@@ -111,9 +111,9 @@ class Watcher:
         parts = [part for part in pipeline.components.values() if isinstance(part, nn.Module)]
         held = set(rounded(weight for part in parts for weight in part.parameters()))
         stale = sum(each not in held for each in rounded(self.weights))
-        tokens = rounded(self.tokens)
-        rows = (row for vectors in self._looked_up for row in vectors.flatten(0, -2)) if tokens else ()
-        lacks_tokens = not set(rounded(rows)).issuperset(tokens)
+        widths = set(map(len, self.tokens))  # T5 also looks up a narrow vector for each pair of positions
+        rows = (row for vectors in self._looked_up if vectors.shape[-1] in widths for row in vectors.flatten(0, -2))
+        lacks_tokens = not set(rounded(rows)).issuperset(rounded(self.tokens))
         pixels = hashlib.sha1(result.images[0].tobytes()).hexdigest()
         self.course.pictures.append(Picture(len(self.course.steps), pixels, stale, lacks_tokens))
         self._looked_up.clear()
