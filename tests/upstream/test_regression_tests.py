@@ -72,6 +72,8 @@ FAILURES = {
     "validation-tokens": "AssertionError: the pipeline lacks the new tokens",
     "wrapped-models": "'DistributedDataParallel' object has no attribute",
 }
+# Another crash comes first on the stock script. The commits that they require mend that, and are in before the test runs.
+BEHIND_A_CRASH = {"resume-tokens", "token-dtype", "validation-dropout", "validation-tokens"}
 
 
 def test_every_regression_test_is_listed():
@@ -118,7 +120,8 @@ def test_it_fails_without_its_fix_and_passes_with_it(trees_of, problem, empty_hu
         == 0
     )
     *fixes, test_mail = map(str, sorted((out / problem).glob("*.patch")))
-    git(clone, "am", test_mail)
+    required, fixes = (fixes[:-1], fixes[-1:]) if problem in BEHIND_A_CRASH else ([], fixes)
+    git(clone, "am", *required, test_mail)
     test = git(clone, "show", "--format=", "--name-only")
     build_models(re.findall(r"hf-internal-testing/([\w-]+)", (clone / test).read_text()), clone)
     environment = {
