@@ -67,7 +67,7 @@ FAILURES = {
     "split-weights": SHAPES,
     "token-dtype": "AssertionError: the tokens are not trained",
     "validation-dropout": "AssertionError: T5 validates with dropout",
-    "validation-dtype": "AssertionError: the LoRA is in float16|unscale FP16",
+    "validation-dtype": "but got dtype c10::Half|unscale FP16",
     "validation-runs": "unexpected keyword argument 'keep_fp32_wrapper'",
     "validation-tokens": "AssertionError: the pipeline lacks the new tokens",
     "wrapped-models": "'DistributedDataParallel' object has no attribute",
