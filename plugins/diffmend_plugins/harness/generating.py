@@ -33,7 +33,7 @@ def generate_little() -> None:
         if type(pipeline) not in shrunk:
             shrunk.add(type(pipeline))
             around(type(pipeline), "__call__", generate)
+            # Offloading refuses a machine without a GPU. In old releases, the base class lacks it.
+            around(type(pipeline), "enable_model_cpu_offload", lambda _, own, **__: own.to(PartialState().device))
 
     after(DiffusionPipeline, "register_modules", shrink)
-    # Offloading refuses a machine without a GPU.
-    around(DiffusionPipeline, "enable_model_cpu_offload", lambda _, pipeline, **__: pipeline.to(PartialState().device))
