@@ -24,6 +24,8 @@ def fails(match, error="AssertionError", **options):
 
 @pytest.fixture
 def subject(auditor, tree, script):
+    if not (tree / script).exists():
+        pytest.skip(f"this release has no {script}")
     return lambda: auditor.subject(tree / script)
 
 
