@@ -159,8 +159,9 @@ def trees(request, trees_of, pin):
 def tree(request, trees, side, pin):
     """The folder of the stock or the patched tree."""
     script = request.node.callspec.params.get("script")
-    if script and pin and pin != trees.target.pin(None).label and not (trees.stock / script).exists():
-        pytest.skip(f"this older pin has no {script}")
+    is_older = request.node.get_closest_marker("at_commit") or (pin and pin != trees.target.pin(None).label)
+    if script and is_older and not (trees.stock / script).exists():
+        pytest.skip(f"this version of upstream has no {script}")
     if TREE in request.config.stash:
         return request.config.stash[TREE](trees, side, script)
     if side == "patched":

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 RELEASES = {
+    "v0.21.0": ("29f15673ed5c14e4843d7c837890910207f72129", "d84e98a8dea37c5c333c4d3c3a35148f5adcb7a5"),
     "v0.24.0": ("76c645d3a641c879384afcb43496f0b7db8cc5cb", "aaac9da1d90c6fa4873593a7169c25e8cab3cb3e"),
     "v0.27.0": ("cfa7c0a93df3384685ec927c6c67d0e8a91d862a", "44320dec26cd04bd08d63d090ea6229606517276"),
     "v0.29.0": ("39aa3909e8e2dfe30f4807aedaadf42c1d8b1a8f", "c44492619ee589fbb5e6c275dcdce2fec886e2f5"),

@@ -24,8 +24,6 @@ def fails(match, error="AssertionError", **options):
 
 @pytest.fixture
 def subject(auditor, tree, script):
-    if not (tree / script).exists():
-        pytest.skip(f"this release has no {script}")
     return lambda: auditor.subject(tree / script)
 
 
@@ -52,6 +50,14 @@ def edited_model(subject, folder, **vae_settings):
     config = folder / "vae/config.json"
     config.write_text(json.dumps({**json.loads(config.read_text()), **vae_settings}))
     return "--pretrained_model_name_or_path", folder
+
+
+@at("v0.21.0")
+@pytest.mark.scripts("lora_sdxl")
+@fails("crash.*Expected to have finished reduction")
+def test_two_ranks_train_the_text_encoders(assert_ok):
+    """Two ranks share out the images, each with its own prompt."""
+    assert_ok("r+enc")
 
 
 @at("v0.24.0")
