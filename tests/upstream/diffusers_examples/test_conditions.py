@@ -85,8 +85,6 @@ def test_a_faulty_scenario_is_listed_and_a_sound_one_is_not(trees, name):
         listed = {each.patch: each.certain for each in script.findings}
         if "--max_grad_norm" not in scenario.flags(data, options):  # without which no check sees the clipping
             listed.pop("clip-trained", None)
-        if is_job and data.sources == "bright":  # the fault is there, but a job does not look at the pixels
-            listed.pop("source-range", None)
         cures = [patch for patch in listed if listed[patch] and trees.target.patches[patch].cures_in(path, key)]
         if listed if mark == "ok" else not cures:
             wrong[key] = mark, listed

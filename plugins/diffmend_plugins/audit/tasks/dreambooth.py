@@ -82,20 +82,20 @@ class Scenario(NamedTuple):
     cached: bool = False  # with the latent cache and captions, where the script has them
     weighted: bool = False
     rare_shape: bool = False
-    bright_sources: bool = False
+    sources: str = ""  # "dark" or "bright", where the scenario is about source images
     ranks: int = 1
     seeded: bool = True
     class_images: int = 5  # where it has any
 
     def fits(self, options: Collection[str]) -> bool:
         needs = [*self.switches, *["--with_prior_preservation"] * self.prior, *["--caption_column"] * self.captions]
-        needs += ["--aspect_ratio_buckets"] * self.rare_shape + ["--cond_image_column"] * self.bright_sources
+        needs += ["--aspect_ratio_buckets"] * self.rare_shape + ["--cond_image_column"] * bool(self.sources)
         return all(flag in options for flag in needs) and not (self.weighted and _WEIGHTING.keys().isdisjoint(options))
 
     def data(self, folder: Path, options: Collection[str]) -> TracerData:
         # A script that has source images and no prior preservation cannot do without them.
         needs_sources = "--cond_image_column" in options and "--with_prior_preservation" not in options
-        sources = "bright" if self.bright_sources else "dark" if needs_sources else ""
+        sources = self.sources or "dark" * needs_sources
         has_captions = self.captions or sources or (self.cached and "--caption_column" in options)
         has_class_images = self.prior or (self.rare_shape and "--with_prior_preservation" in options)
         return TracerData(
@@ -152,7 +152,7 @@ _ALL = [
     Scenario("weight2", "the same at batch 2", images=3, prior=True, weighted=True),
     Scenario("edm", "prior preservation in EDM style", 1, 3, prior=True, switches=("--do_edm_style_training",)),
     Scenario("buckets", "one image of another shape; with class images, if it takes them", images=3, rare_shape=True),
-    Scenario("source", "bright source images, with the latent cache", images=4, cached=True, bright_sources=True),
+    Scenario("source", "bright source images, with the latent cache", images=4, cached=True, sources="bright"),
     Scenario("ranks", "two ranks, without a seed", batch=1, images=4, ranks=2, seeded=False),
     Scenario("r+cache", "two ranks; with the latent cache and captions, if it has them", 1, cached=True, ranks=2),
     Scenario("r+enc", "two ranks and a trained text encoder", batch=1, images=4, switches=_ENCODER, ranks=2),

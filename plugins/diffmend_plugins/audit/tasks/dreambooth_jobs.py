@@ -38,7 +38,7 @@ class Job(NamedTuple):
         needs = tuple(switch.partition("=")[0] for switch in self.run.switches)
         has_captions = _COLUMN in self.run.switches
         base = Scenario(self.name, self.about, 1, self.images, self.prior, has_captions, needs)
-        return base._replace(class_images=2, bright_sources=self.sources)
+        return base._replace(class_images=2, sources="dark" * self.sources)
 
     def fits(self, options: Collection[str]) -> bool:
         needs = ["--checkpointing_steps", "--resume_from_checkpoint"] * bool(self.stop)
