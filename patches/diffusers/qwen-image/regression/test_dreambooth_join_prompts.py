@@ -1,4 +1,6 @@
+import os
 import sys
+import tempfile
 
 
 sys.path.append("..")
@@ -9,13 +11,14 @@ class TestJoinPrompts(ExamplesTestsAccelerate):
     model = "hf-internal-testing/tiny-qwenimage-pipe"
     script = "examples/dreambooth/train_dreambooth_lora_qwen_image.py"
 
-    def test_prompts_of_unequal_length(self, tmp_path):
-        flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {tmp_path / "out"}
-            --instance_data_dir docs/source/en/imgs --instance_prompt sks --resolution 64
-            --max_sequence_length 48 --train_batch_size 2 --max_train_steps 2 --with_prior_preservation
-            --class_data_dir docs/source/en/imgs --class_prompt marionette --num_class_images 2
-            """.split()
-        run_command([*self._launch_args, self.script, *flags])
+    def test_prompts_of_unequal_length(self):
+        with tempfile.TemporaryDirectory() as out:
+            flags = f"""
+                --pretrained_model_name_or_path {self.model} --output_dir {out}
+                --instance_data_dir docs/source/en/imgs --instance_prompt sks --resolution 64
+                --max_sequence_length 48 --train_batch_size 2 --max_train_steps 2 --with_prior_preservation
+                --class_data_dir docs/source/en/imgs --class_prompt marionette --num_class_images 2
+                """.split()
+            run_command([*self._launch_args, self.script, *flags])
 
-        assert (tmp_path / "out" / "pytorch_lora_weights.safetensors").is_file()
+            assert os.path.isfile(os.path.join(out, "pytorch_lora_weights.safetensors"))
