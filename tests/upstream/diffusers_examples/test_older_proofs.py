@@ -73,6 +73,19 @@ def test_the_text_encoders_lora_is_saved(auditor, subject):
     assert any(" text_encoder." in key for key in trained)
 
 
+@at("v0.24.0")
+@pytest.mark.scripts("sdxl_advanced")
+@fails("the output has no tokens", behind=["first-lines"])
+def test_the_tokens_are_saved_without_a_push(auditor, subject):
+    """The output has the new tokens of both text encoders, as they were trained."""
+    scenario = SCENARIOS["ti+p"]._replace(batch=1, prior=False)
+    still = scenario._replace(switches=(*scenario.switches, "--text_encoder_lr=0"))
+    trained, untrained = (auditor.weights(subject(), each) for each in (scenario, still))
+    tokens = [key for key in trained if key.startswith("embeddings.safetensors")]
+    assert len(tokens) == 2, "the output has no tokens"
+    assert any(trained[key] != untrained[key] for key in tokens)
+
+
 @at("v0.27.0")
 @pytest.mark.scripts("sd15_advanced")
 @fails("unexpected keyword argument 'type'", "Unfit")
