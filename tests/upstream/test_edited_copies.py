@@ -10,6 +10,7 @@ import pytest
 
 from diffmend.patchfile import SOUND_RESULTS
 from tests.engine.project import diffmend
+from tests.upstream.diffusers_examples.releases import RELEASES
 from tests.upstream.matrix import thorough
 
 DATASET, TRAINER, EXTRACTOR = "dataset/dataset_cls.py", "train/train_pyramid_flow.py", "tools/extract_text_features.py"
@@ -256,3 +257,18 @@ def test_the_digests_are_up_to_date(trees_of, tmp_path, name, label):
     assert (ran.status, ran.err, json.loads(ran.out)["edited"]) == (0, "", [])
     results = [write for write in trees.plan.writes if write.name.endswith(".py")]
     assert all(trees.target.known.has(SOUND_RESULTS, write.name, write.new.decode()) for write in results)
+
+
+@pytest.mark.parametrize(
+    ("value", "state"), [("True", "not-needed"), ("args.train_text_encoder", "not-needed"), ("False", "conflict")]
+)
+def test_only_a_search_for_unused_weights_that_is_on_counts_as_the_fix(trees_of, tmp_path, value, state):
+    trees, path = trees_of("diffusers", RELEASES["v0.21.0"], ("skipped-layer",)), lora("sdxl")
+    last = "project_config=accelerator_project_config,"
+    text = swap(last, f"{last} kwargs_handlers=[ddp],")((trees.stock / path).read_text())
+    text = below("= ProjectConfiguration(", f"ddp = DistributedDataParallelKwargs(find_unused_parameters={value})")(
+        text
+    )
+    text = swap("import Accelerator", "import Accelerator, DistributedDataParallelKwargs")(text)
+    states = {each["name"]: each["state"] for each in Copy(trees, path, text, tmp_path).report["patches"]}
+    assert states["skipped-layer"] == state
