@@ -9,7 +9,7 @@ from typing import Dict, Iterable, List, Mapping, Sequence, Tuple
 from diffmend.errors import Conflict
 from diffmend.matching import Fit
 from diffmend.matching.names import words_read
-from diffmend.matching.state import locate, steps_at
+from diffmend.matching.state import locate, ties_at
 from diffmend.matching.strangers import defines, digests_of
 from diffmend.patchfile import STOCK_FILES, STOCK_FUNCTIONS, Target
 from diffmend.patchfile.known import text_digest
@@ -32,7 +32,7 @@ def learn(target: Target, path: str, versions: Iterable[str]) -> Rows:
                 sites = locate(part, source)
                 if isinstance(sites, Fit):
                     continue
-                rows[name] |= Counter(digest for digest, _, _ in digests_of(steps_at(sites, part)))
+                rows[name] |= Counter(digest for digest, _, _ in digests_of(ties_at(source, sites, part)))
                 rows[name] |= Counter(word for word in words_read(sites, part) if defines(source, word))
                 functions = touched_functions(source, [edit for site in sites for edit in site.edits])
                 rows[STOCK_FUNCTIONS] |= Counter({text_digest(STOCK_FUNCTIONS, scope.text) for scope in functions})

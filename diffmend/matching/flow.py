@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Dict, FrozenSet, Iterable, Iterator, NamedTuple
 
+from diffmend.matching.assumptions import TiedStatement
 from diffmend.matching.fingerprint import ORIGIN, USE, WHOLE
 from diffmend.matching.steps import Step
 from diffmend.matching.switches import Switches, switches_in
@@ -34,13 +35,16 @@ class _Changed(NamedTuple):
     switches: Switches
 
 
-def ties_of(steps: list[Step]) -> dict[ast.stmt, Tie]:
+def ties_of(steps: list[Step], declared: Iterable[TiedStatement]) -> dict[ast.stmt, Tie]:
+    """`declared` are the statements that the patch itself says are tied to it."""
     flow = _Flow(steps)
     for scope in dict.fromkeys(step.scope for step in steps):
         flow.follow(scope)
     for step in steps:
         flow.look_around(step)
     flow.follow_aliases()
+    for each in declared:
+        flow.tie(each.scope, each.node, USE, each.reason, each.word)
     return flow.ties
 
 
@@ -61,7 +65,7 @@ class _Flow:
             self._at.setdefault(step.node, []).append(step)
         self._gone = {node for step in steps for node in step.removed if not step.is_partial}
 
-    def _tie(self, scope: Scope, node: ast.stmt, depth: str, reason: str, name: str = "") -> None:
+    def tie(self, scope: Scope, node: ast.stmt, depth: str, reason: str, name: str = "") -> None:
         known = self.ties.setdefault(node, Tie(scope, depth, reason, frozenset([name]), [], []))
         if _BY_DEPTH.index(depth) < _BY_DEPTH.index(known.depth):
             self.ties[node] = known._replace(depth=depth, reason=reason, names=frozenset([name]))
@@ -69,12 +73,12 @@ class _Flow:
             self.ties[node] = known._replace(names=known.names | {name})
 
     def _use(self, scope: Scope, node: ast.stmt, value: Value) -> None:
-        self._tie(scope, node, USE, f"uses `{spelt(value)}`, which the fix changes", _name_in(value))
+        self.tie(scope, node, USE, f"uses `{spelt(value)}`, which the fix changes", _name_in(value))
         self._uses.setdefault(node, value)
 
     def _origin(self, scope: Scope, node: ast.stmt, value: Value) -> None:
         if not isinstance(node, (ast.Import, ast.Delete)):  # neither gives a name another meaning
-            self._tie(scope, node, ORIGIN, f"sets `{spelt(value)}`, which the fix relies on", value[0])
+            self.tie(scope, node, ORIGIN, f"sets `{spelt(value)}`, which the fix relies on", value[0])
 
     def follow(self, scope: Scope) -> None:
         own = [step for step in self.steps if step.scope is scope]
@@ -160,14 +164,14 @@ class _Flow:
         scope = step.scope
         for part in step.removed:
             node = step.node if step.is_partial else part
-            self._tie(scope, node, WHOLE, "holds code that the fix would take out")
+            self.tie(scope, node, WHOLE, "holds code that the fix would take out")
             self.ties[node].blank.extend(step.carried)
             self.ties[node].parts.extend(head(part) if part is step.node and step.is_partial else [part])
         for node in step.governed:
-            self._tie(scope, node, USE, "depends on code that the fix changes")
+            self.tie(scope, node, USE, "depends on code that the fix changes")
         for node in step.around if step.is_insertion and step.heeds_conditions else ():
             if isinstance(node, ast.If):
-                self._tie(scope, node, ORIGIN, "decides whether the fix's new lines run")
+                self.tie(scope, node, ORIGIN, "decides whether the fix's new lines run")
         for value in sorted(step.inputs):
             for other, place in _makers_elsewhere(scope, value):
                 self._origin(other, place.node, value)
@@ -180,7 +184,7 @@ class _Flow:
             for callee in home.inner if home else ():
                 if isinstance(callee.node, FUNCTIONS) and callee.node.name == name:
                     for node in (node for node in statements(callee.node) if not is_docstring(node)):
-                        self._tie(callee, node, USE, f"is a part of `{name}`, which the fix relies on")
+                        self.tie(callee, node, USE, f"is a part of `{name}`, which the fix relies on")
         self._look_along_loops(step)
 
     def _look_along_loops(self, step: Step) -> None:
@@ -193,11 +197,11 @@ class _Flow:
                 effect = effect_at(scope.source, place.node)
                 for name in sorted(effect.indexes & step.old_indexes & counters):
                     reason = f"looks something up by `{name}`, which the fix no longer does"
-                    self._tie(scope, place.node, USE, reason, name)
+                    self.tie(scope, place.node, USE, reason, name)
                 if step.fills and loop is loops[-1] and _collects(place.node, effect):
                     reason = "collects something in step with what the fix keeps in another way"
                     for name in counters or ["while"]:
-                        self._tie(scope, place.node, USE, reason, name)
+                        self.tie(scope, place.node, USE, reason, name)
 
     def follow_aliases(self) -> None:
         for node, value in list(self._uses.items()):

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from typing import Collection, NamedTuple, Sequence
 
 from diffmend.errors import Conflict
-from diffmend.matching import hunks, imports, names
+from diffmend.matching import assumptions, hunks, imports, names
+from diffmend.matching.flow import Tie, ties_of
 from diffmend.matching.hunks import Site
+from diffmend.matching.running import refuse_unbound_names, refuse_unused_code
 from diffmend.matching.steps import Step, steps_of
 from diffmend.matching.strangers import refuse_missing_words, refuse_strangers
 from diffmend.patchfile import Anchor, FilePatch, Shape
@@ -43,9 +46,14 @@ def fit(part: FilePatch, source: Source | None, known: Sequence[str] | None = No
         return Fit(CONFLICT, str(conflict))
 
 
-def steps_at(sites: list[Site], part: FilePatch) -> list[Step]:
+def ties_at(source: Source, sites: list[Site], part: FilePatch) -> dict[ast.stmt, Tie]:
+    """The statements that must be upstream's for the patch to go in at these sites."""
+    return ties_of(_steps_at(sites, part.free), assumptions.tied_statements(source, sites, part))
+
+
+def _steps_at(sites: list[Site], free: Collection[str] = ()) -> list[Step]:
     matched = [(site.shape, site.match) for site in sites if isinstance(site.shape, Shape) and site.match]
-    return [step for shape, match in matched for step in steps_of(shape, match, part.free)]
+    return [step for shape, match in matched for step in steps_of(shape, match, free)]
 
 
 def _new_file(text: str, source: Source | None) -> Fit:
@@ -126,18 +134,22 @@ def _locate(part: FilePatch, source: Source) -> list[Site] | Fit:
         sites.append(site)
     if sites and not any(site.edits for site in sites):
         return Fit(NOT_NEEDED, f"{source.path}:{sites[0].line}: mended already")
+    assumptions.refuse_unproven(source, part)
     return sites
 
 
 def _checked(part: FilePatch, source: Source, sites: list[Site], known: Sequence[str] | None, is_stock: bool) -> Fit:
     names.check_names(source, sites, part)
+    if not is_stock:
+        refuse_unbound_names(_steps_at(sites))
     words = names.words_read(sites, part)
     if known is None:
         names.check_flags(source, sites, words)
     else:
         refuse_missing_words(source, sites, words - names.words_read_already(sites), known)
         if not is_stock:
-            refuse_strangers(source, steps_at(sites, part), known)
+            refuse_unused_code(source, _steps_at(sites))
+            refuse_strangers(source, ties_at(source, sites, part), known)
     edits = [edit for site in sites for edit in site.edits]
     edits += imports.provide(source, part.needs, min((edit.start for edit in edits), default=len(source.text)))
     if not edits:

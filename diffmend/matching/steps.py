@@ -27,6 +27,7 @@ class Step(NamedTuple):
     callees: set[str]
     old_indexes: set[str]  # names by which only the old code looked things up
     fills: bool  # whether the old code changed a container in place
+    new_names: set[str]  # those that the new code reads, and the old code did not
     heeds_conditions: bool = True  # whether it matters under which conditions the new code runs
 
 
@@ -101,6 +102,7 @@ def _step(change: Change, match: Match) -> Step:
         callees={found.get(name, name) for name in callees if isinstance(found.get(name, name), str)},
         old_indexes=old.indexes - {value[0] for value in new.reads},
         fills=bool(old.changes),
+        new_names={value[0] for value in new.reads} - {value[0] for value in old.reads},
     )
 
 

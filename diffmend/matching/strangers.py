@@ -8,11 +8,10 @@ from collections import Counter
 from typing import Sequence
 
 from diffmend.matching.fingerprint import SHAPE, USE, fingerprint
-from diffmend.matching.flow import Tie, ties_of
+from diffmend.matching.flow import Tie
 from diffmend.matching.hunks import Site
 from diffmend.matching.logs import only_logs
 from diffmend.matching.misses import spelling
-from diffmend.matching.steps import Step
 from diffmend.matching.values import effect_at
 from diffmend.syntax.nodes import FUNCTIONS, blocks
 from diffmend.syntax.scopes import Scope, top_level
@@ -21,21 +20,21 @@ from diffmend.syntax.source import Source
 MARK = "# diffmend: ok"
 
 
-def digests_of(steps: list[Step]) -> list[tuple[str, ast.stmt, Tie]]:
-    """Of the statements that are tied to the steps, in the order of the file. Those that only log do not count."""
+def digests_of(ties: dict[ast.stmt, Tie]) -> list[tuple[str, ast.stmt, Tie]]:
+    """Of the statements that are tied to a fix, in the order of the file. Those that only log do not count."""
     found = []
-    for node, tie in sorted(ties_of(steps).items(), key=lambda pair: (pair[0].lineno, pair[0].col_offset)):
+    for node, tie in sorted(ties.items(), key=lambda pair: (pair[0].lineno, pair[0].col_offset)):
         if tie.depth != USE or not only_logs(tie.scope, node, set(tie.names)):
             code = tie.parts or [node]
             found.append((fingerprint(code, tie.depth, tie.names, _variables(tie.scope), tie.blank), node, tie))
     return found
 
 
-def refuse_strangers(source: Source, steps: list[Step], known: Sequence[str]) -> None:
+def refuse_strangers(source: Source, ties: dict[ast.stmt, Tie], known: Sequence[str]) -> None:
     """A statement that upstream has once is known once."""
     left = Counter(known)
     renamed = []
-    for digest, node, tie in digests_of(steps):
+    for digest, node, tie in digests_of(ties):
         if left[digest]:
             left[digest] -= 1
         elif not is_vouched_for(source, node):

@@ -67,6 +67,20 @@ def mentions(source: Source, place: Place, value: Value) -> bool:
     return any(each[: len(value)] == value for kind in effect_at(source, place.node)[:3] for each in kind)
 
 
+def words_in(node: ast.stmt) -> set[str]:
+    """The names, attributes and strings of a statement, without its blocks. A string may be a key, or go to `getattr`."""
+    words = set()
+    for child in head(node):
+        for part in ast.walk(child):
+            if isinstance(part, ast.Name):
+                words.add(part.id)
+            elif isinstance(part, ast.Attribute):
+                words.add(part.attr)
+            elif isinstance(part, ast.Constant) and isinstance(part.value, str):
+                words.add(part.value)
+    return words
+
+
 def value_of(node: ast.AST, bindings: Mapping[Any, Any] | None = None) -> Value:
     """Empty for an expression that is no name, attribute or item."""
     if isinstance(node, ast.Name):

@@ -21,11 +21,11 @@ from diffmend.system.layout import path_fault
 
 _HEADERS = (
     "Subject Severity Cures Report Upstream-Status Proof Regression Audit Requires Optional Scripts Free Formerly "
-    "Split-From Problem Departs Shown-By Harm When Feature Library"
+    "Split-From Problem Departs Shown-By Harm When Feature Library Tied"
 ).split()
 SEVERITIES = ("silent", "crash", "", "guard")  # the worst first
 _CHOICES = {"Optional": ("yes", "no"), "Severity": tuple(filter(None, SEVERITIES))}
-_KINDS = ("or", "or-lacks", "imports", "new", "fixed-if", "conflict-if", "applied-if")
+_KINDS = ("or", "or-lacks", "imports", "new", "assumes", "fixed-if", "conflict-if", "applied-if")
 _HEAD = re.compile(r"@@\s+(?:(?P<kind>[\w-]+)\s+)?(?P<path>[^\s:]+)(?::\s*(?P<scope>[\w.]+))?\s+@@\s*(?P<note>.*)")
 EACH_SCRIPT = "*"
 
@@ -42,12 +42,22 @@ class Guard(NamedTuple):
     note: str
 
 
+class Assumption(NamedTuple):
+    """Something that must be true of a file for the fix to be right. One of the variants must match to show it."""
+
+    variants: list[Shape | Anchor]
+    note: str
+
+
 class FilePatch:
     """What a patch does to one file."""
 
-    def __init__(self, free: frozenset[str]) -> None:
-        self.free = free  # values that the user's code may read and set at will
+    def __init__(self) -> None:
+        self.free: set[str] = set()  # values that the user's code may read and set at will
+        self.tied: dict[str, str] = {}  # values that only upstream's statements may mention, each with the reason
         self.hunks: list[list[Shape | Anchor]] = []  # each with its variants
+        self.assumptions: list[Assumption] = []
+        self.last_variants: list[Shape | Anchor] = []  # of the hunk or assumption to which an `or` belongs
         self.needs: list[Need] = []
         self.fixed_if: list[Guard] = []
         self.conflict_if: list[Guard] = []
@@ -143,8 +153,7 @@ def read_patch(path: Path) -> Patch:
             raise FormatError(path, line.number, "'Library:' names a new Python file, and then its module")
         _checked(path, Line(line.number, line.text.split()[0]))
     scripts = [_checked(path, word) for word in message.words("Scripts")]
-    free = frozenset(word.text for word in message.words("Free"))
-    files: dict[str, FilePatch] = defaultdict(lambda: FilePatch(free))
+    files: dict[str, FilePatch] = defaultdict(FilePatch)
     for start, end in zip(heads, [*heads[1:], len(lines)]):
         _read_hunk(path, lines[start], _hunk_lines(path, lines[start + 1 : end]), scripts, files)
     if not any(part.edits for part in files.values()):
@@ -172,6 +181,16 @@ def read_patch(path: Path) -> Patch:
         words, _, name = feature.text.partition(" ")
         for each in filter(feature.covers, files):
             files[each].features[name or words] = words.split("|")
+    for free in scoped("Free", ".+"):
+        values, _ = _values_and_reason(free)
+        for each in filter(free.covers, files):
+            files[each].free.update(values)
+    for tied in scoped("Tied", ".+"):
+        values, reason = _values_and_reason(tied)
+        if not values or not all(re.fullmatch(r"\$?\w+", value) for value in values):
+            raise FormatError(path, tied.number, "'Tied:' takes a $variable or one word, and then '# REASON'")
+        for each in filter(tied.covers, files):
+            files[each].tied.update(dict.fromkeys(values, reason))
     return Patch(
         name=path.stem,
         topic=path.parent.name,
@@ -199,6 +218,11 @@ def read_patch(path: Path) -> Patch:
         files=dict(files),
         digest=hashlib.sha256("\n".join(written).encode()).hexdigest(),
     )
+
+
+def _values_and_reason(line: Scoped) -> tuple[list[str], str]:
+    values, _, reason = line.text.partition("#")
+    return values.replace(",", " ").split(), reason.strip()
 
 
 def _checked(path: Path, name: Line) -> str:
@@ -251,13 +275,17 @@ def _read_hunk(path: Path, head: Line, lines: list[HunkLine], scripts: list[str]
     signs = {line.sign for line in lines}
     if kind in ("imports", "new") and signs != {"+"}:
         raise FormatError(path, head.number, f"every line of '{kind}' starts with '+'")
-    if kind.endswith(("-if", "-lacks")) and signs != {" "}:
+    if kind.endswith(("-if", "-lacks", "assumes")) and signs != {" "}:
         raise FormatError(path, head.number, f"'{kind}' only matches; it has no '+' or '-' lines")
+    if kind == "assumes" and not parsed["note"]:
+        raise FormatError(path, head.number, "say after the second '@@' what the fix assumes")
+    if kind == "or" and signs != {" "} and any(map(_ends_with_assumption, parts)):
+        raise FormatError(path, head.number, "this is a variant of the 'assumes' above it, so it only matches")
     if not kind and signs == {" "}:
         raise FormatError(path, head.number, "the hunk has no '+' or '-' line")
     if any(part.new_text is not None or (kind == "new" and part.edits) for part in parts):
         raise FormatError(path, head.number, f"{name} is new in this patch, so it can have no other hunk")
-    if kind.startswith("or") and not all(part.hunks for part in parts):
+    if kind.startswith("or") and not all(part.last_variants for part in parts):
         raise FormatError(
             path, head.number, f"'{kind}' gives a variant of a hunk for {name}, but there is none above it"
         )
@@ -276,12 +304,20 @@ def _read_hunk(path: Path, head: Line, lines: list[HunkLine], scripts: list[str]
         shape = Shape(path, parsed["scope"] or "", lines) if is_python and not is_lack else Anchor(lines, is_lack)
         for part in parts:
             if kind.startswith("or"):
-                part.hunks[-1].append(shape)
+                part.last_variants.append(shape)
+            elif kind == "assumes":
+                part.last_variants = [shape]
+                part.assumptions.append(Assumption(part.last_variants, parsed["note"]))
             elif kind:
                 guards = {"fixed-if": part.fixed_if, "conflict-if": part.conflict_if, "applied-if": part.applied_if}
                 guards[kind].append(Guard(shape, parsed["note"]))
             else:
-                part.hunks.append([shape])
+                part.last_variants = [shape]
+                part.hunks.append(part.last_variants)
+
+
+def _ends_with_assumption(part: FilePatch) -> bool:
+    return any(part.last_variants is each.variants for each in part.assumptions)
 
 
 def _read_import(path: Path, line: HunkLine) -> list[Need]:

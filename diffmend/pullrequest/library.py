@@ -21,7 +21,7 @@ def with_library(patch: Patch, tree: Tree) -> Patch:
         return patch
     path, module = patch.library
     needs = list(dict.fromkeys(need for part in patch.files.values() for need in part.needs))
-    files = {path: FilePatch(frozenset())}
+    files = {path: FilePatch()}
     pieces = [import_block(needs), *(need.code for need in needs if not need.is_import)]
     files[path].new_text = "\n\n\n".join(filter(None, pieces)) + "\n"
     for name, part in patch.files.items():

@@ -105,8 +105,13 @@ def test_any_other_edit_is_no_obstacle(conflict, project, old, new):
     assert "cache.pop()" in project.read("m.py")
 
 
-def test_a_value_that_the_patch_leaves_free(conflict):
-    assert conflict(LAST, LAST + "        other = total(weights)\n", "Free: $weights") == ""
+@pytest.mark.parametrize("header", ["Free: $weights  # any use is right", "Free: size, $weights", "Free: * if"])
+def test_a_value_that_the_patch_leaves_free(conflict, header):
+    assert conflict(LAST, LAST + "        other = total(weights)\n", header) == ""
+
+
+def test_the_words_of_a_reason_are_not_freed(conflict):
+    assert "uses `weights`" in conflict(LAST, LAST + "        keep(weights)\n", "Free: size  # unlike weights or *")
 
 
 def test_a_patch_without_digests_takes_any_statement(project):

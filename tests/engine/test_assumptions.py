@@ -1,0 +1,112 @@
+"""What a patch declares with `assumes` and `Tied:`, and code that never runs."""
+
+import json
+
+import pytest
+
+from diffmend.patchfile import Catalog
+from tests.engine.project import block
+from tools.learning import dump_known, learn
+
+STOCK = block("""
+    def clean(text):
+        return text.strip()
+
+
+    def embed(rows, size):
+        return [clean(row["text"]) for row in rows]
+
+
+    def collate(rows):
+        return {"pixels": stack(row["pixels"] for row in rows)}
+
+
+    def report(model):
+        return model.draw()
+
+
+    def main():
+        model = load()
+        encode = partial(embed, size=2)
+        weights = adapter.parameters()
+        train(model, weights, collate, encode)
+        report(model)
+""")
+HUNKS = """
+    @@ m.py: main @@
+      $model = load()
+      $encode = partial(...)
+    + $model.freeze($encode)
+    @@ m.py: report @@
+    - $model.draw()
+    + $model.draw(exact=True)
+"""
+TIED = "Tied: $model  # nothing trains it", "Tied: $encode  # it gives the empty text", "Tied: pixels  # their range"
+
+
+@pytest.fixture
+def conflict(project):
+    def apply(old, new, *headers):
+        project.patch("fix", HUNKS, *headers)
+        target = Catalog([project.patches]).target("demo")
+        (project.patches / "demo/known.txt").write_text(dump_known(learn(target, "m.py", [STOCK])))
+        assert old in STOCK
+        project.write("m.py", STOCK.replace(old, new))
+        return json.loads(project.run("status", "--json").out)["patches"][0]["detail"]
+
+    return apply
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "reason"),
+    [
+        ("adapter.parameters()", "model.up.parameters()", 20, "uses `model`, which the fix depends on (nothing trains it)"),
+        ('row["pixels"] for', 'row["pixels"] * 2 for', 10, "uses `pixels`, which the fix depends on (their range)"),
+        ("    train(", "    scale(getattr(adapter, 'pixels'))\n    train(", 21, "uses `pixels`"),
+        ('clean(row["text"])', '"sks " + clean(row["text"])', 6, "is a part of `embed`"),
+        ("text.strip()", 'text or "sks"', 2, "is a part of `clean`"),
+    ],
+)  # fmt: skip
+def test_a_tied_value_is_watched_in_the_whole_file(conflict, old, new, line, reason):
+    assert conflict(old, new) == ""
+    detail = conflict(old, new, *TIED)
+    assert (detail.partition(": ")[0], reason in detail) == (f"m.py:{line}", True), detail
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("model", "network"),
+        ("    train(", "    print(model)\n    train("),
+        ("adapter.parameters()", "list(adapter.parameters())"),
+        ("adapter.parameters()", "model.up.parameters()  # diffmend: ok"),
+    ],
+)
+def test_other_edits_pass_a_tied_value(conflict, old, new):
+    assert conflict(old, new, *TIED) == ""
+
+
+@pytest.mark.parametrize("call", ["    # report(model)", "    def unused():\n        report(model)"])
+def test_a_fix_of_code_that_nothing_uses_is_refused(conflict, call):
+    assert (
+        conflict("    report(model)", call) == "m.py:13: the fix changes `report`, which nothing in this script uses"
+    )
+
+
+def test_a_function_that_is_handed_on_is_used(conflict):
+    assert conflict("    report(model)", "    hooks.append(report)") == ""
+
+
+@pytest.mark.parametrize(
+    ("hunks", "header", "phrase"),
+    [
+        ("@@ assumes m.py @@\n  a\n", "Free: a", "what the fix assumes"),
+        ("@@ assumes m.py @@ it is so\n- a\n", "Free: a", "only matches"),
+        ("@@ assumes m.py @@ it is so\n  a\n@@ or m.py @@\n- b\n", "Free: a", "variant of the 'assumes'"),
+        ("", "Tied: *", "'Tied:' takes"),
+    ],
+)
+def test_a_wrong_declaration_is_refused(project, hunks, header, phrase):
+    project.patch("fix", "@@ m.py @@\n- x.old\n+ x.new\n" + hunks, header)
+    project.write("m.py", "x.old\n")
+    project.run("apply").refused(2, phrase)
