@@ -8,6 +8,7 @@ from typing import Dict, Iterable, List, Mapping, Sequence, Tuple
 
 from diffmend.errors import Conflict
 from diffmend.matching import Fit
+from diffmend.matching.flag_types import flags_among
 from diffmend.matching.names import words_read
 from diffmend.matching.state import locate, ties_at
 from diffmend.matching.strangers import defines, digests_of
@@ -33,7 +34,9 @@ def learn(target: Target, path: str, versions: Iterable[str]) -> Rows:
                 if isinstance(sites, Fit):
                     continue
                 rows[name] |= Counter(digest for digest, _, _ in digests_of(ties_at(source, sites, part)))
-                rows[name] |= Counter(word for word in words_read(sites, part) if defines(source, word))
+                words = words_read(sites, part)
+                rows[name] |= Counter(word for word in words if defines(source, word))
+                rows[name] |= Counter({flag.signature for flag in flags_among(source, words)})
                 functions = touched_functions(source, [edit for site in sites for edit in site.edits])
                 rows[STOCK_FUNCTIONS] |= Counter({text_digest(STOCK_FUNCTIONS, scope.text) for scope in functions})
         forget(source)

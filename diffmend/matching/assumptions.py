@@ -12,11 +12,12 @@ from typing import Iterator, NamedTuple
 
 from diffmend.errors import Conflict
 from diffmend.matching import hunks
+from diffmend.matching.fingerprint import ORIGIN, USE
 from diffmend.matching.hunks import Site
-from diffmend.matching.matcher import Found, search
-from diffmend.matching.values import effect_at, value_of, word_of, words_in
+from diffmend.matching.matcher import Found, Match, search
+from diffmend.matching.values import effect_at, effect_of, value_of, word_of, words_in
 from diffmend.patchfile import FilePatch, Shape
-from diffmend.syntax.nodes import DEFINITIONS, SIGIL, is_docstring
+from diffmend.syntax.nodes import DEFINITIONS, SIGIL, is_docstring, statements
 from diffmend.syntax.scopes import Scope, named, top_level
 from diffmend.syntax.source import Source
 
@@ -24,6 +25,7 @@ from diffmend.syntax.source import Source
 class TiedStatement(NamedTuple):
     scope: Scope
     node: ast.stmt
+    depth: str  # how much of it must be as upstream has it
     reason: str
     word: str  # by which it is tied; empty for a statement that is tied as a part of its function
 
@@ -37,31 +39,42 @@ def refuse_unproven(source: Source, part: FilePatch) -> None:
 
 
 def tied_statements(source: Source, sites: list[Site], part: FilePatch) -> Iterator[TiedStatement]:
-    """Those that mention a value of `Tied:`. A value that is a function of the file, or is made from one, brings that along."""
-    bindings = _bindings(source, sites, part) if part.tied else []
+    """The statements that must be upstream's because of what the patch declares."""
+    bindings = [site.match.found for site in sites if site.match]
+    for variants, note in part.assumptions:
+        for shape in (shape for shape in variants if isinstance(shape, Shape)):
+            for match in search(source, shape.before, shape.scope):
+                bindings.append(match.found)
+                yield from _other_setters(shape, match, note)
     for value, reason in part.tied.items():
-        why = f" ({reason})" if reason else ""
         for word in _words_for(value, bindings):
-            made_from = {word}
-            for scope, node in _mentioning(source, word):
-                yield TiedStatement(scope, node, f"uses `{word}`, which the fix depends on{why}", word)
-                if isinstance(node, ast.Assign) and (word,) in effect_at(source, node).sets:
-                    made_from |= words_in(node)
-            for function in _functions_behind(source, made_from):
-                told = f"is a part of `{function.name[1:]}`, which the fix depends on{why}"
-                for place in function.places:
-                    if not is_docstring(place.node):
-                        yield TiedStatement(function, place.node, told, "")
+            yield from _tied_by(
+                source, word, f"which the fix depends on ({reason})" if reason else "which the fix depends on"
+            )
 
 
-def _bindings(source: Source, sites: list[Site], part: FilePatch) -> list[Found]:
-    """What the variables of the patch's hunks and assumptions stand for in this file."""
-    found = [site.match.found for site in sites if site.match]
-    for assumption in part.assumptions:
-        for shape in assumption.variants:
-            if isinstance(shape, Shape):
-                found += [match.found for match in search(source, shape.before, shape.scope)]
-    return found
+def _other_setters(shape: Shape, match: Match, note: str) -> Iterator[TiedStatement]:
+    """That a name is set as the assumption says is no evidence if another statement may set it too."""
+    assignments = [node for node in statements(shape.before.tree) if isinstance(node, ast.Assign)]
+    for value in sorted(effect_of(assignments, match.found).sets):
+        reason = f"sets `{word_of(value)}`, while the fix assumes that {note}"
+        for scope, node in _mentioning(match.scope, word_of(value)):
+            effect = effect_at(scope.source, node)
+            if scope.binding(value[0]) is match.scope and value in effect.sets | effect.changes:
+                yield TiedStatement(scope, node, ORIGIN, reason, value[0])
+
+
+def _tied_by(source: Source, word: str, why: str) -> Iterator[TiedStatement]:
+    """A value that is a function of the file, or is made from one, brings the statements of that function along."""
+    made_from = {word}
+    for scope, node in _mentioning(top_level(source), word):
+        yield TiedStatement(scope, node, USE, f"uses `{word}`, {why}", word)
+        if isinstance(node, ast.Assign) and (word,) in effect_at(source, node).sets:
+            made_from |= words_in(node)
+    for function in _functions_behind(source, made_from):
+        for place in function.places:
+            if not is_docstring(place.node):
+                yield TiedStatement(function, place.node, USE, f"is a part of `{function.name[1:]}`, {why}", "")
 
 
 def _words_for(value: str, bindings: list[Found]) -> list[str]:
@@ -77,8 +90,8 @@ def _words_for(value: str, bindings: list[Found]) -> list[str]:
     return sorted(words)
 
 
-def _mentioning(source: Source, word: str) -> Iterator[tuple[Scope, ast.stmt]]:
-    for scope in top_level(source).walk():
+def _mentioning(outer: Scope, word: str) -> Iterator[tuple[Scope, ast.stmt]]:
+    for scope in outer.walk():
         for place in scope.places:
             if word in place.head and not isinstance(place.node, DEFINITIONS) and word in words_in(place.node):
                 yield scope, place.node

@@ -44,7 +44,7 @@ def ties_of(steps: list[Step], declared: Iterable[TiedStatement]) -> dict[ast.st
         flow.look_around(step)
     flow.follow_aliases()
     for each in declared:
-        flow.tie(each.scope, each.node, USE, each.reason, each.word)
+        flow.tie(each.scope, each.node, each.depth, each.reason, each.word)
     return flow.ties
 
 

@@ -7,7 +7,7 @@ import re
 from typing import Collection, NamedTuple, Sequence
 
 from diffmend.errors import Conflict
-from diffmend.matching import assumptions, hunks, imports, names
+from diffmend.matching import assumptions, flag_types, hunks, imports, names
 from diffmend.matching.flow import Tie, ties_of
 from diffmend.matching.hunks import Site
 from diffmend.matching.running import refuse_unbound_names, refuse_unused_code
@@ -148,6 +148,7 @@ def _checked(part: FilePatch, source: Source, sites: list[Site], known: Sequence
     else:
         refuse_missing_words(source, sites, words - names.words_read_already(sites), known)
         if not is_stock:
+            flag_types.refuse_other_types(source, words, known)
             refuse_unused_code(source, _steps_at(sites))
             refuse_strangers(source, ties_at(source, sites, part), known)
     edits = [edit for site in sites for edit in site.edits]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Tuple
 
-from diffmend.syntax.nodes import BLOCKS, DEFINITIONS
+from diffmend.syntax.nodes import BLOCKS, DEFINITIONS, identifiers
 from diffmend.syntax.scopes import Place, assigned
 from diffmend.syntax.source import Source
 
@@ -68,15 +68,12 @@ def mentions(source: Source, place: Place, value: Value) -> bool:
 
 
 def words_in(node: ast.stmt) -> set[str]:
-    """The names, attributes and strings of a statement, without its blocks. A string may be a key, or go to `getattr`."""
+    """The names, attributes, keywords and strings of a statement, without its blocks. A string may be a key."""
     words = set()
     for child in head(node):
         for part in ast.walk(child):
-            if isinstance(part, ast.Name):
-                words.add(part.id)
-            elif isinstance(part, ast.Attribute):
-                words.add(part.attr)
-            elif isinstance(part, ast.Constant) and isinstance(part.value, str):
+            words.update(identifiers(part))
+            if isinstance(part, ast.Constant) and isinstance(part.value, str):
                 words.add(part.value)
     return words
 

@@ -31,8 +31,8 @@ class Known:
         return any(rows) and text_digest(kind, text) in " ".join(rows)
 
     def to(self, patch: Patch, upstream_path: str) -> list[str] | None:
-        """The digests of the statements that the patch knows in this file, and each `.attribute` and `[key]` that it reads
-        and upstream defines there. None if the patch's folder does not say.
+        """The digests of the statements that the patch knows in this file, each `.attribute` and `[key]` that it reads
+        and upstream defines there, and each `--flag=type` among those. None if the patch's folder does not say.
         """
         row = self._rows.get((patch.path.parent.parent, upstream_path, patch.name))
         return None if row is None else row.split()

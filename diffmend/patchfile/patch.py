@@ -21,7 +21,7 @@ from diffmend.system.layout import path_fault
 
 _HEADERS = (
     "Subject Severity Cures Report Upstream-Status Proof Regression Audit Requires Optional Scripts Free Formerly "
-    "Split-From Problem Departs Shown-By Harm When Feature Library Tied"
+    "Split-From Problem Departs Shown-By Harm When Feature Library Tied Changes"
 ).split()
 SEVERITIES = ("silent", "crash", "", "guard")  # the worst first
 _CHOICES = {"Optional": ("yes", "no"), "Severity": tuple(filter(None, SEVERITIES))}
@@ -103,6 +103,7 @@ class Patch(NamedTuple):
     regression_tests: tuple[Scoped, ...]  # upstream paths, which only a pull request adds
     requires: tuple[Scoped, ...]
     scenarios: tuple[Scoped, ...]  # globs for those of `audit` that it cures
+    changes: tuple[Scoped, ...]  # what a run that meets the fault does otherwise with the fix, in the words of `audit`
     formerly: tuple[Scoped, ...]  # `topic/name`
     split_from: tuple[tuple[str, str], ...]  # a patch that once held this one's code, and a phrase of that code
     problem: str  # names its pull request
@@ -207,6 +208,7 @@ def read_patch(path: Path) -> Patch:
         regression_tests=scoped("Regression"),
         requires=scoped("Requires"),
         scenarios=scoped("Audit"),
+        changes=scoped("Changes"),
         formerly=tuple(line._replace(paths=line.paths or frozenset(files)) for line in scoped("Formerly")),
         split_from=tuple(text.partition(" ")[::2] for text in message.values("Split-From")),
         problem=message.text("Problem") or path.stem,

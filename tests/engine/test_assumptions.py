@@ -25,7 +25,8 @@ STOCK = block("""
         return model.draw()
 
 
-    def main():
+    def main(args):
+        parser.add_argument("--share", type=float, default=0)
         model = load()
         encode = partial(embed, size=2)
         weights = adapter.parameters()
@@ -36,7 +37,11 @@ HUNKS = """
     @@ m.py: main @@
       $model = load()
       $encode = partial(...)
-    + $model.freeze($encode)
+    + $model.freeze($encode, args.share)
+    @@ assumes m.py: main @@ the adapter alone is trained
+      $weights = adapter.parameters()
+      ...
+      train(..., $weights, ...)
     @@ m.py: report @@
     - $model.draw()
     + $model.draw(exact=True)
@@ -60,9 +65,9 @@ def conflict(project):
 @pytest.mark.parametrize(
     ("old", "new", "line", "reason"),
     [
-        ("adapter.parameters()", "model.up.parameters()", 20, "uses `model`, which the fix depends on (nothing trains it)"),
+        ("    train(", "    also_train(model.up)\n    train(", 22, "uses `model`, which the fix depends on (nothing trains it)"),
         ('row["pixels"] for', 'row["pixels"] * 2 for', 10, "uses `pixels`, which the fix depends on (their range)"),
-        ("    train(", "    scale(getattr(adapter, 'pixels'))\n    train(", 21, "uses `pixels`"),
+        ("    train(", "    scale(getattr(adapter, 'pixels'))\n    train(", 22, "uses `pixels`"),
         ('clean(row["text"])', '"sks " + clean(row["text"])', 6, "is a part of `embed`"),
         ("text.strip()", 'text or "sks"', 2, "is a part of `clean`"),
     ],
@@ -78,12 +83,26 @@ def test_a_tied_value_is_watched_in_the_whole_file(conflict, old, new, line, rea
     [
         ("model", "network"),
         ("    train(", "    print(model)\n    train("),
-        ("adapter.parameters()", "list(adapter.parameters())"),
-        ("adapter.parameters()", "model.up.parameters()  # diffmend: ok"),
+        ("default=0", "default=0.5, help='mine'"),
+        ("    train(", "    also_train(model.up)  # diffmend: ok\n    train("),
     ],
 )
 def test_other_edits_pass_a_tied_value(conflict, old, new):
     assert conflict(old, new, *TIED) == ""
+
+
+@pytest.mark.parametrize("line", ["weights = chain(weights, more)", "weights += more", "weights.append(more)"])
+def test_a_second_setter_voids_the_evidence(conflict, line):
+    detail = conflict("    train(", f"    {line}\n    train(")
+    assert detail.startswith(
+        f"m.py:22: `{line}` is not upstream's, and sets `weights`, while the fix assumes that the"
+    )
+
+
+@pytest.mark.parametrize("declaration", ["type=Decimal, default=0", "type=float, default=None", "type=float"])
+def test_a_flag_that_the_fix_reads_keeps_its_type(conflict, declaration):
+    detail = conflict("type=float, default=0", declaration)
+    assert detail.startswith("m.py:18: the fix reads --share, which is not declared with upstream's type")
 
 
 @pytest.mark.parametrize("call", ["    # report(model)", "    def unused():\n        report(model)"])
