@@ -13,7 +13,7 @@ import re
 from argparse import Namespace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Sequence
+from typing import NamedTuple, Sequence
 
 from diffmend.cli import output, scan_report, shared
 from diffmend.cli.scan_report import Result
@@ -21,19 +21,30 @@ from diffmend.errors import Conflict, UserError, quoted, unknown
 from diffmend.matching import PENDING
 from diffmend.patchfile import Catalog, Target
 from diffmend.planning import Plan
-from diffmend.scan import Group, Script, Unchecked, python_files, scripts_in, sort_out, values_of
+from diffmend.scan import Group, Script, Unchecked, patches_for, python_files, scripts_in, sort_out, values_of
 from diffmend.system.launcher import script_at, split
 from diffmend.workspace import interrupted, writing
 
 USAGE = "[PATH...] [options] [-- COMMAND]"
-SHARED = "as skip json"
+SHARED = "checkout file as skip strict json"
 OWN = {
-    "--fix": {"action": "store_true", "help": "apply every fix that fits; `revert` takes them out"},
+    "--fix": {"action": "store_true", "help": "apply the fixes that fit; with a COMMAND, only those for its faults"},
     "--sarif": {"action": "store_true", "help": "print the result as SARIF 2.1.0"},
 }
 
 
+class _Scan(NamedTuple):
+    """What was found in one group of files."""
+
+    group: Group
+    scripts: list[Script]
+    wanted: set[str] | None = None  # the patches that --fix selects for a command; without one, all
+    unmet: frozenset[str] = frozenset()  # those of the faults that the command does not meet
+
+
 def run(args: Namespace) -> int:
+    if args.strict and not args.fix:
+        raise UserError("--strict keeps --fix from writing where a fix does not fit; give both, or neither")
     if args.json and args.sarif:
         raise UserError("--json and --sarif both print the result; choose one")
     if args.only or args.extra:
@@ -54,24 +65,31 @@ def run(args: Namespace) -> int:
     groups, unchecked = sort_out(files, targets, original)
     if words and not (groups or unchecked):
         unchecked.append(Unchecked(files[0], "it is no script that diffmend knows; if it is a copy of one, use --as"))
-    result, has_failed = Result([], unchecked, {}, []), False
-    for group in groups:
-        group = group.with_its_modules() if words else group
-        scripts = _scanned(group, words, unchecked)  # before --fix too, so that a wrong command changes nothing
-        if args.fix and scripts:
+    groups = [group.with_its_modules() if words else group for group in groups]
+    scans = [_scanned(group, words, unchecked) for group in groups]  # first, so that a wrong command changes nothing
+    result, has_failed = Result([], unchecked, {}, [], set()), False
+    is_fixing = args.fix and not (args.strict and _has_conflict(scans, skip))
+    for scan in scans:
+        if is_fixing and scan.scripts:
             try:
-                scripts = _scanned(group, words, []) if _fix(group, skip, args.patches, result) else scripts
+                if _fix(scan, skip, args.patches, result):
+                    scan = _scanned(scan.group, words, [])
             except (UserError, Conflict, OSError) as error:  # the fixes of other scripts still have to be told of
                 output.note(f"error: {error}")
                 has_failed = True
-        for script in scripts:
+            result.unmet.update(scan.unmet.difference(skip))
+        for script in scan.scripts:
             findings = [each for each in script.findings if each.patch not in skip]
             result.scripts.append(script._replace(findings=findings))
+    if args.fix and not is_fixing:
+        output.note("note: nothing was changed, since --strict was given and a fix does not fit")
     if args.json or args.sarif:
         output.document(scan_report.as_sarif(result) if args.sarif else scan_report.as_json(result, args.fix))
     else:
         scan_report.show(result, len(files), bool(words))
-    return 2 if has_failed else int(any(script.findings for script in result.scripts))
+    if has_failed:
+        return 2
+    return 1 if args.fix != is_fixing or any(script.findings for script in result.scripts) else 0
 
 
 def _targets(name: str | None, patch_folders: Sequence[Path], original: str | None) -> list[Target]:
@@ -98,7 +116,7 @@ def _skipped(patterns: Sequence[str], targets: Sequence[Target]) -> list[str]:
     return skipped
 
 
-def _scanned(group: Group, words: Sequence[str], unchecked: list[Unchecked]) -> list[Script]:
+def _scanned(group: Group, words: Sequence[str], unchecked: list[Unchecked]) -> _Scan:
     """Adds the files that it cannot judge to `unchecked`."""
     if interrupted(group.tree):
         output.note(f"note: an apply or revert in {group.tree.shown} was cut off; `status` finishes it")
@@ -106,21 +124,28 @@ def _scanned(group: Group, words: Sequence[str], unchecked: list[Unchecked]) -> 
         plan = group.plan()
     except UserError as error:
         unchecked += [Unchecked(file, str(error)) for file in group.files.values()]
-        return []
+        return _Scan(group, [])
     if not plan:
-        return [Script(file, group.target.name, path, []) for path, file in group.files.items()]
+        return _Scan(group, [Script(file, group.target.name, path, []) for path, file in group.files.items()])
     readable, at = _readable(group, plan, unchecked), script_at(words)
     if at is None:
-        return scripts_in(plan, readable)
+        return _Scan(group, scripts_in(plan, readable))
     origin, name = next(iter(group.files.items()))
     file = plan.files.get(origin) if origin in readable else None
     if not (file and file.base):
-        return []
+        return _Scan(group, [])
     if plan.missing_requirements:
         others = ", ".join(plan.missing_requirements)
         output.note(f"note: {name} is checked alone, without {others}; scan their folder too")
-    flags = values_of(file.base, words[:at], words[at + 1 :])
-    return scripts_in(plan, readable, {**flags, "script": origin.rpartition("/")[2]})
+    values = {**values_of(file.base, words[:at], words[at + 1 :]), "script": origin.rpartition("/")[2]}
+    wanted = patches_for(plan, readable, values)
+    faults = {finding.patch for script in scripts_in(plan, readable) for finding in script.findings}
+    return _Scan(group, scripts_in(plan, readable, values), wanted, frozenset(faults - wanted))
+
+
+def _has_conflict(scans: Sequence[_Scan], skip: Sequence[str]) -> bool:
+    plans = (scan.group.plan(skip, scan.wanted) for scan in scans if scan.scripts)
+    return any(plan and plan.conflicts for plan in plans)
 
 
 def _readable(group: Group, plan: Plan, unchecked: list[Unchecked]) -> dict[str, Path]:
@@ -136,11 +161,11 @@ def _readable(group: Group, plan: Plan, unchecked: list[Unchecked]) -> dict[str,
     return readable
 
 
-def _fix(group: Group, skip: Sequence[str], patch_folders: Sequence[Path], result: Result) -> bool:
+def _fix(scan: _Scan, skip: Sequence[str], patch_folders: Sequence[Path], result: Result) -> bool:
     """Whether it wrote. A fix may require one in a file that was not scanned, which is then named too."""
-    tree = group.tree
+    group, tree = scan.group, scan.group.tree
     with writing(tree) as writer:
-        plan = group.plan(skip)
+        plan = group.plan(skip, scan.wanted)
         if not (plan and plan.writes):
             return False
         writer.commit(plan.writes, plan.record)

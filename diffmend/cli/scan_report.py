@@ -19,6 +19,7 @@ class Result(NamedTuple):
     unchecked: list[Unchecked]
     fixed: dict[Path, list[str]]  # the patches that --fix put into each file
     undoing: list[str]  # the commands that take them out
+    unmet: set[str]  # the patches that --fix left out, as the command does not meet their faults
 
 
 def _say(line: str) -> None:
@@ -67,6 +68,9 @@ def show(result: Result, files: int, is_command: bool) -> None:
         output.say(f"--fix mends {'them' if fixable == len(pairs) > 1 else fixable}, and `revert` undoes that.")
     if pairs and not is_command:
         output.say(f"For those that your own run meets: {output.program()} scan -- COMMAND")
+    if result.unmet:
+        others = _counted(len(result.unmet), "fault")
+        output.say(f"Left as it is: {others} that only other commands meet. Scan again when you change the command.")
     for command in result.undoing:
         _say(f"To take the fixes out: {command}")
 

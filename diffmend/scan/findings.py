@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Mapping, NamedTuple
+from typing import Iterator, Mapping, NamedTuple
 
 from diffmend.matching import CONFLICT, PENDING
 from diffmend.patchfile import CODE, SEVERITIES, Answer
@@ -31,25 +31,46 @@ class Script(NamedTuple):
 def scripts_in(plan: Plan, files: Mapping[str, Path], values: Mapping[str, object] | None = None) -> list[Script]:
     """`files` are those to tell of, by upstream path. With the `values` of a command, only what that meets counts."""
     scripts = {path: Script(file, plan.target.name, path, []) for path, file in files.items()}
-    for unit in plan.units:
-        paths = [path for path in unit.paths if path in files]
-        path = next((path for path in paths if unit.fits[path].state == unit.state), paths[0] if paths else "")
-        file = plan.files.get(path) if path and unit.state in (PENDING, CONFLICT) else None
-        # An earlier version of a fix mends the fault too.
-        is_mended = file and unit.patch.name in file.digests
-        if not file or not file.base or is_mended or unit.patch.severity == "guard":
+    for unit, file, code, met in _lacking(plan, files, values):
+        is_mended = unit.patch.name in file.digests  # an earlier version of a fix mends the fault too
+        if met.holds is False or is_mended or unit.patch.severity == "guard":
             continue
-        met = Answer(True) if values is None else unit.patch.is_met(path, {**values, CODE: file.base.code})
-        if met.holds is not False:
-            is_certain = bool(met.holds) and unit.state == PENDING
-            message = " ".join([unit.patch.harm, *_doubts(unit, met, file.base.code)])
-            finding = Finding(
-                unit.patch.name, unit.patch.severity, _line(unit, file), message, is_certain, unit.goes_in
-            )
-            scripts[path].findings.append(finding)
+        is_certain = bool(met.holds) and unit.state == PENDING
+        message = " ".join([unit.patch.harm, *_doubts(unit, met, code)])
+        finding = Finding(unit.patch.name, unit.patch.severity, _line(unit, file), message, is_certain, unit.goes_in)
+        scripts[file.upstream_path].findings.append(finding)
     for script in scripts.values():
         script.findings.sort(key=lambda each: (SEVERITIES.index(each.severity), each.line))
     return list(scripts.values())
+
+
+def patches_for(plan: Plan, files: Mapping[str, Path], values: Mapping[str, object] | None = None) -> set[str]:
+    """The patches that `--fix` selects: those of the findings, and those of which an earlier version is in.
+
+    A guard mends no fault, so it is not among those of a command.
+    """
+    names = set()
+    for unit, file, _, met in _lacking(plan, files, values):
+        is_upgrade = unit.patch.name in file.digests
+        is_wanted = met.holds is not False and (values is None or unit.patch.severity != "guard")
+        if is_upgrade or is_wanted:
+            names.add(unit.patch.name)
+    return names
+
+
+def _lacking(
+    plan: Plan, files: Mapping[str, Path], values: Mapping[str, object] | None
+) -> Iterator[tuple[Unit, File, str, Answer]]:
+    """Each fix that one of the files lacks, with that file, its code, and whether the command meets the fault."""
+    for unit in plan.units:
+        paths = [path for path in unit.paths if path in files]
+        if not paths or unit.state not in (PENDING, CONFLICT):
+            continue
+        path = next((path for path in paths if unit.fits[path].state == unit.state), paths[0])
+        file = plan.files.get(path)
+        if file and file.base:
+            code = file.base.code
+            yield unit, file, code, Answer(True) if values is None else unit.patch.is_met(path, {**values, CODE: code})
 
 
 def _doubts(unit: Unit, met: Answer, code: str) -> list[str]:

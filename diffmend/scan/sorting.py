@@ -6,7 +6,7 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, Sequence
+from typing import Collection, NamedTuple, Sequence
 
 from diffmend.errors import Conflict, UserError
 from diffmend.patchfile import Target
@@ -29,12 +29,12 @@ class Group(NamedTuple):
     tree: Tree
     files: dict[str, Path]  # by upstream path
 
-    def plan(self, skip: Sequence[str] = ()) -> Plan | None:
-        """Of the fixes of these files, and what they require. None where all are skipped."""
+    def plan(self, skip: Sequence[str] = (), only: Collection[str] | None = None) -> Plan | None:
+        """Of the fixes of these files, or `only` some of them, and what they require. None where none is left."""
         patches = self.target.patches.values()
         target = self.target.narrowed({patch.name: self.files for patch in patches if patch.per_script})
         own = [patch.name for patch in patches if not (patch.optional or self.files.keys().isdisjoint(patch.files))]
-        names = [name for name in own if name not in skip]
+        names = [name for name in own if name not in skip and (only is None or name in only)]
         skipped = [name for name, patch in target.patches.items() if name in skip and patch.files]
         return Plan(target, self.tree, Selection(names, skipped)) if names else None
 

@@ -245,9 +245,50 @@ def test_fix_and_the_command_that_undoes_it(scan, project, name):
     assert project.contents() == before
 
 
-def test_fix_names_all_that_it_writes_even_if_the_command_meets_less(scan):
-    assert scan.json("--fix", "--", "python", "mine.py")["fixed"] == [{"file": "mine.py", "patches": ALL}]
-    assert scan.json("--fix")["fixed"] == []
+@pytest.mark.parametrize(
+    ("command", "patches"),
+    [
+        ("python mine.py --with_prior", ["order"]),
+        ("accelerate launch mine.py", ["saving"]),  # it may run on several ranks
+        ("torchrun --nproc_per_node 2 mine.py -b 2 --with_prior", ALL),
+    ],
+)
+def test_fix_applies_what_the_command_meets_or_may_meet(scan, command, patches):
+    assert scan.json("--fix", "--", command)["fixed"] == [{"file": "mine.py", "patches": patches}]
+    assert (scan.met(command), sorted(scan.faults())) == ([], [name for name in ALL if name not in patches])
+
+
+def test_fix_leaves_a_script_alone_whose_command_meets_nothing(scan, project):
+    before = project.contents()
+    ran = scan("--fix", "--", "python", "mine.py")
+    assert (ran.status, project.contents()) == (0, before)
+    assert "Left as it is: 3 faults that only other commands meet." in ran.out
+
+
+def test_fix_for_a_command_brings_what_its_fixes_require(scan):
+    scan.patch("order", "swapped", "ordered", "silent", "When: with_prior", "Requires: size")
+    assert scan.json("--fix", "--", "python mine.py --with_prior")["fixed"][0]["patches"] == ["order", "size"]
+
+
+def test_fix_for_a_command_upgrades_a_fix_that_is_in(scan, project):
+    scan("--fix")
+    scan.patch("size", "short", "longer", "crash", "When: batch_size > 1")
+    assert scan.json("--fix", "--", "python mine.py")["fixed"][0]["patches"] == ["size"]
+    assert "rows.longer" in project.read("mine.py")
+
+
+def test_strict_writes_no_script_if_one_has_a_conflict(scan, project):
+    scan.write("other.py", STOCK.replace("rows.swapped", "rows.mine"))
+    before = project.contents()
+    scan("--fix", "--strict").refused(1, "nothing was changed")
+    assert project.contents() == before
+    assert scan("--fix", "--strict", "--", "python other.py -b 2").status == 0
+    assert scan("--fix", "--strict", "--skip", "order").status == 0
+    assert "model.saved" in project.read("mine.py")
+
+
+def test_strict_needs_fix(scan):
+    scan("--strict").refused(2, "give both")
 
 
 def test_fix_names_a_file_that_it_changes_for_a_requirement(scan, project):
