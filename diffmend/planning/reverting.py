@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from diffmend.errors import Conflict, quoted
-from diffmend.matching import APPLIED
+from diffmend.matching import APPLIED, fit
 from diffmend.patchfile import Target
 from diffmend.planning.plan import Plan
 from diffmend.planning.rewritten import check_revert
 from diffmend.planning.selection import Part, Selection, part_requirements, reach
 from diffmend.syntax.edits import Edit
+from diffmend.syntax.source import Source
 from diffmend.system.notices import log
 from diffmend.workspace import RECORD, File, Files, Record, Tree, Write, read_record
 
@@ -29,11 +30,18 @@ def plan_revert(target: Target, tree: Tree, selection: Selection) -> Reversal:
     changes = _without(files, leaving)
     taken = {(name, file.upstream_path) for file in changes for name in file.digests} & leaving
     unrecorded = _unrecorded(target, files, leaving)
-    if unrecorded and (not taken or reach(unrecorded, part_requirements(target)) & taken):
+    if unrecorded and not taken:
         raise Conflict(_no_record(unrecorded, tree))
+    # What the owner had changed before our fixes went in did without them then, and so may stay without them.
+    later = {part for part in unrecorded if not _was_in_before(target, files, part)}
+    if reach(later, part_requirements(target)) & taken:
+        raise Conflict(_no_record(later, tree))
     _refuse_to_strand_other_files(target, tree, taken)
-    if unrecorded:
-        log.info(f"note: {_no_record(unrecorded, tree)}")
+    if later:
+        log.info(f"note: {_no_record(later, tree)}")
+    if unrecorded - later:
+        names = ", ".join(sorted({name for name, _ in unrecorded - later}))
+        log.info(f"note: your own files had the change of {names} before they were patched, so it stays")
     _note_missing(files, leaving - taken)
     return Reversal(sorted({name for name, _ in taken}), *files.rewritten(changes, {}))
 
@@ -66,6 +74,21 @@ def _unrecorded(target: Target, files: Files, leaving: set[Part]) -> set[Part]:
     }
 
 
+def _was_in_before(target: Target, files: Files, part: Part) -> bool:
+    """Whether the file had this unrecorded fix before it was patched. A file without a record is as the owner left it."""
+    name, path = part
+    file = files.get(path)
+    if not (file and file.before):
+        return not _has_record_beside(files.tree, path)
+    return fit(target.patches[name].files[path], Source(file.name, file.before)).state == APPLIED
+
+
+def _has_record_beside(tree: Tree, upstream_path: str) -> bool:
+    """`--file` on one script of a checkout leaves its record in the script's folder."""
+    path = Path(tree.name_for(upstream_path) or upstream_path)
+    return path.parent != Path() and path.name in read_record(Tree(tree.root / path.parent))
+
+
 def _refuse_to_strand_other_files(target: Target, tree: Tree, taken: set[Part]) -> None:
     """`--file` may name one file of a patched checkout."""
     recorded = Files(Tree(tree.root), target).recorded if tree.only and tree.only[0] == tree.only[1] else {}
@@ -80,8 +103,8 @@ def _refuse_to_strand_other_files(target: Target, tree: Tree, taken: set[Part]) 
 
 def _no_record(parts: set[Part], tree: Tree) -> str:
     names = ", ".join(sorted({name for name, _ in parts}))
-    for path in sorted(Path(tree.name_for(path) or path) for _, path in parts):
-        if path.parent != Path() and path.name in read_record(Tree(tree.root / path.parent)):
+    for path in sorted(path for _, path in parts):
+        if _has_record_beside(tree, path):
             file = quoted(tree.shown / path)
             return f"cannot revert {names} here: their record lies beside the file; revert with --file {file}"
     return (

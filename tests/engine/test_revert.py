@@ -249,3 +249,25 @@ def test_one_more_script_in_a_patch_disturbs_no_other(project):
     project.edit("s1.py", "start", "begin")
     project.patch("fix", hunk + "@@ s2.py @@\n- $x.old\n+ $x.other\n", "Scripts: s1.py s2.py")
     assert json.loads(project.ok("apply", "--json").out)["changed"] == ["s2.py"]
+
+
+@pytest.mark.parametrize("name", ["a.py", "b.py"])
+def test_a_change_that_the_owner_had_made_stays(project, name):
+    """It may require a fix that the owner lacked, in the same file or in another."""
+    project.patch("base", "@@ a.py @@\n- $x.old\n+ $x.new\n")
+    project.patch("own", f"@@ {name} @@\n- $x.stale\n+ $x.fresh\n", "Requires: base")
+    project.write("a.py", "x.old\n")
+    project.write(name, "x.old\nx.fresh\n")
+    before = project.contents()
+    project.ok("apply")
+    assert "had the change of own before" in project.ok("revert").err
+    assert project.contents() == before
+
+
+def test_a_fix_that_was_typed_in_later_keeps_what_it_requires(project):
+    project.patch("base", "@@ a.py @@\n- $x.old\n+ $x.new\n")
+    project.patch("own", "@@ a.py @@\n- $x.stale\n+ $x.fresh\n", "Requires: base")
+    project.write("a.py", "x.old\nx.stale\n")
+    project.ok("apply", "--only", "base")
+    project.edit("a.py", "stale", "fresh")
+    project.run("revert").refused(1, "cannot revert own")
