@@ -12,7 +12,7 @@ from diffmend.cli import report, shared
 from diffmend.errors import UserError
 from diffmend.overlay import launch, plan_run
 
-SHARED = f"{shared.PLANNING} python"
+SHARED = f"{shared.PLANNING} strict python"  # a conflict always stops it, which is what --strict asks for
 
 
 def run(args: Namespace) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import binascii
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,9 +13,9 @@ from pathlib import Path
 from typing import Iterable, Sequence
 
 from diffmend.errors import UserError
+from diffmend.overlay.script import is_launcher, is_python
 from diffmend.patchfile import Target
 from diffmend.planning import Plan
-from diffmend.system.launcher import script_at
 from diffmend.workspace import Tree
 
 _CHUNK = 30_000  # Windows allows 32,767 characters in a variable, and Linux 131,072
@@ -31,19 +32,34 @@ def launch(words: Sequence[str], python: str | None, plans: Sequence[Plan], barr
             )
         texts[tree.locate(write.name)] = write.new
     environment = _environment(plans[0].target, plans[0].files.tree, texts) if plans else dict(os.environ)
-    return _become(_command(words, python or sys.executable), environment)
+    if python:
+        python = _found(python)
+        # As in an activated environment, for a shell script and for the processes that a launcher starts.
+        environment["PATH"] = os.pathsep.join([os.path.dirname(python), *os.get_exec_path()])
+    return _become(_command(words, python), environment)
 
 
-def _command(words: Sequence[str], python: str) -> list[str]:
-    at = script_at(words)
-    if at == 0:
-        return [python, *words]
-    if os.path.basename(words[0]).startswith("python") and {"-I", "-E", "-S"}.intersection(words[1:at]):
-        raise UserError("with -I, -E or -S, Python would ignore the fixes; leave that flag out")
-    # `torchrun` should be that of the chosen interpreter's environment, even if it is not activated.
-    beside = os.path.join(os.path.dirname(python), words[0])
-    is_beside = os.path.dirname(python) and not os.path.dirname(words[0]) and os.path.isfile(beside)
-    return [beside if is_beside else words[0], *words[1:]]
+def _found(python: str) -> str:
+    path = shutil.which(os.path.expanduser(python))
+    if not path:
+        raise UserError(f"cannot start {python}; name an interpreter with --python")
+    return os.path.abspath(path)
+
+
+def _command(words: Sequence[str], python: str | None) -> list[str]:
+    """`torchrun` should be that of the chosen interpreter's environment, even if it is not activated."""
+    program, interpreter = words[0], python or sys.executable
+    if program.endswith(".py"):
+        return [interpreter, *words]
+    if python and program in ("python", "python3"):
+        return [python, *words[1:]]
+    folder = os.path.dirname(interpreter)
+    found = shutil.which(program, path=folder)
+    is_beside = found and os.path.samefile(os.path.dirname(found), folder)
+    if python and is_launcher(program) and not is_beside:
+        advice = "write `python` there" if is_python(program) else "install it there"
+        raise UserError(f"{program} is not in the environment of --python {python}; {advice}, or leave --python out")
+    return [found or program, *words[1:]]
 
 
 def _environment(target: Target, tree: Tree, texts: dict[Path, bytes]) -> dict[str, str]:

@@ -1,4 +1,5 @@
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -6,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.engine.project import APPLY, ROOT, block, contents
+from tests.engine.project import APPLY, POSIX_ONLY, ROOT, block, contents, diffmend
 
 SWAP = "@@ {} @@\n  $x = 'stock'\n+ # Two lines more, so that every line below moves.\n+ $x = 'patched'\n"
 
@@ -169,3 +170,79 @@ def test_wrong_calls(project):
     refused("there is no script b.py", "--only", "alone", "--", "b.py")
     refused("cannot start no-such-program", "--only", "alone", "--", "no-such-program", "a.py")
     refused("would ignore the fixes", "--only", "alone", "--", "python", "-I", "a.py")
+    refused(
+        "not in the environment of --python", "--only", "alone", "--python", sys.executable, "--", "python2.1", "a.py"
+    )
+
+
+@pytest.fixture
+def copy(tmp_path):
+    """The sample's script, outside any checkout."""
+    return shutil.copyfile(ROOT / "patches/sample/project/stats/report.py", tmp_path / "mine.py")
+
+
+@POSIX_ONLY
+@pytest.mark.parametrize("command", ["bash train.sh", "sh train.sh", "./train.sh", "python -m mine 2 '' 4"])
+def test_the_script_behind_a_shell_script_or_a_module_is_patched(copy, tmp_path, command):
+    lines = """
+        #!/bin/sh
+        set -e  # don't go on after an error
+        export NOTE="one # two" PYTHONPATH="lib:$PYTHONPATH"
+        LAST=4 python mine.py 2 \\
+            "" 4 2>&1 | tee /dev/null
+        """
+    (tmp_path / "train.sh").write_text(block(lines))
+    (tmp_path / "train.sh").chmod(0o755)
+    before = contents(tmp_path)
+    words = ["run", "--target", "sample", "--python", sys.executable, "--", *shlex.split(command)]
+    done = subprocess.run([*APPLY, *words], capture_output=True, text=True)
+    assert done.stdout.endswith("mean of 2 rows: 3.0\n"), done
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("command", "lines", "phrase"),
+    [
+        ("bash train.sh", "export PYTHONPATH=.\npython mine.py", "overwrites PYTHONPATH"),
+        ("bash train.sh", "PYTHONPATH=. python mine.py", "overwrites PYTHONPATH"),
+        ("bash train.sh", "echo $#; unset PYTHONPATH\npython mine.py", "what `unset` does"),
+        ("bash train.sh", "source env.sh\npython mine.py", "what `source` does"),
+        ("bash train.sh", "cd other && python mine.py", "what `cd` does"),
+        ("bash train.sh", "python $NAME.py", "exactly one Python script"),
+        ("bash train.sh", "python mine.py\npython other.py", "exactly one Python script"),
+        ("bash train.sh", "python -uI mine.py", "would ignore the fixes"),
+        ("bash train.sh", "python stats/report.py", "there is no script"),
+        ("bash train.sh", "python 'mine.py", "cannot read"),
+        ("bash train.sh mine.py", "python $1", "cannot see which Python script"),
+        ("nohup bash train.sh mine.py", "python $1", "`bash` may start Python without the fixes"),
+        ("bash -c 'python mine.py'", "", "`bash` may start Python without the fixes"),
+        ("sbatch train.sh", "python mine.py", "cannot see which Python script"),
+        ("make train", "", "cannot see which Python script"),
+        ("python -m package.train", "", "cannot see which Python script"),
+        ("python -X dev -E mine.py", "", "would ignore the fixes"),
+        ("env PYTHONPATH=. python mine.py", "", "would drop the fixes"),
+        ("env -i python mine.py", "", "`env` may start"),
+        ("srun --export=NONE python mine.py", "", "`--export` may start"),
+        ("docker run image python mine.py", "", "`docker` may start"),
+        ("torchrun mien.py", "", "there is no script mien.py"),
+    ],
+)
+def test_a_command_that_may_run_the_stock_script_is_refused(copy, tmp_path, monkeypatch, command, lines, phrase):
+    monkeypatch.setattr("diffmend.cli.run.launch", lambda words, *_: pytest.fail(f"{words} was started"))
+    (tmp_path / "train.sh").write_text(lines)
+    before = contents(tmp_path)
+    diffmend("run", "--target", "sample", "--", *shlex.split(command)).refused(2, phrase)
+    assert contents(tmp_path) == before
+
+
+def test_a_renamed_copy_in_a_fork_is_patched_with_the_forks_modules(project, start, tmp_path):
+    start("print(MAIN, part.PART)").communicate()
+    (project.patches / "demo/target.txt").write_text("Mark: main.py MAIN\nMark: lib/part.py KeyError")
+    copy = shutil.copyfile(project.tree / "main.py", project.tree / "mine.py")
+    assert run_outside(*project.arguments, "--", copy).stdout == "patched patched\n"
+    assert run_outside(*project.target, "--", copy).stdout == "patched patched\n"
+    assert not (tmp_path / "upstream").exists()
+
+    other = shutil.copytree(project.tree, tmp_path / "other")
+    done = run_outside(*project.target, "--checkout", other, "--", copy)
+    assert (done.returncode, done.stdout, "would import the modules beside it" in done.stderr) == (2, "", True)
