@@ -39,8 +39,7 @@ def run(args: Namespace) -> int:
         output.document({**fields.of_plan(plan, written, options), "changed": changed, "copies": found})
     else:
         report.show(plan, args.verbose, written, _MOST_ROWS)
-        listed = "\n  ".join(["Changed:", *changed]) if args.verbose else f"Changed: {report.files(changed)}"
-        output.say(listed if changed else "Nothing was changed.")
+        output.say(report.changed(changed, args.verbose) if changed else "Nothing was changed.")
         edited = edited_in(plan)
         report.show_edited(plan, edited, options, args.verbose)
         if not plan.conflicts:

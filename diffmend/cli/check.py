@@ -28,17 +28,19 @@ def run(args: Namespace) -> int:
     command = args.typed[args.typed.index("--") + 1 :] if "--" in args.typed else []
     _, script, flags = parts_of(command)
     if script:
-        words = [*_as_flags(shared.path(script[0]), flags), *words[: -len(command)]]
+        own = words[: len(words) - len(command)]
+        words = [*own, *_as_flags(shared.path(script[0]), flags, own)]
     return run_tool("check", args.target, args.patches, args.python, words)
 
 
-def _as_flags(script: Path, flags: Sequence[str]) -> list[str]:
-    """`--script`, and the value that each of its flags gets, by default too."""
+def _as_flags(script: Path, flags: Sequence[str], own: Sequence[str]) -> list[str]:
+    """`--script`, and the value that each of its flags gets, by default too. A flag that `own` names is left to that."""
     if not script.is_file():
         raise UserError(f"there is no script {script}; run check in the folder where you would run your command")
     values = parsed_flags(Source(str(script), decode(str(script), script.read_bytes())[0]), flags)
-    given = {name: value for name, value in values.items() if value is not None and value is not False}
-    return [
-        f"--script={script}",
-        *(f"--{name}" if value is True else f"--{name}={value}" for name, value in given.items()),
-    ]
+    named = tuple(word.partition("=")[0] for word in own if word.startswith("--"))
+    words = [f"--script={script}"]
+    for name, value in values.items():
+        if value is not None and value is not False and not f"--{name}".startswith(named):
+            words.append(f"--{name}" if value is True else f"--{name}={value}")
+    return words

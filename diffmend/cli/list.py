@@ -9,6 +9,7 @@ from __future__ import annotations
 from argparse import Namespace
 
 from diffmend.cli import output, shared
+from diffmend.errors import UserError
 from diffmend.patchfile import Catalog, Patch, Target
 
 SHARED = "only skip with pins json"
@@ -17,7 +18,9 @@ SHARED = "only skip with pins json"
 def run(args: Namespace) -> int:
     catalog, selection = Catalog(args.patches, args.pins), shared.selection_of(args.only, args.skip, args.extra)
     targets = [catalog.target(name) for name in ([args.target] if args.target else catalog.names)]
-    if args.target and any(selection):
+    if any(selection):
+        if not args.target:
+            raise UserError("--only, --skip and --with choose among one target's patches; name it with --target")
         chosen = selection.to_apply(targets[0])
         targets = [
             targets[0]._replace(patches={name: targets[0].patches[name].within(chosen[name]) for name in chosen})

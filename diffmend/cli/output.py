@@ -10,9 +10,18 @@ from typing import Sequence, TextIO
 
 from diffmend.errors import quoted
 from diffmend.system.notices import log
+from diffmend.system.secrets import masked, secrets_in
 
 # Messages quote lines of other people's code, which must not steer the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_SHORTEST_SECRET = 8  # in a result, where a shorter value, such as `true`, is likelier to be an ordinary word
+_secrets: set[str] = set()
+
+
+def hide_secrets_of(words: Sequence[str]) -> None:
+    """From now on, nothing that is printed shows the tokens and passwords of this command line."""
+    _secrets.clear()
+    _secrets.update(secrets_in(words))
 
 
 def _write(stream: TextIO, text: str) -> None:
@@ -22,10 +31,12 @@ def _write(stream: TextIO, text: str) -> None:
 
 
 def say(text: str = "") -> None:
+    text = masked(text, [secret for secret in _secrets if len(secret) >= _SHORTEST_SECRET])
     _write(sys.stdout, _CONTROL.sub("?", text) + "\n")
 
 
 def note(text: str) -> None:
+    text = masked(text, _secrets)
     _write(sys.stderr, _CONTROL.sub("?", " ".join(text.splitlines())) + "\n")
 
 

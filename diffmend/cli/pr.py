@@ -31,10 +31,14 @@ OWN = {
 
 
 def run(args: Namespace) -> int:
-    if args.out is None or args.file:
-        raise UserError("pr needs --out DIR, and works on a repository, not on --file")
+    if args.out is None:
+        raise UserError("pr needs --out DIR")
     target, origin, selection = shared.subject_of(args)
     assert isinstance(origin, Origin)
+    if args.source and not (args.pin or args.ref) and (origin.folder(target) / ".git").exists():
+        raise UserError(
+            "the series builds on your checkout's HEAD, so nothing is fetched; with --source, name --pin or --ref"
+        )
     selection.to_apply(target)  # a misspelt name should not cost a download
     plan, base, requests = write_series(
         target, origin, selection, args.out, branch=args.branch, strict=args.strict, split=args.split, proven=recall

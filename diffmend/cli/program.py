@@ -6,6 +6,7 @@ import argparse
 import atexit
 import gc
 import os
+import re
 import sys
 from argparse import ArgumentParser, Namespace
 from importlib import import_module
@@ -14,6 +15,7 @@ from typing import NoReturn, Sequence
 from diffmend import __version__
 from diffmend.cli import output, shared
 from diffmend.errors import Conflict, UserError, unknown
+from diffmend.system.secrets import without_values
 
 _TOOLS = ("check", "export", "selftest")  # they hand what they do not know to the target's own tool
 COMMANDS = ("scan", "apply", "list", "status", "diff", "revert", "run", "audit", *_TOOLS, "verify", "pr")
@@ -21,7 +23,7 @@ COMMANDS = ("scan", "apply", "list", "status", "diff", "revert", "run", "audit",
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise UserError(f"{message}; see --help")
+        raise UserError(f"{without_values(message)}; see --help")
 
 
 def _parser(name: str) -> ArgumentParser:
@@ -38,7 +40,7 @@ def _parser(name: str) -> ArgumentParser:
         add_help=False,
     )
     parser.add_argument("command", nargs="?", help=argparse.SUPPRESS)
-    shared.add(parser, command.SHARED, ignores_others=name not in _TOOLS)
+    shared.add(parser, command.SHARED)
     for flag, settings in getattr(command, "OWN", {}).items():
         parser.add_argument(flag, **settings)
     parser.add_argument("-h", "--help", action="store_true", help="show this text")
@@ -48,26 +50,50 @@ def _parser(name: str) -> ArgumentParser:
 
 
 def _parse(words: list[str]) -> Namespace:
-    """The command may stand anywhere, and an option's value may read like one."""
+    """A command gets only the options that it uses. Any other is refused, since the user expects it to do something."""
     split = words.index("--") if "--" in words else len(words)
-    unknown_words = []
-    for name in (*(word for word in words[:split] if word in COMMANDS), "apply"):
-        args, rest = _parser(name).parse_known_args(words[:split])
-        args.words, args.typed = [*rest, *words[split + 1 :]], words
-        if (args.command or "apply") == name:
-            if args.words and not rest and name not in ("run", "audit", "scan", *_TOOLS):
-                raise UserError("only `run`, `scan` and `audit` take words after --")
-            if name == "scan" and not any(word.startswith("-") for word in rest):
-                args.paths, args.words, rest = rest, words[split + 1 :], []  # argparse takes no paths between options
-            if not rest or name in _TOOLS:
-                return args
-            unknown_words.append(next((word for word in rest if word[:1] == "-"), rest[0]).partition("=")[0])
-    word = (unknown_words or rest or [""])[0]
-    owners = [name for name in COMMANDS if word in _parser(name)._option_string_actions]
-    if owners:
-        raise UserError(f"{word} can only go with {' or '.join(owners)}; name that command first")
-    raise UserError(
-        f"unrecognized argument {word}; see --help" if unknown_words else unknown("command", args.command, COMMANDS)
+    options, after = words[:split], words[split + 1 :]
+    name = _command_among(options)
+    args, rest = _parser(name).parse_known_args(options)
+    args.typed = words
+    if name in _TOOLS:
+        args.words = [*rest, *after]
+        return args
+    flags = [re.split(r"[=\s]", word)[0] for word in rest if word.startswith("-")]
+    if flags:
+        raise UserError(_not_taken(flags[0], name))
+    if args.command not in (None, name):
+        raise UserError(unknown("command", args.command, COMMANDS))
+    if name == "scan":
+        args.paths = rest  # argparse takes no paths between options
+    elif rest:
+        raise UserError(f"unrecognized argument {rest[0]}; see --help")
+    if after and name not in ("run", "audit", "scan"):
+        raise UserError("only `run`, `scan`, `audit` and `check` take a command after --")
+    args.words = after
+    return args
+
+
+def _command_among(words: list[str]) -> str:
+    """The command may stand anywhere, and an option's value may read like one, as in `--checkout diff`."""
+    if words and words[0] in COMMANDS:
+        return words[0]
+    parser = _Parser(add_help=False, allow_abbrev=False, conflict_handler="resolve")
+    parser.add_argument("command", nargs="?")
+    shared.add(parser, shared.EVERY)
+    for name in filter(words.__contains__, COMMANDS):
+        for flag, settings in getattr(import_module(f"diffmend.cli.{name}"), "OWN", {}).items():
+            parser.add_argument(flag, **settings)
+    found: str | None = parser.parse_known_args(words)[0].command
+    return found if found and found in COMMANDS else "apply"
+
+
+def _not_taken(flag: str, command: str) -> str:
+    owners = [name for name in COMMANDS if flag in _parser(name)._option_string_actions]
+    if not owners:
+        return f"unrecognized argument {flag}; see --help"
+    return (
+        f"{flag} can only go with {' or '.join(owners)}, not with {command}; leave it out, or name that command first"
     )
 
 
@@ -88,8 +114,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     output.show_notices()
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    output.hide_secrets_of(words)
     try:
-        return _run(_parse(list(sys.argv[1:] if arguments is None else arguments)))
+        return _run(_parse(words))
     except (UserError, Conflict) as error:
         output.note(f"error: {error}")
     except BrokenPipeError:

@@ -54,8 +54,10 @@ def state(unit: Unit, written: bool) -> str:
     return APPLIED if written and unit.goes_in else unit.state
 
 
-def files(names: Sequence[str]) -> str:
-    return ", ".join(names) if 0 < len(names) < 3 else f"{len(names)} files"
+def changed(names: Sequence[str], whole: bool) -> str:
+    if whole:
+        return "\n  ".join(["Changed:", *names])
+    return f"Changed: {', '.join(names)}" if 0 < len(names) < 3 else f"Changed: {len(names)} files"
 
 
 def _shortened(lines: list[str], whole: bool) -> list[str]:

@@ -13,7 +13,7 @@ from diffmend.errors import Conflict
 from diffmend.planning import Reversal, plan_revert
 from diffmend.workspace import existing_tree, with_its_record, writing
 
-SHARED = "checkout file as only skip json"
+SHARED = "checkout file as only skip pins json verbose"
 
 
 def run(args: Namespace) -> int:
@@ -32,7 +32,7 @@ def run(args: Namespace) -> int:
         result = {"reverted": reversal.names, "changed": changed, "detail": refusal}
         output.document({"target": target.name, "checkout": str(tree.shown), **result})
     elif reversal.names:
-        output.say(f"Reverted {', '.join(reversal.names)}\nChanged: {report.files(changed)}")
+        output.say(f"Reverted {', '.join(reversal.names)}\n{report.changed(changed, args.verbose)}")
     elif not refusal:
         output.say("Nothing to revert.")
     if refusal:

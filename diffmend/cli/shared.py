@@ -42,18 +42,21 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "pins": dict(_PATHS, metavar="FILE", help="also read these pins"),
 }
 PLANNING = "checkout file as pin ref source only skip with pins"
+EVERY = " ".join(_OPTIONS)
 
 
-def add(parser: ArgumentParser, names: str, ignores_others: bool) -> None:
-    """Scripts pass one set of options to all commands, so a command also takes those that it does not list."""
-    shown = ["target", "patches", *names.split()]
-    where, which = (parser.add_mutually_exclusive_group() if ignores_others else parser for _ in range(2))
+def add(parser: ArgumentParser, names: str) -> None:
+    """Adds `--target`, `--patches` and the named options. The others cannot be given, and keep their defaults."""
+    taken = {"target", "patches", *names.split()}
+    groups = {}
+    for pair in (("checkout", "file"), ("pin", "ref")):
+        if taken.issuperset(pair):
+            groups.update(dict.fromkeys(pair, parser.add_mutually_exclusive_group()))
     for name, settings in _OPTIONS.items():
-        group = {"checkout": where, "file": where, "pin": which, "ref": which}.get(name, parser)
-        if name in shown or ignores_others:
-            group.add_argument(
-                f"--{name}", **{**settings, "help": settings["help"] if name in shown else argparse.SUPPRESS}
-            )
+        if name in taken:
+            groups.get(name, parser).add_argument(f"--{name}", **settings)
+        else:
+            parser.set_defaults(**{settings.get("dest", name): settings.get("default")})
 
 
 def target_of(name: str | None, patch_folders: Sequence[Path], pin_files: Sequence[Path] = ()) -> Target:

@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 from typing import NoReturn, Sequence
 
 from diffmend.errors import UserError
+from diffmend.system.secrets import without_values
 
 _LAUNCHERS = {
     "torchrun": r"torchrun|torch\.distributed\.(run|launch)",
@@ -23,7 +24,7 @@ class Parser(ArgumentParser):
     """For a command line that is not diffmend's own."""
 
     def error(self, message: str) -> NoReturn:
-        raise UserError(f"{self.prog} would refuse this command: {message}")
+        raise UserError(f"{self.prog} would refuse this command: {without_values(message)}")
 
 
 def script_at(words: Sequence[str]) -> int | None:

@@ -55,9 +55,7 @@ def created_tree(target: Target, origin: Origin | Tree) -> Tree:
         if made_from:
             log.info(f"Created {folder} from {made_from}")
     elif _is_elsewhere(target, origin):
-        raise UserError(
-            f"{folder} is at another commit than {origin.pin or origin.ref}; name a new folder with --checkout"
-        )
+        raise _elsewhere_error(target, origin)
     return existing_tree(target, origin)
 
 
@@ -67,6 +65,8 @@ def viewed_tree(target: Target, origin: Origin | Tree) -> Iterator[Tree]:
     if isinstance(origin, Tree) or (_is_there(origin.folder(target)) and not _is_elsewhere(target, origin)):
         yield recovered(existing_tree(target, origin))
         return
+    if _is_there(origin.folder(target)) and (origin.checkout or not (origin.pin or origin.ref)):
+        raise _elsewhere_error(target, origin)
     with tempfile.TemporaryDirectory(prefix="diffmend-") as scratch:
         tree = Tree(Path(scratch, "tree"))
         made_from = _create(target, origin, tree.root)
@@ -107,14 +107,19 @@ def _create(target: Target, origin: Origin, folder: Path) -> str:
 
 
 def _is_elsewhere(target: Target, origin: Origin) -> bool:
-    """Whether the default folder is at another commit than the one asked for. A named folder counts as it stands."""
-    if not (origin.pin or origin.ref):
-        return False
-    if origin.checkout:
-        log.info(f"{origin.checkout} exists, so it is taken as it stands, whatever --pin or --ref says")
+    """Whether an existing folder is at another commit than the one asked for. `--source` alone asks for the pin."""
+    if not (origin.pin or origin.ref or origin.source):
         return False
     try:
         head = git(origin.folder(target), "--git-dir=.git", "rev-parse", "HEAD")
     except GitError:
         return True
     return head != (origin.commit(target) if origin.ref else target.pin(origin.pin).commit)
+
+
+def _elsewhere_error(target: Target, origin: Origin) -> UserError:
+    given = " and ".join(f"--{name}" for name in ("pin", "ref", "source") if getattr(origin, name))
+    return UserError(
+        f"{origin.folder(target)} is at another commit than {origin.pin or origin.ref or 'the pin'}; "
+        f"name a new folder with --checkout, or leave out {given} to take it as it stands"
+    )

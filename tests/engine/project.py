@@ -91,7 +91,7 @@ class Project:
         self.write(name, self.read(name).replace(old, new, 1).encode())
 
     def run(self, *arguments):
-        return diffmend(*arguments, *self.arguments)
+        return diffmend(*arguments, *(self.target if "list" in arguments[:1] else self.arguments))
 
     def ok(self, *arguments):
         ran = self.run(*arguments)

@@ -1,14 +1,16 @@
-"""Help, the spellings that were released, and the commands that a target declares."""
+"""Help, the options that each command takes, secrets, and the commands that a target declares."""
 
 import json
 import os
 import re
+import shlex
 import subprocess
 
 import pytest
 
 from diffmend.cli.program import COMMANDS
-from tests.engine.project import APPLY, diffmend
+from diffmend.system.secrets import secrets_in
+from tests.engine.project import APPLY, ROOT, diffmend
 
 
 def started(*arguments):
@@ -20,25 +22,88 @@ def test_each_command_has_its_own_help(command):
     done = started(command, "--help")
     options, example = done.stdout.split("example:")
     assert (done.returncode, f"apply.py {command} " in example) == (0, True)
-    owners = {
-        "--branch": ["pr"],
-        "--scenario": ["audit"],
-        "--strict": ["apply", "diff", "pr"],
-        "--verbose": ["apply", "status"],
-    }
+    owners = {"--branch": ["pr"], "--scenario": ["audit"], "--verbose": ["apply", "status", "revert"]}
     assert {flag for flag in owners if flag in options} == {flag for flag in owners if command in owners[flag]}
-    assert ("--checkout" in options) == (command not in ("list", "check", "export", "selftest", "scan"))
 
 
 def test_the_plain_help_names_every_command():
     assert re.findall(r"(?m)^  ([a-z]+)  +\w", started("--help").stdout) == list(COMMANDS)
 
 
-@pytest.mark.parametrize("command", ["apply", "list", "status", "diff", "revert"])
-def test_a_command_takes_the_options_that_it_ignores(project, command):
-    assert json.loads(
-        project.two_files().ok(command, "--strict", "--python", "none", "--source", "none", "--json").out
-    )
+@pytest.mark.parametrize(
+    ("command", "option", "owner"),
+    [
+        ("apply", "--python none", "verify"),
+        ("apply", "--split", "pr"),
+        ("list", "--checkout here", "apply"),
+        ("status", "--strict", "diff"),
+        ("diff", "--verbose", "status"),
+        ("revert", "--with=guards", "apply"),
+        ("revert", "--pin=report", "status"),
+        ("run", "--json", "list"),
+        ("audit", "--strict", "apply"),
+        ("verify", "--strict", "pr"),
+        ("pr", "--file a.py", "revert"),
+        ("scan", "--pins nowhere", "apply"),
+    ],
+)
+def test_an_option_that_a_command_does_not_use_is_refused(project, command, option, owner):
+    before, flag = project.two_files().contents(), re.split("[ =]", option)[0]
+    for words in ([command, *option.split()], [*option.split(), command]):
+        diffmend(*words, *project.target).refused(2, f"{flag} can only go with", owner, f"not with {command}")
+    assert project.contents() == before
+
+
+@pytest.mark.parametrize("command", ["apply", "status", "diff", "verify"])
+@pytest.mark.parametrize("option", ["--ref main", "--source elsewhere"])
+def test_a_checkout_that_is_not_the_commit_asked_for_is_refused(project, command, option):
+    before = project.two_files().contents()
+    project.run(command, *option.split()).refused(2, "is at another commit", f"leave out {option.split()[0]}")
+    assert project.contents() == before
+
+
+def test_a_selection_needs_its_target():
+    diffmend("list", "--only", "mean").refused(2, "name it with --target")
+
+
+def test_a_verbose_revert_lists_every_file(project):
+    project.two_files().ok("apply")
+    assert project.ok("revert", "--verbose").out.endswith("Changed:\n  a.py\n  extra/c.py\n  pkg/b.py\n")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "scan -- python mine.py --hub=SECRET",
+        "scan -- python mine.py --api=SECRET",
+        "scan -- python mine.py --push_to_hub=SECRET",
+        "scan -- 'python mine.py --hub=SECRET'",
+        "check --target diffusers -- python mine.py --hub=SECRET",
+        "check --target diffusers -- python mine.py --hub SECRET",
+        "--hub_token SECRET --target sample",
+        "--anything SECRET",
+        "status --target sample --hub-token=SECRET",
+        "status --target sample '--hub_token SECRET'",
+        "status --target sample HF_TOKEN=SECRET",
+        "status --target sample --json=SECRET",
+        "run --target sample -- 'python mine.py --hub_token SECRET'",
+        "run --target sample -- 'WANDB_API_KEY=SECRET python mine.py'",
+        "run --target sample -- 'python --hub-t SECRET mine.py'",
+        "status --target sample https://me:SECRET@/",
+    ],
+)
+def test_no_error_shows_a_secret(tmp_path, line):
+    flags = ["'--hub_token'", "'--hub_model_id'", "'--api_a'", "'--api_b'", "'--push_to_hub', action='store_true'"]
+    script = (ROOT / "patches/sample/project/stats/report.py").read_text()
+    (tmp_path / "mine.py").write_text(script + "".join(f"parser.add_argument({flag})\n" for flag in flags))
+    words = shlex.split(line.replace("scan", "scan --as stats/report.py"))
+    ran = diffmend(*words)
+    assert (ran.status, "SECRET" in ran.out + ran.err) == (2, False), ran
+
+
+def test_the_words_of_a_run_are_no_secrets():
+    words = "--placeholder_token cat --initializer_token toy --caption_key text --hub_model_id mine --hub_t abc"
+    assert secrets_in([*words.split(), "--source", "https://me:xyz@host/a"]) == {"abc", "me:xyz"}
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Iterable, Iterator, Sequence
 
+from diffmend_plugins.arguments import ToolParser
 from diffmend_plugins.dreambooth.captions import Limits
 from diffmend_plugins.dreambooth.listing import Entry, Finding, Listing, has_metadata, of_data_set, of_folder
 from diffmend_plugins.dreambooth.pictures import Picture, look_at
@@ -24,8 +25,10 @@ _MOST_ENLARGED = 2
 
 
 def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("--script", type=Path, help="the one that will train; flags that are not below are its own")
+    parser = ToolParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument(
+        "--script", type=Path, help="the one that will train; unknown flags after this one are its own"
+    )
     add = parser.add_argument_group("as for the script").add_argument
     for name in ("instance_data_dir", "dataset_name", "dataset_config_name", "cache_dir", "class_data_dir"):
         add(f"--{name}")
@@ -38,8 +41,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--resolution", type=int, default=512)
     add("--max_sequence_length", type=int)
     add("--tokenizer_max_length", type=int)
-    args, _ = parser.parse_known_args(arguments)
-    return args if args.script else parser.parse_args(arguments)
+    return parser.read(arguments)
 
 
 def _instances(args: argparse.Namespace, skips_strays: bool) -> Listing:

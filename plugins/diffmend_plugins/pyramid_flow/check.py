@@ -17,6 +17,7 @@ from functools import partial
 from itertools import islice
 from typing import Iterator, Sequence
 
+from diffmend_plugins.arguments import ToolParser
 from diffmend_plugins.pyramid_flow.annotations import numbered_lines
 from diffmend_plugins.pyramid_flow.clips import ABSENT, ADVICE
 from diffmend_plugins.pyramid_flow.row_checks import LATENT_SIZES, Expected, Verdict, check_features, check_row
@@ -32,11 +33,11 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
             raise ValueError(text)
         return int(text)
 
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = ToolParser(description=__doc__)
     add = parser.add_argument
     add("--gpus", type=positive, default=1, help="ranks that read different clips (default: 1)")
     add("--jobs", type=positive, default=min(os.cpu_count() or 1, 8), help="processes that read files")
-    add("--script", help="the trainer; flags that are not below are its own")
+    add("--script", help="the trainer; unknown flags after this one are its own")
     add = parser.add_argument_group("as for the trainer").add_argument
     add("--anno_file", required=True)
     add("--model_path", required=True)
@@ -47,8 +48,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--load_text_encoder", action="store_true", help="no features are needed")
     add("--null_text_fea", default="")
     add("--cfg_rate", type=float, default=0.1, help="with 0, no null embedding is needed")
-    args, _ = parser.parse_known_args(arguments)
-    return args if args.script else parser.parse_args(arguments)
+    return parser.read(arguments)
 
 
 def _widths(args: argparse.Namespace) -> tuple[int, int]:

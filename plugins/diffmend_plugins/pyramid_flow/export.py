@@ -15,6 +15,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Iterator, Sequence
 
+from diffmend_plugins.arguments import ToolParser
 from diffmend_plugins.pyramid_flow.checkpoints import logged_flags, weights_file
 from diffmend_plugins.pyramid_flow.generating import generating_lines
 from diffmend_plugins.pyramid_flow.tensor_files import UnreadableError
@@ -29,14 +30,14 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
             raise argparse.ArgumentTypeError("the path is empty")
         return Path(os.path.expanduser(text))
 
-    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser = ToolParser(description=__doc__, allow_abbrev=False)
     add = parser.add_argument
     add("--model_path", type=path, required=True, help="the model that the run started from; it is left alone")
     add("--checkpoint", type=path, required=True, help="a checkpoint, or an output folder for its newest whole one")
     add("--out", type=path, required=True, help="a folder that is new or empty")
     add("--ema", action="store_true", help="take the average that --ema_update kept")
     add("--model_variant", help="needed only where neither the run's log nor the weights tell")
-    return parser.parse_args(arguments)
+    return parser.read(arguments)
 
 
 def _tell(line: str) -> None:
