@@ -113,6 +113,38 @@ def test_captions_that_would_be_ignored(check):
     assert check("--dataset_name dog --cache_dir cache --caption_column text") == (0, set())
 
 
+def test_text_captions_in_a_script_that_reads_them(check):
+    Path("train.py").write_text("read_text_captions(list_image_files(folder))")
+    save_clip(Path("model"))
+    flags = "--instance_data_dir dog --pretrained_model_name_or_path model --script train.py"
+    Path("dog/a.txt").write_text("a dog")
+    Path("dog/b.TXT").write_text("a dog")
+    assert check(flags) == (0, {("dog/é c.webp", "note no caption")})
+    Path("dog/b.TXT").write_text("x" * 76)
+    Path("dog/é c.txt").write_text("a dog", "utf-16")
+    assert check(flags) == (1, {("dog/b.JPG", "cut caption"), ("dog/é c.txt", "unreadable")})
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ('raise ValueError("`--caption_column` needs a dataset.")', ("--caption_column", "refused")),
+        ("args.dataset_name, args.instance_data_dir = args.instance_data_dir, None", ("dog/a.png", "no caption")),
+    ],
+)
+def test_a_caption_column_beside_a_folder(check, text, found):
+    Path("train.py").write_text(f"list_image_files(folder)\n{text}")
+    metadata({"a.png": "", "b.JPG": "a dog", "é c.webp": "a dog"})
+    status, findings = check("--instance_data_dir dog --caption_column text --cache_dir cache --script train.py")
+    assert (status, findings - {("dog/metadata.jsonl", "note stray")}) == (1, {found})
+
+
+def test_a_background_makes_transparency_a_note(check):
+    Path("train.py").write_text("lay_over(image, colour)")
+    picture("dog/alpha.png", (1, 1, 1, 254), mode="RGBA")
+    assert check("--instance_data_dir dog --script train.py") == (0, {("dog/alpha.png", "note transparent")})
+
+
 def test_missing_and_cut_captions(check):
     save_clip(Path("model"))
     save_t5(Path("model"), "_2")
@@ -174,3 +206,14 @@ def test_a_command_gets_the_defaults_of_its_script(check):
     assert started("check", "--target", "diffusers", "--", f"{command} --resolution 512").returncode == 0
     done = started("check", "--target", "diffusers", "--", "python", "gone.py")
     assert (done.returncode, "there is no script gone.py" in done.stderr) == (2, True)
+
+
+def test_beside_a_command_an_option_works_or_is_refused(check):
+    Path("train.py").write_text(SCRIPT)
+    command = ["--target", "diffusers", "--", "python", "train.py", "--instance_data_dir", "dog"]
+    assert started("check", "--resolution", "512", *command).returncode == 0
+    done = started("check", "--json", "--hub_token", "SECRET", *command)
+    assert (done.returncode, done.stderr.splitlines()[-1].partition("error: ")[2]) == (
+        2,
+        "unrecognized arguments: --json --hub_token",
+    )

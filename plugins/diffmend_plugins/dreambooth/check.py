@@ -18,6 +18,7 @@ from diffmend_plugins.arguments import ToolParser
 from diffmend_plugins.dreambooth.captions import Limits
 from diffmend_plugins.dreambooth.listing import Entry, Finding, Listing, has_metadata, of_data_set, of_folder
 from diffmend_plugins.dreambooth.pictures import Picture, look_at
+from diffmend_plugins.dreambooth.reading import Reading, reading_of
 from diffmend_plugins.reporting import Progress, WrongCallError, status_of
 
 _AT_A_TIME = 64  # which bounds the memory
@@ -44,17 +45,20 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     return parser.read(arguments)
 
 
-def _instances(args: argparse.Namespace, skips_strays: bool) -> Listing:
+def _instances(args: argparse.Namespace, reading: Reading) -> Listing:
     if bool(args.dataset_name) == bool(args.instance_data_dir):
         raise WrongCallError("give a DreamBooth command, with either --instance_data_dir or --dataset_name")
     name = args.dataset_name or args.instance_data_dir
-    if args.dataset_name or (args.caption_column and skips_strays):  # the patch that skips them reads captions too
+    if args.dataset_name or (args.caption_column and reading.loads_folder_as_data_set):
         listing = of_data_set(name, args)
     else:
-        listing = of_folder(Path(name), skips_strays)
-        if args.caption_column or has_metadata(Path(name)):
-            advice = "captions need --dataset_name in the place of --instance_data_dir, and --caption_column"
-            listing.findings.append(Finding(name, "ignored captions", advice))
+        listing = of_folder(Path(name), reading.skips_strays, reading.reads_text_captions)
+        advice = "captions need --dataset_name in the place of --instance_data_dir, and --caption_column"
+        if args.caption_column and reading.refuses_caption_column:
+            listing.findings.append(Finding("--caption_column", "refused", f"the script stops at start-up; {advice}"))
+        elif args.caption_column or has_metadata(Path(name)):
+            has_others = any(entry.caption for entry in listing.entries)
+            listing.findings.append(Finding(name, "ignored captions", advice, is_note=has_others))
     if not listing.total:
         listing.findings.append(Finding(name, "no images", "put them directly in that folder"))
     return listing
@@ -81,7 +85,7 @@ def _pictures(entries: Iterable[Entry]) -> Iterator[tuple[Entry, Picture]]:
             yield from zip(chunk, pool.map(look_at, [entry.source for entry in chunk]))
 
 
-def _of_picture(entry: Entry, picture: Picture, resolution: int, turns_images: bool) -> Iterator[Finding]:
+def _of_picture(entry: Entry, picture: Picture, resolution: int, reading: Reading) -> Iterator[Finding]:
     if picture.error:
         yield Finding(entry.place, "unreadable", f"{picture.error}; replace or remove it")
         return
@@ -89,12 +93,14 @@ def _of_picture(entry: Entry, picture: Picture, resolution: int, turns_images: b
         size = "x".join(map(str, picture.size))
         yield Finding(entry.place, "tiny", f"its {size} pixels are enlarged to {resolution}, so it teaches blur")
     if picture.is_rotated:
-        is_turned = turns_images or entry.is_upright
+        is_turned = reading.turns_images or entry.is_upright
         advice = (
             "it is trained on as a viewer shows it" if is_turned else "the script ignores that, so save it upright"
         )
         yield Finding(entry.place, "rotated", f"an EXIF tag turns it; {advice}", is_turned)
-    if picture.is_transparent:
+    if picture.is_transparent and reading.has_background:
+        yield Finding(entry.place, "transparent", "the script lays it over --alpha_background", is_note=True)
+    elif picture.is_transparent:
         advice = "the script trains on the colours hidden under its transparent pixels; lay it over a background"
         yield Finding(entry.place, "transparent", advice)
 
@@ -109,9 +115,8 @@ def _of_caption(place: str, caption: object, limits: Limits) -> Iterator[Finding
 
 
 def _check(args: argparse.Namespace) -> bool:
-    script = args.script.read_bytes() if args.script else b"exif_transpose"  # as in today's stock scripts
-    skips_strays, turns_images = b"list_image_files(" in script, b"exif_transpose" in script
-    listings = _instances(args, skips_strays), _classes(args, skips_strays)
+    reading = reading_of(args.script) if args.script else Reading()
+    listings = _instances(args, reading), _classes(args, reading.skips_strays)
     model = args.pretrained_model_name_or_path
     limits = Limits(model, args.revision, args.tokenizer_max_length, args.max_sequence_length)
     total = sum(listing.total for listing in listings)
@@ -131,7 +136,7 @@ def _check(args: argparse.Namespace) -> bool:
             tell(_of_caption(f"--{name}", getattr(args, name), limits))
     firsts: dict[bytes, tuple[int, str]] = {}
     for done, (entry, picture) in enumerate(_pictures(chain(*(listing.entries for listing in listings))), 1):
-        found = list(_of_picture(entry, picture, args.resolution, turns_images))
+        found = list(_of_picture(entry, picture, args.resolution, reading))
         number, first = firsts.setdefault(picture.digest, (done, entry.place))
         # One source image may serve many edits.
         if number != done and not picture.error and not args.cond_image_column:

@@ -11,17 +11,14 @@ import torch
 from PIL import Image
 from PIL.ImageOps import exif_transpose
 
+from diffmend_plugins.image_folders import find_caption_files, read_caption
+
 
 def read_text_captions(images: Sequence[Any], repeats: int) -> list[str] | None:
     """Each image's caption from the .txt file of its name, which is empty where it has none. None if no image has."""
     paths = [Path(image.filename) for image in images]
-    files = {file.stem: file for file in paths[0].parent.glob("*.[tT][xX][tT]")}
-    captions = []
-    for path in paths:
-        try:
-            captions.append(" ".join(files[path.stem].read_text("utf-8-sig").split()) if path.stem in files else "")
-        except UnicodeDecodeError as error:
-            raise ValueError(f"Cannot read the caption {files[path.stem]}; save it as UTF-8.") from error
+    files = find_caption_files(paths[0].parent)
+    captions = [read_caption(files[path.stem]) if path.stem in files else "" for path in paths]
     if not any(captions):
         return None
     count = sum(map(bool, captions))

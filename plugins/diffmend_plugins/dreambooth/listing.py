@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Iterable, Iterator, NamedTuple
 
 from diffmend_plugins.dreambooth.pictures import is_image_name
+from diffmend_plugins.image_folders import find_caption_files, is_image_file, read_caption
 from diffmend_plugins.reporting import WrongCallError
 
 _METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
@@ -35,19 +36,51 @@ class Listing(NamedTuple):
     findings: list[Finding]
 
 
-def of_folder(folder: Path, skips_strays: bool) -> Listing:
+def of_folder(folder: Path, skips_strays: bool, reads_captions: bool = False) -> Listing:
+    """The functions that tell images and captions are those that the patched script runs."""
     try:
         paths = sorted(folder.iterdir())
     except OSError as error:
         raise WrongCallError(f"cannot list {folder} ({error.strerror}); paths start at the current folder") from None
-    findings = _caption_files(folder, paths)
-    # A file without a suffix is left to Pillow, which goes by content.
-    images = [path for path in paths if not path.is_dir() and (is_image_name(path) or _is_bare(path))]
+    images = [path for path in paths if _counts_as_image(path)]
+    strays = set(paths).difference(images)
+    if reads_captions:
+        files = find_caption_files(folder)
+        entries, findings = _with_captions(images, files)
+        strays.difference_update(files[path.stem] for path in images if path.stem in files)
+    else:
+        entries, findings = [Entry(str(path), path) for path in images], []
+    findings += _caption_files(folder, images, sorted(strays))
     advice = "the script skips it" if skips_strays else "the script crashes on it, so move it out"
-    for path in sorted(set(paths).difference(images)):
+    for path in sorted(strays):
         what = "a folder" if path.is_dir() else "no image"
         findings.append(Finding(path, "stray", f"it is {what}; {advice}", skips_strays))
-    return Listing(len(images), [Entry(str(path), path) for path in images], findings)
+    return Listing(len(images), entries, findings)
+
+
+def _counts_as_image(path: Path) -> bool:
+    try:
+        return is_image_file(path)
+    except Exception:  # the script stops on it; `look_at` fails in the same way, and says why
+        return True
+
+
+def _with_captions(images: list[Path], files: dict[str, Path]) -> tuple[list[Entry], list[Finding]]:
+    entries, findings, uncaptioned = [], [], []
+    for path in images:
+        caption = ""
+        try:
+            caption = read_caption(files[path.stem]) if path.stem in files else ""
+        except (ValueError, OSError) as error:
+            reason = error.strerror if isinstance(error, OSError) else "save it as UTF-8"
+            findings.append(Finding(files[path.stem], "unreadable", f"the script stops on this caption; {reason}"))
+        else:
+            uncaptioned += [] if caption else [path]
+        entries.append(Entry(str(path), path, caption, needs_caption=bool(caption)))
+    if len(uncaptioned) < len(images):
+        message = "it has no .txt file, or an empty one, so --instance_prompt is used"
+        findings += [Finding(path, "no caption", message, is_note=True) for path in uncaptioned]
+    return entries, findings
 
 
 def of_data_set(name: str, args: Namespace) -> Listing:
@@ -83,10 +116,6 @@ def has_metadata(folder: Path) -> bool:
     return any((folder / name).exists() for name in _METADATA)
 
 
-def _is_bare(path: Path) -> bool:
-    return not path.suffix and not path.name.startswith(".")
-
-
 def _entries(name: str, rows: Any, columns: list[str], caption_column: str | None) -> Iterator[Entry]:
     for number, row in enumerate(rows):
         for column in columns:
@@ -112,16 +141,19 @@ def _left_out(folder: Path, rows: Any, columns: list[str], has_captions: bool) -
     advice = "it is in no row of the data set, so it is not trained on; name it in the metadata"
     missed = [path for path in paths if listed and is_image_name(path) and os.path.realpath(path) not in listed]
     return [
-        *([] if has_captions else _caption_files(folder, paths)),
+        *([] if has_captions else _caption_files(folder, filter(is_image_name, paths), paths)),
         *(Finding(path, "left out", advice) for path in missed),
     ]
 
 
-def _caption_files(folder: Path, paths: list[Path]) -> list[Finding]:
-    stems = {path.with_suffix("") for path in paths if is_image_name(path)}
-    found = [path for path in paths if path.suffix.lower() in _CAPTION_FILES and path.with_suffix("") in stems]
+def _caption_files(folder: Path, images: Iterable[Path], unread: list[Path]) -> list[Finding]:
+    stems = {path.with_suffix("") for path in images}
+    found = [path for path in unread if path.suffix.lower() in _CAPTION_FILES and path.with_suffix("") in stems]
     if not found:
         return []
-    advice = "put them into a metadata.jsonl, and pass --dataset_name and --caption_column"
-    message = f"the script reads no caption files, and there are {len(found):,}, such as {found[0].name}; {advice}"
+    advice = (
+        "`apply --with text-captions` has it read the .txt files in --instance_data_dir, "
+        "or put them into a metadata.jsonl, and pass --dataset_name and --caption_column"
+    )
+    message = f"the script does not read these {len(found):,} caption files, such as {found[0].name}; {advice}"
     return [Finding(folder, "ignored captions", message)]
