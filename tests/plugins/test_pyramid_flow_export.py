@@ -2,6 +2,9 @@ import ast
 import errno
 import os
 import shutil
+import signal
+import subprocess
+import sys
 import tracemalloc
 from pathlib import Path
 
@@ -237,6 +240,45 @@ def test_a_full_disk_leaves_nothing_and_an_empty_folder_is_kept(export, refused,
         patch.setattr(os, "fsync", fail)
         assert "No space left" in refused()
     assert (export()[0], differing(exported(), trained), len(os.listdir("new"))) == (0, [], 3)
+
+
+KILLED = """
+import os, pathlib, signal, sys
+from diffmend_plugins.pyramid_flow.export import main
+real_rename = pathlib.Path.rename
+def kill(*_):
+    os.kill(os.getpid(), signal.SIGKILL)
+if sys.argv[1] == "writing":
+    os.fsync = kill
+else:
+    pathlib.Path.rename = lambda self, to: real_rename(self, to) if self.is_symlink() else kill()
+main(["--model_path", "model", "--checkpoint", "run", "--out", "new"])
+"""
+
+
+@pytest.mark.parametrize("moment", ["writing", "moving"])
+@pytest.mark.parametrize("exists", [False, True])
+def test_after_a_kill_the_same_command_works_and_leaves_no_draft(export, trained, moment, exists):
+    if exists:
+        os.mkdir("new")
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    assert subprocess.run([sys.executable, "-c", KILLED, moment], env=environment).returncode == -signal.SIGKILL
+    assert list(Path().rglob(".diffmend*"))
+    assert (export()[0], differing(exported(), trained)) == (0, [])
+    assert (sorted(os.listdir("new")), list(Path().rglob(".diffmend*"))) == ([SMALL, LARGE, "text_encoder"], [])
+
+
+def test_a_file_of_the_users_beside_a_draft_stays(export):
+    os.makedirs("new/.diffmend-export-19988")
+    Path("new/notes.txt").write_text("mine")
+    assert (export()[0], os.listdir("new")) == (2, ["notes.txt"])
+
+
+@pytest.mark.parametrize("flags", ["--hub=SECRET", "--hub_token SECRET", "--ema=SECRET", "SECRET"])
+def test_an_error_shows_no_value_of_an_unknown_flag(export, capsys, flags):
+    with pytest.raises(SystemExit, match="2"):
+        export(*flags.split())
+    assert "SECRET" not in capsys.readouterr().err
 
 
 def test_a_path_stays_text_in_the_printed_lines(export):

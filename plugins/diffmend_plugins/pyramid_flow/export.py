@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import shutil
 import signal
 import sys
+import uuid
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Iterator, Sequence
@@ -22,6 +24,8 @@ from diffmend_plugins.pyramid_flow.tensor_files import UnreadableError
 from diffmend_plugins.pyramid_flow.variants import variant_of, variants_in
 from diffmend_plugins.pyramid_flow.weight_files import Weights, list_weights, write_weights
 from diffmend_plugins.reporting import WrongCallError, status_of
+
+_DRAFT = ".diffmend-export-"
 
 
 def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
@@ -46,21 +50,37 @@ def _tell(line: str) -> None:
 
 @contextmanager
 def _draft_of(out: Path) -> Iterator[Path]:
-    """A folder whose content becomes `out`'s if all goes well. One that exists may be a mount, so it is not replaced."""
-    existed, made = out.exists(), [folder for folder in out.parents if not folder.exists()]
-    draft = (out if existed else out.parent) / f".diffmend-export-{os.getpid()}"
+    """A folder whose content becomes `out`'s if all goes well. `out` may be a mount, so it is filled and not replaced."""
+    made = [folder for folder in (out, *out.parents) if not folder.exists()]
+    draft = out / f"{_DRAFT}{uuid.uuid4().int}"
     try:
         draft.mkdir(parents=True)
         yield draft
-        for entry in sorted(draft.iterdir(), key=lambda each: not each.is_symlink()) if existed else ():
+        # The trained weights come last, so that an export which has them is whole.
+        for entry in sorted(draft.iterdir(), key=lambda each: not each.is_symlink()):
             entry.rename(out / entry.name)
-        if not existed:
-            draft.rename(out)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
         with suppress(OSError):
             for folder in made:
                 folder.rmdir()
+
+
+def _clear(out: Path, model: Path) -> None:
+    """Removes what a killed export left in `out`: its draft, and the links that it had moved out of that."""
+    entries = list(out.iterdir())
+    drafts = [
+        each for each in entries if re.fullmatch(rf"{re.escape(_DRAFT)}\d+", each.name) and not each.is_symlink()
+    ]
+    others = [each for each in entries if each not in drafts]
+    links = [each for each in others if each.is_symlink() and os.readlink(each) == os.path.realpath(model / each.name)]
+    if drafts and links == others:
+        for link in links:
+            link.unlink()
+    for draft in drafts:
+        # Under a new name first: if its export still runs, that one fails, and cannot finish with half of its files.
+        shutil.rmtree(draft.rename(out / f"{_DRAFT}{uuid.uuid4().int}"))
+        _tell(f"note: removed the draft of an export that did not finish, {draft}")
 
 
 def _fill(folder: Path, model: Path, variant: str, weights: Weights) -> None:
@@ -75,6 +95,8 @@ def _fill(folder: Path, model: Path, variant: str, weights: Weights) -> None:
 
 def _export(args: argparse.Namespace) -> bool:
     model, out = args.model_path, Path(os.path.realpath(args.out))
+    if out.is_dir():
+        _clear(out, model)
     if out.exists() and not (out.is_dir() and not any(out.iterdir())):
         found = f"holds {min(out.iterdir()).name}" if out.is_dir() else "is a file"
         raise WrongCallError(f"--out {args.out} is not an empty folder: it {found}; name one that is new or empty")

@@ -10,7 +10,10 @@ _LINES = """\
 import torch
 {imports}from pyramid_dit import PyramidDiTForVideoGeneration
 
-model = PyramidDiTForVideoGeneration({folder!a}, model_name={name!r}, model_variant={variant!a})
+# At a gamma of exactly 1/3 the covariance of the noise is singular, and stock Pyramid-Flow crashes on some processors.
+model = PyramidDiTForVideoGeneration(
+    {folder!a}, model_name={name!r}, model_variant={variant!a}, scheduler_gamma=0.33333,
+)
 model.vae.enable_tiling()
 with torch.autocast("cuda", torch.bfloat16):
     frames = model.generate(

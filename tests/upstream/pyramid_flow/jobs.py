@@ -185,8 +185,19 @@ def prediction_of(model, model_name, is_sharded):
     return {"average": average, "weights": average if is_sharded else _predicted(full)}
 
 
+def _round_unluckily():
+    """Whatever this processor does, a singular matrix now has no Cholesky factor: it loses a few units in the last place."""
+
+    def factor(real, matrix, *args, **kwargs):
+        return real(matrix - 4 * torch.finfo(matrix.dtype).eps * torch.eye(matrix.shape[-1]), *args, **kwargs)
+
+    for name in ("cholesky", "cholesky_ex"):
+        around(torch.linalg, name, factor)
+
+
 def generated(lines, folder):
     """Runs what `export` printed, for 9 small frames in one step a stage, and reads the video back."""
+    _round_unluckily()
     small = {"width": 64, "height": 64, "temp": 2, "num_inference_steps": 1, "video_num_inference_steps": 1}
     around(pipeline_class(), "generate", lambda real, *args, **given: real(*args, **{**given, **small}))
     around(torch.autocast, "__init__", lambda real, self, _, *args, **given: real(self, "cpu", *args, **given))

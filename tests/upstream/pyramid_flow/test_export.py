@@ -1,10 +1,12 @@
 """What the real trainer saved, exported and then loaded by the stock tree."""
 
+import re
 import subprocess
 
 import pytest
 import torch
 
+from diffmend_plugins.harness.forkserver import Failure
 from tests.engine.project import APPLY
 from tests.upstream.matrix import thorough
 from tests.upstream.pyramid_flow import jobs
@@ -43,3 +45,7 @@ def test_the_stock_tree_predicts_as_the_trained_model(trees, workspace_for, tmp_
     (frames,) = clips.server.run(jobs.generated, lines, tmp_path, folder=trees.stock)
     assert frames.shape == (9, 64, 64, 3)
     assert frames.float().std() > 1
+
+    without_gamma = re.sub(r"scheduler_gamma=[\d.]+", "", lines)
+    with pytest.raises(Failure, match="positive-definite|PositiveDefinite"):
+        clips.server.run(jobs.generated, without_gamma, tmp_path, folder=trees.stock)
