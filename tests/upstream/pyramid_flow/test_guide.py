@@ -1,6 +1,7 @@
 """The commands of docs/fine-tuning.md, in bash, on the tiny model. Upstream's scripts get the pretend GPU and fewer steps."""
 
 import json
+import math
 import os
 import re
 import shlex
@@ -14,6 +15,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from diffmend.scan import parsed_flags
+from diffmend.syntax.source import Source
 from tests.engine.project import APPLY, ROOT
 from tests.upstream.matrix import thorough
 from tests.upstream.pyramid_flow import jobs, watching
@@ -36,6 +39,16 @@ def test_the_download_names_a_program_that_is_installed():
     assert "--local-dir" in subprocess.check_output(
         [Path(sys.executable).with_name(program), command, "--help"], text=True
     )
+
+
+@pytest.mark.parametrize("page", ["patches/pyramid-flow/target.txt", "docs/fine-tuning.md"])
+def test_the_training_command_leaves_three_checkpoints(trees, page):
+    """Each has 24 GB, and the trainer's own default is 100 epochs."""
+    text = (ROOT / page).read_text(encoding="utf-8").replace("\\\n", " ")
+    flags = re.search(r"FLAGS=\(([^)]*)\)", text) or re.search(rf"python {ENTRY} (.*)", text)
+    values = parsed_flags(Source(ENTRY, (trees.patched / ENTRY).read_text()), shlex.split(flags[1]))
+    assert math.ceil(values["epochs"] / values["save_ckpt_freq"]) == 3
+    assert 0 < values["warmup_steps"] < values["iters_per_epoch"]
 
 
 def fill(folder, clips):
