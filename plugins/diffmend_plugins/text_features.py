@@ -5,6 +5,7 @@ The patches of `text-features` copy these functions into upstream's files, so th
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import json
 import os
@@ -79,16 +80,25 @@ def with_empty_caption(batches: Iterable[dict[str, Any]], args: Any) -> Iterator
         yield from itertools.chain(first, batches)
 
 
+def count_text_tokens(anno_file: str) -> int | None:
+    """How many tokens a row's features have. The first rows may be bad, which the dataset deals with."""
+    with open(anno_file, encoding="utf-8-sig") as lines:
+        for line in itertools.islice(lines, 100):
+            with contextlib.suppress(Exception):
+                features = torch.load(json.loads(line)["text_fea"], map_location="cpu", weights_only=True)
+                return int(features["prompt_attention_mask"].shape[-1])
+    return None
+
+
 def load_null_text_embeds(args: Any, dit_config: Any) -> dict[str, torch.Tensor]:
     """Load the text features of the empty caption, or stop with the command that makes them."""
     path, anno_file, length = args.null_text_fea, getattr(args, "anno_file", ""), None
     try:
         if anno_file:
-            first = first_text_fea_path(anno_file)
-            path = path or os.path.join(os.path.dirname(first), "null_text_fea.pt")
-            length = torch.load(first, map_location="cpu", weights_only=True)["prompt_attention_mask"].shape[-1]
+            path = path or os.path.join(os.path.dirname(first_text_fea_path(anno_file)), "null_text_fea.pt")
+            length = count_text_tokens(anno_file)
     except Exception as error:
-        if not path:  # else only the first feature file is bad, which the dataset deals with
+        if not path:
             raise SystemExit(f"Cannot find the text features: {error}") from None
     try:
         null: dict[str, torch.Tensor] = torch.load(path, map_location="cpu", weights_only=True)

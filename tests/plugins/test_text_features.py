@@ -67,6 +67,13 @@ def test_a_misfit_names_the_cause_and_the_command(args, content, phrase):
     )
 
 
+def test_a_bad_first_row_does_not_hide_a_misfit(args, tmp_path):
+    (tmp_path / args.anno_file).write_text('{"text_fea": "gone.pt"}\n\n{"text_fea": "a.pt"}\n')
+    torch.save(features(length=5), "null_text_fea.pt")
+    with pytest.raises(SystemExit, match=r"this run needs \(6, 8\)"):
+        load_null_text_embeds(args, MODEL)
+
+
 def test_zeros_are_warned_about(args, capsys):
     torch.save({**features(), "prompt_embed": torch.zeros(6, 8)}, "null_text_fea.pt")
     load_null_text_embeds(args, MODEL)

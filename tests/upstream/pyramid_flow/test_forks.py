@@ -53,13 +53,18 @@ def fork(request, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("fork", "renamed"),
-    [("sakshamsingh1", "train/train_pyramid_flow_orig.py"), ("DogyunPark", "train/train_pyramid_flow_ours_stage2.py")],
+    ("fork", "renamed", "conflict"),
+    [
+        # Its extractors stop after --num_items rows, and the fix would report all others as missing.
+        ("sakshamsingh1", "train/train_pyramid_flow_orig.py", "unwritten-rows"),
+        # It builds its whole pyramid in the branch that the fix would let latents go past.
+        ("DogyunPark", "train/train_pyramid_flow_ours_stage2.py", "latents-past-vae"),
+    ],
     indirect=["fork"],
 )
-def test_a_public_fork_is_patched_and_drops_rows_to_the_null(fork, renamed, server):
+def test_a_public_fork_is_patched_and_drops_rows_to_the_null(fork, renamed, conflict, server):
     ran = run(fork)
-    assert ran.status == 0, ran.err
+    assert set(re.findall(r"conflict: ([\w-]+):", ran.err)) == {conflict}, ran.err
     assert f"--file {fork / renamed} --as {ENTRY}" in ran.err
     assert diffmend("--target", "pyramid-flow", "--file", fork / renamed, *TEXT_FEATURES).status == 0
     assert "--null_text_fea" in (fork / renamed).read_text()
@@ -79,7 +84,7 @@ def test_a_public_fork_is_patched_and_drops_rows_to_the_null(fork, renamed, serv
 @pytest.mark.parametrize("fork", ["sakshamsingh1"], indirect=True)
 def test_a_public_forks_own_scripts_make_and_load_the_null(fork, server, workspace_for, tmp_path):
     """The other fork cannot take a step without a VAE."""
-    assert run(fork).status == 0
+    assert run(fork, "--skip", "unwritten-rows").status == 0
     workspace = workspace_for(fork, "pyramid_flux")
     flags = [*workspace.common_flags, *FLAGS.split(), "--output_dir", tmp_path, "--load_vae_latent", "--cfg_rate", 1]
     (text,) = server.run(jobs.first_text, ENTRY, flags, folder=fork, ranks=1)

@@ -98,7 +98,11 @@ def test_a_wrong_rate_stops_at_start_up(patched):
     assert "--cfg_rate must be between 0 and 1, not 10.0" in stopped(patched, "--cfg_rate", 10)
 
 
-@pytest.mark.with_patches("check-null")
-def test_a_misfit_stops_at_start_up(patched):
-    torch.save({**torch.load(patched.null), "prompt_embed": torch.ones(1, 128, 4096)}, patched.null)
-    assert "prompt_embed has shape (1, 128, 4096), but this run needs (128, 32)" in stopped(patched)
+@pytest.mark.parametrize(
+    ("key", "shape"),
+    [("prompt_embed", (1, 128, 4096)), ("prompt_attention_mask", (1, 1)), ("pooled_prompt_embed", (1, 1))],
+)
+def test_a_misfit_stops_at_start_up(patched, key, shape):
+    """With the default patches, and at a rate so low that no step would meet it."""
+    torch.save({**torch.load(patched.null), key: torch.ones(shape)}, patched.null)
+    assert f"{key} has shape {shape}, but this run needs" in stopped(patched, "--cfg_rate", 1e-9)
