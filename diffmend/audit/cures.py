@@ -39,7 +39,8 @@ def name_cures(
                     texts[names] = Plan(plan.target, plan.files.tree, Selection(only=names)).writes[0].new or b""
                 key = script.file, texts[names]
                 if key not in copies:
-                    copies[key] = copy_of(script, texts[names], Path(scratch, str(len(copies))).resolve())
+                    file = copy_of(script, texts[names], Path(scratch, str(len(copies))).resolve())
+                    copies[key] = Script(f"{script.name}, patched", file, script.shown, script.origin, {}, [], [])
                 copies[key].wanted.append(scenario)
                 trials.append((script, scenario, names, copies[key]))
         if copies:
@@ -53,11 +54,12 @@ def excuse_older(scripts: list[Script]) -> None:
     """A crash that no patch cures, in a script that is older than its library, may be the library's doing."""
     for script in scripts:
         for scenario in script.cells:
-            patched = script.sides.get("patched", {}).get(scenario)
+            sides = script.side_cells(scenario)
+            patched = sides.get("patched")
             if script.cells[scenario].cures or (patched and patched.is_ok):
                 continue
-            for cells in (script.cells, *script.sides.values()):
-                fields = cells[scenario].fields if scenario in cells else {}
+            for cell in (script.cells[scenario], *sides.values()):
+                fields = cell.fields
                 if "older" in fields:
                     text = f"not measured: {fields.pop('older')} ({fields['text']})"
                     fields.update(state="not-measured", mark="?", text=text)

@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Sequence
 
+from diffmend.audit.comparing import Comparison, Fixes, settle
 from diffmend.system import worker
 from diffmend.system.notices import log
 
@@ -25,6 +26,15 @@ class Cell(NamedTuple):
         return bool(self.fields["state"] == "ok")
 
 
+class Sides(NamedTuple):
+    """A script without any fix, and with all."""
+
+    files: dict[str, Path]
+    fixes: Fixes
+    cells: dict[str, dict[str, Cell]]  # by side and scenario
+    comparisons: dict[str, Comparison]  # by scenario
+
+
 class Script(NamedTuple):
     name: str
     file: Path
@@ -32,8 +42,20 @@ class Script(NamedTuple):
     origin: str  # the upstream path of the script that it is, or is most like
     cells: dict[str, Cell]  # by scenario; one that the script has no flag for is missing
     wanted: list[str]  # the scenarios to run, if not all that were ordered
-    sides: dict[str, dict[str, Cell]]  # the cells without any fix and with all, where they are to be compared
     swapped: list[dict[str, str]]  # what stood in for a part of the user's own command
+    sides: Sides | None = None  # where they are to be compared
+
+    def side_cells(self, scenario: str) -> dict[str, Cell]:
+        cells = self.sides.cells if self.sides else {}
+        return {side: own[scenario] for side, own in cells.items() if scenario in own}
+
+    @property
+    def comparisons(self) -> dict[str, Comparison]:
+        """By scenario. A script that did not start has a cell, and nothing was compared."""
+        if not self.sides:
+            return {}
+        missing = Comparison(gaps=["the script could not be run"])
+        return {scenario: self.sides.comparisons.get(scenario, missing) for scenario in self.cells}
 
 
 class Findings(NamedTuple):
@@ -57,7 +79,9 @@ def run_auditor(module: str, scripts: list[Script], order: Mapping[str, Any], py
             **order,
             "scripts": [str(script.file) for script in share],
             "origins": [script.origin for script in share],
+            "all_origins": [script.origin for script in scripts],
             "wanted": [script.wanted for script in share],
+            "sides": [_files_of(script.sides) for script in share],
             "part": [number % parts, parts],
         }
         for number, share in enumerate(shares)
@@ -67,6 +91,10 @@ def run_auditor(module: str, scripts: list[Script], order: Mapping[str, Any], py
         found.versions.update(event.get("versions", {}))
         script = shares[number][event.get("script", 0)]
         script.swapped.extend(event.get("swapped", ()))
+        if script.sides and "comparison" in event:
+            script.sides.comparisons[event["scenario"]] = settle(event["comparison"], script.sides.fixes)
+            for side, fields in event["sides"].items():
+                script.sides.cells[side][event["scenario"]] = Cell(fields)
         if "cell" in event:
             script.cells[event["scenario"]] = Cell(event["cell"])
             log.debug(f"{script.name}, {event['scenario']}: {event['cell']['text']}")
@@ -75,6 +103,10 @@ def run_auditor(module: str, scripts: list[Script], order: Mapping[str, Any], py
             if finished[script.file] == parts:
                 _finish(script, list(found.scenarios), f"{list(finished.values()).count(parts)}/{len(scripts)}")
     return found
+
+
+def _files_of(sides: Sides | None) -> dict[str, str]:
+    return {side: str(file) for side, file in sides.files.items()} if sides else {}
 
 
 def _finish(script: Script, scenarios: Sequence[str], progress: str) -> None:

@@ -35,7 +35,7 @@ def scripts_named(words: Sequence[str], target: Target, tree: Tree | None, origi
         given = identify(shown, original, target).only if original and file not in known else None
         origin = given[1] if given else likeliest(file, target, paths) if paths else file.name
         shown = tree.shown / known[file] if tree and file in known else shown
-        scripts[file] = Script(names.get(file, shown.stem), file, shown, origin, {}, [], {}, [])
+        scripts[file] = Script(names.get(file, shown.stem), file, shown, origin, {}, [], [])
     if not scripts:
         raise UserError("the checkout has no script that audit knows; name yours with --script")
     return list(scripts.values())

@@ -17,13 +17,14 @@ from functools import partial
 from pathlib import Path
 from typing import Sequence
 
-from diffmend.audit import add_sides, excuse_older, name_cures, plans_for, run_auditor, scripts_named, tree_for
+from diffmend.audit import excuse_older, name_cures, plans_for, run_auditor, scripts_named, tree_for, with_sides
 from diffmend.cli import audit_report, audit_sheet, output, shared
 from diffmend.errors import UserError, quoted
 from diffmend.planning import Plan
 from diffmend.scan import scripts_in, values_of
 from diffmend.system import layout
 from diffmend.system.launcher import parts_of, settings_of
+from diffmend.system.secrets import masked, secrets_in
 from diffmend.workspace import Origin
 
 
@@ -35,11 +36,11 @@ def _seconds(text: str) -> float:
 
 
 USAGE = "--target NAME [options] [-- FLAGS or COMMAND]"
-SHARED = "checkout as pin ref source pins python json"
+SHARED = "checkout file as pin ref source pins python json"
 OWN = {
     "--script": {**shared.SEVERAL, "dest": "scripts", "help": "just these of upstream's, or the path of your own"},
     "--scenario": {**shared.SEVERAL, "dest": "scenarios", "help": "just these scenarios"},
-    "--compare": {"action": "store_true", "help": "also run it without its fixes and with all, and show both"},
+    "--compare": {"action": "store_true", "help": "run it without its fixes and with all, and say if they do harm"},
     "--limit": {"type": _seconds, "metavar": "SECONDS", "help": "stop a run after this long; default 120"},
     "--pretend-gpu": {"action": "store_true", "help": "also refuse a tensor left on the CPU, as CUDA would"},
     "--out": {"type": shared.path, "metavar": "DIR", "help": "for audit.html; default: in the cache"},
@@ -54,8 +55,6 @@ def run(args: Namespace) -> int:
         raise UserError("the flags after -- are one run of one script; name just one --script, and no --scenario")
     if not target.tools["audit"]:
         raise UserError(f"{target.name} has no audit; `verify` runs its proofs")
-    if args.only or args.skip or args.extra:
-        raise UserError("audit runs the scripts as they stand; choose patches with apply, and scripts with --script")
     if args.original and not words:
         raise UserError("--as names the original of a --script; give that too")
     out = args.out or layout.cache_folder() / "reports" / target.name
@@ -69,13 +68,15 @@ def run(args: Namespace) -> int:
         audit = partial(run_auditor, target.tools["audit"], order={**order, "command": command}, python=args.python)
         met = [name for plan in plans.values() for name in _met(plan, launcher, flags)] if command else []
         with tempfile.TemporaryDirectory(prefix="diffmend-sides-") as scratch:
-            found = audit([*scripts, *(add_sides(scripts, plans, Path(scratch).resolve()) if args.compare else ())])
+            scripts = with_sides(scripts, plans, Path(scratch).resolve()) if args.compare else scripts
+            found = audit(scripts)
         name_cures(scripts, plans, audit, met)
         excuse_older(scripts)
     scripts = [script for script in scripts if script.cells]
     if not scripts:
         raise UserError("none of these scripts has the flags for those scenarios; leave --scenario out")
     is_clean = all(cell.is_ok for script in scripts for cell in script.cells.values())
+    is_clean = is_clean and all(each.holds for script in scripts for each in script.comparisons.values())
     sheet = out / "audit.html"
     if args.json:
         result = audit_report.as_json(scripts, found)
@@ -83,14 +84,14 @@ def run(args: Namespace) -> int:
     else:
         audit_report.show(scripts, found.scenarios)
     page = audit_sheet.as_html(scripts, found, [*shlex.split(output.program()), *args.typed])
-    sheet.write_text(page, encoding="utf-8", errors="replace")
+    sheet.write_text(masked(page, secrets_in(args.typed)), encoding="utf-8", errors="replace")
     output.note(f"Wrote each image with its captions to {sheet}")
     places = [
         f"--checkout {quoted(tree.shown)}"
         if tree and script.shown == tree.shown / script.origin
         else f"--file {quoted(script.shown)}"
         for script in scripts
-        if any(cell.cures for cell in script.cells.values())
+        if any(cell.cures for cell in script.cells.values()) and not audit_report.is_harmed(script)
     ]
     for place in dict.fromkeys(places):
         output.note(f"To put the cures in: apply --target {target.name} {place}")

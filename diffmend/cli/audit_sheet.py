@@ -7,7 +7,7 @@ from html import escape
 from typing import Any, Mapping, Sequence
 
 from diffmend.audit import Cell, Findings, Script
-from diffmend.cli.audit_report import libraries, summary, told
+from diffmend.cli.audit_report import libraries, summary, told, verdict
 from diffmend.errors import quoted
 
 _STYLE = """
@@ -31,6 +31,9 @@ _SECRET = r"(?i)-*\w[\w-]*(token|key|secret|password)"
 def as_html(scripts: Sequence[Script], found: Findings, command: Sequence[str]) -> str:
     lines = [f'<!DOCTYPE html>\n<meta charset="utf-8">\n<title>diffmend audit</title>\n<style>{_STYLE}</style>']
     lines.append(f"<h1>What each image was trained with</h1>\n<p>{summary(scripts)}</p>")
+    if scripts[0].sides:
+        holds = all(each.holds for script in scripts for each in script.comparisons.values())
+        lines.append(f"<p>{_marked(verdict(scripts), holds)}</p>")
     lines.append(f"<p><code>{escape(_without_secrets(command))}</code><br>{escape(libraries(found.versions))}</p>")
     lines.append("<p>The script saw flat greys. Here each has a shape and a colour too, to tell them apart.</p>")
     for script in scripts:
@@ -38,10 +41,12 @@ def as_html(scripts: Sequence[Script], found: Findings, command: Sequence[str]) 
         swaps = "; ".join(f"{swap['flag']}: {swap['now']}" for swap in script.swapped)
         lines += [f"<p>Swapped: {escape(swaps)}</p>"] * bool(swaps)
         for name, cell in script.cells.items():
-            sides = {side: cells[name] for side, cells in script.sides.items() if name in cells}
-            is_ok = all(each.is_ok for each in (cell, *sides.values()))
+            sides, comparison = script.side_cells(name), script.comparisons.get(name)
+            is_ok = all(each.is_ok for each in (cell, *sides.values())) and (comparison is None or comparison.holds)
             lines.append(f"<details{'' if is_ok else ' open'}><summary><b>{escape(name)}</b>")
             lines.append(f"({escape(found.scenarios[name])}): {_marked(told(cell), cell.is_ok)}</summary>")
+            if comparison:
+                lines.append(f"<p>Before and after the fixes: {_marked(comparison.text, comparison.holds)}</p>")
             tables = [_table(each, side) for side, each in (sides or {"": cell}).items()]
             lines += ['<div class="sides">', *tables, "</div></details>"]
     return re.sub(r"hf_[A-Za-z0-9]{30,}", "***", "\n".join(lines)) + "\n"  # an error may quote a token

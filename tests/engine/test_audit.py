@@ -14,19 +14,30 @@ import json, sys
 order = json.load(sys.stdin)
 print("a library's greeting")
 print(json.dumps({"scenarios": {"small": "few rows", "large": "many rows"}, "versions": {"torch": "<9"}}))
-for number, script in enumerate(order["scripts"]):
+def cell_of(text, name):
+    own = "ok" if name == "small" else "fault" if "old" in text else "not-measured" if "unknown" in text else "ok"
+    pair = {"image": "cat", "grey": 18, "caption": "a cat", "trained_with": {"<b>a dog": 2}, "faults": ["mispaired"]}
+    cell = {"state": own, "text": own + "!", "mark": own[:2], "mispaired": 2 * (own == "fault"), "pairs": [pair]}
+    if "ancient" in text and own != "ok":
+        cell.update(state="crash", older="install 0.1")
+    return cell
+def comparison_of(before, after):
+    differences = [{"aspect": "steps", "text": "<fewer steps", "cure": ""}] * ("shorter" in after and before != after)
+    gaps = ["no rows"] * ("blind" in after)
+    return {"broken": [], "gaps": gaps, "differences": differences, "cured": [], "flags": {"size": 3}}
+for number, (script, sides) in enumerate(zip(order["scripts"], order["sides"])):
     text = open(script).read()
     if "die" in text:
         sys.exit("out of memory")
     if order["command"]:
         print(json.dumps({"script": number, "swapped": [{"flag": "--got", "now": json.dumps(order["command"])}]}))
-    state = "fault" if "old" in text else "not-measured" if "unknown" in text else "ok"
-    pair = {"image": "cat", "grey": 18, "caption": "a cat", "trained_with": {"<b>a dog": 2}, "faults": ["mispaired"]}
-    for name, own in (("small", "ok"), ("large", state)):
-        cell = {"state": own, "text": own + "!", "mark": own[:2], "mispaired": 2 * (own == "fault"), "pairs": [pair]}
-        if "ancient" in text and own != "ok":
-            cell.update(state="crash", older="install 0.1")
-        print(json.dumps({"script": number, "scenario": name, "cell": cell}))
+    texts = {side: open(file).read() for side, file in sides.items()}
+    for name in ("small", "large"):
+        event = {"script": number, "scenario": name, "cell": cell_of(text, name)}
+        if sides:
+            event["sides"] = {side: cell_of(each, name) for side, each in texts.items()}
+            event["comparison"] = comparison_of(texts["stock"], texts["patched"])
+        print(json.dumps(event))
     print(json.dumps({"script": number, "finished": True}))
 print(json.dumps({"done": True}))
 """
@@ -85,6 +96,38 @@ def test_stock_is_shown_beside_patched_whether_or_not_the_fixes_are_in(audited):
         )
         assert audited.contents() == before
         audited.ok()
+
+
+@pytest.mark.parametrize(
+    ("headers", "state"),
+    [
+        ([], "harm"),
+        (["Changes: rows"], "harm"),
+        (["Changes: steps", "When: size > 3"], "harm"),
+        (["Changes: *_b.py: steps"], "harm"),
+        (["Changes: rows steps"], "explained"),
+        (["Changes: steps", "When: size == 3"], "explained"),
+    ],
+)
+def test_a_difference_is_harm_unless_an_applied_patch_says_so_of_this_run(audited, tmp_path, headers, state):
+    audited.patch("cut", "@@ * @@\n- $x.longer\n+ $x.shorter\n", "Scripts: train_a.py train_b.py", *headers)
+    audited.write("train_a.py", "x.longer\n")
+    for _ in ("before apply", "after it"):
+        ran = audited.run("audit", "--script", "a", "--compare", "--json", "--out", tmp_path)
+        report = json.loads(ran.out)
+        assert (ran.status, report["ok"]) == ((1, False) if state == "harm" else (0, True))
+        assert report["scripts"][0]["comparisons"]["small"]["state"] == state
+        assert ("harm: &lt;fewer steps</span>" in (tmp_path / "audit.html").read_text()) == (state == "harm")
+        audited.run("--only", "cut")
+    text = audited.run("audit", "--script", "a", "--compare").out
+    assert ("The fixes do harm in 2 of 2 runs." if state == "harm" else "<fewer steps, as cut says") in text
+
+
+@pytest.mark.parametrize(("text", "phrase"), [("x.blind\n", "no rows"), ("x.new\n", "in without a record: swap")])
+def test_a_comparison_that_was_not_measured_does_not_hold(audited, text, phrase):
+    audited.write("train_a.py", text)
+    ran = audited.run("audit", "--script", "a", "--compare")
+    assert (ran.status, phrase in ran.out, "was not measured in 2 of 2 runs" in ran.out) == (1, True, True)
 
 
 @pytest.mark.parametrize(
@@ -150,7 +193,7 @@ def test_a_copy_needs_no_checkout(audited, tmp_path, option):
         (["audit", "--script", "c"], "script 'c'"),
         (["audit", "--script", "no/such.py"], "check the path"),
         (["audit", "--limit", "0"], "seconds above 0"),
-        (["audit", "--only", "swap"], "as they stand"),
+        (["audit", "--only", "swap"], "not with audit"),
         (["audit", "--python", "no-such-python"], "cannot start no-such-python"),
         (["status", "--script", "a"], "go with audit"),
     ],

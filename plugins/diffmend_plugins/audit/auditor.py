@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 import tempfile
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -18,7 +19,7 @@ from diffmend_plugins.audit.own_run import OwnRun
 from diffmend_plugins.audit.tasks import JobScenario, Scenario
 from diffmend_plugins.audit.whole_jobs import Runs
 from diffmend_plugins.harness.forkserver import Failure, ForkServer
-from diffmend_plugins.tracer.course import Course, Run
+from diffmend_plugins.tracer.course import Run
 from diffmend_plugins.tracer.data import TracerData
 
 LIMIT = 120  # seconds for one run, which takes one or two
@@ -39,6 +40,11 @@ class Subject(NamedTuple):
     module: str
     model: Path
     model_flags: Mapping[str, object]
+
+
+class Examined(NamedTuple):
+    cell: dict[str, Any]
+    seen: Observed | Watched | None = None  # None where a run failed
 
 
 def _call(name: str, *arguments: Any) -> Any:
@@ -78,12 +84,15 @@ class Auditor:
         try:
             (options,) = self._job("options_of", str(script), self.scratch, module)
             if module not in self._models:
-                folder = self.scratch / module
+                folder = self.model_folder(origin or script.name)
                 self._models[module] = (folder, self._job("save_model", module, folder)[0])
         except Failure as failure:
             reason = reason_for(failure, script, self.versions)
             raise Unfit("it does not start: " * (failure.kind != "Unmeasurable") + reason) from None
         return Subject(script, options, module, *self._models[module])
+
+    def model_folder(self, origin: str) -> Path:
+        return self.scratch / family_of(origin)
 
     def own_run(self, subject: Subject, origin: str, command: Mapping[str, Any]) -> OwnRun:
         fixed = {flag: value for flag, value in subject.model_flags.items() if flag in subject.options}
@@ -96,24 +105,37 @@ class Auditor:
         return run
 
     def cells(self, subject: Subject, scenarios: Iterable[Scenario]) -> Iterator[tuple[str, dict[str, Any]]]:
-        """For each scenario that the script has the flags for. One that hangs is not waited for again."""
+        """For each scenario that the script has the flags for."""
+        fitting = [each for each in scenarios if each.fits(subject.options)]
+        for examined, scenario in zip(self.examine_each(subject, fitting), fitting):
+            yield scenario.name, examined.cell
+
+    def cell(self, subject: Subject, scenario: Scenario) -> dict[str, Any]:
+        return self.examine(subject, scenario).cell
+
+    def examine_each(self, subject: Subject, scenarios: Iterable[Scenario]) -> Iterator[Examined]:
+        """A script that hangs is not waited for again."""
         skipped = None
         with closing(Runs(self.scratch)) as runs:
-            for scenario in (each for each in scenarios if each.fits(subject.options)):
-                cell = skipped or self.cell(subject, scenario, runs)
-                if cell["text"].startswith("not measured: Timeout"):
-                    skipped = unjudged(NOT_MEASURED, f"not measured: {scenario.name} hung; --limit allows more time")
-                yield scenario.name, cell
+            for scenario in scenarios:
+                examined = skipped or self.examine(subject, scenario, runs)
+                if examined.cell["text"].startswith("not measured: Timeout"):
+                    text = f"not measured: {scenario.name} hung; --limit allows more time"
+                    skipped = Examined(unjudged(NOT_MEASURED, text))
+                yield examined
 
-    def cell(self, subject: Subject, scenario: Scenario, runs: Runs | None = None) -> dict[str, Any]:
+    def examine(self, subject: Subject, scenario: Scenario, runs: Runs | None = None) -> Examined:
         """`runs` are those that this script has made for other scenarios."""
         try:
             if isinstance(scenario, JobScenario):
-                return judged_job(self.watched(subject, scenario, runs or Runs(self.scratch)))
+                with closing(Runs(self.scratch)) as own:
+                    watched = self.watched(subject, scenario, runs or own)
+                return Examined(judged_job(watched), watched)
             seen = self._observe(subject, scenario, EPOCHS)
-            return judged(seen._replace(longer=lambda: self._observe(subject, scenario, PATIENT_EPOCHS)))
+            patient = seen._replace(longer=lambda: self._observe(subject, scenario, PATIENT_EPOCHS))
+            return Examined(judged(patient), seen)
         except Failure as failure:
-            return failed(failure, subject.script, self.versions, isinstance(scenario, OwnRun))
+            return Examined(failed(failure, subject.script, self.versions, isinstance(scenario, OwnRun)))
 
     def weights(self, subject: Subject, scenario: Scenario) -> dict[str, str]:
         """Trains without the probe, and returns a digest of each tensor that the script saves."""
@@ -137,16 +159,32 @@ class Auditor:
             shutil.rmtree(output.parent, ignore_errors=True)
 
     def watched(self, subject: Subject, scenario: JobScenario, runs: Runs) -> Watched:
+        data = self._data(subject, scenario)
+        ranks, reference = self._play("watch", subject, scenario, data, runs)
+        return Watched(scenario.run, data, ranks, reference)
+
+    def traced(self, subject: Subject, scenario: JobScenario) -> Observed:
+        """The rows of a whole job, from another run of it under the probe."""
+        # The probe reads flat images alone, and what it leaves in a cache must not reach a watched run.
+        data = self._data(subject, scenario)
+        data = replace(data, folder=data.folder / "traced", striped_height=0, class_height=0)
+        if not data.folder.exists():
+            data.write()
+        with closing(Runs(self.scratch)) as runs:
+            return Observed(data, self._play("trace", subject, scenario, data, runs)[0])
+
+    def _play(
+        self, job: str, subject: Subject, scenario: JobScenario, data: TracerData, runs: Runs
+    ) -> tuple[list[Any], list[Any]]:
         model, wide = subject.model, subject.model.with_name(f"{subject.model.name}-wide")
         if scenario.saves_encoders and (wide.exists() or self._job("save_wide_model", subject.module, wide)[0]):
             model = wide
-        data = self._data(subject, scenario)
 
-        def watch(flags: Sequence[object], run: Run, output: Path, base: Path) -> list[Course]:
+        def start(flags: Sequence[object], run: Run, output: Path, base: Path) -> list[Any]:
             own = {**subject.model_flags, "--pretrained_model_name_or_path": base}
             fixed = [word for pair in own.items() if pair[0] in subject.options for word in pair]
-            arguments = (str(subject.script), [*fixed, *flags], self.scratch, subject.module, base, data, run, output)
-            return self._job("watch", *arguments, ranks=scenario.ranks)
+            arguments = (str(subject.script), [*fixed, *flags], self.scratch, subject.module, base, data, run)
+            return self._job(job, *arguments, *([output] if job == "watch" else []), ranks=scenario.ranks)
 
         def variant(kind: str) -> Path:
             folder = model.with_name(f"{model.name}-{kind}") if kind else model
@@ -154,7 +192,7 @@ class Auditor:
                 self._job("vary_model", model, folder, kind)
             return folder
 
-        return runs.watched(scenario, data, subject.options, watch, variant)
+        return runs.play(scenario, data, subject.options, start, variant)
 
     def _data(self, subject: Subject, scenario: Scenario) -> TracerData:
         folder = self.scratch / f"data{hash(scenario.data(Path(), subject.options)):x}"
@@ -165,7 +203,7 @@ class Auditor:
 
     def _observe(self, subject: Subject, scenario: Scenario, epochs: int) -> Observed:
         with self.prepared(subject, scenario, epochs) as (data, flags, _):
-            arguments = (str(subject.script), flags, self.scratch, subject.module, subject.model, data)
+            arguments = (str(subject.script), flags, self.scratch, subject.module, subject.model, data, Run())
             return Observed(data, self._job("trace", *arguments, ranks=scenario.ranks))
 
     def _job(self, name: str, *arguments: Any, ranks: int = 1) -> list[Any]:

@@ -14,7 +14,8 @@ OK, CRASH, FAULT, NOT_MEASURED = "ok", "crash", "fault", "not-measured"
 def unjudged(state: str, text: str) -> dict[str, Any]:
     figures = {check.field: check.nothing for check in all_checks()}
     mark = CRASH if state == CRASH else "?"
-    return {"state": state, "text": text, "rows": 0, **figures, "pairs": [], "mark": mark, "saved": ""}
+    rest = {"pairs": [], "mark": mark, "saved": "", "faults": {}, "gaps": []}
+    return {"state": state, "text": text, "rows": 0, **figures, **rest}
 
 
 def judged(seen: Observed) -> dict[str, Any]:
@@ -35,6 +36,8 @@ def judged(seen: Observed) -> dict[str, Any]:
         **{check.field: verdict.figure for check, verdict in verdicts},
         "pairs": _pairs(seen, verdicts),
         "mark": marks[0] if marks else "?" if gaps else OK,
+        "faults": _faults(verdicts),
+        "gaps": gaps,
     }
 
 
@@ -42,12 +45,17 @@ def judged_job(seen: Watched) -> dict[str, Any]:
     if not (seen.reference or seen.ranks)[0].steps:
         return unjudged(NOT_MEASURED, "not measured: no optimizer of torch made a step")
     verdicts = [(check, check.judge(seen)) for check in all_checks() if check.is_of_job is not False]
-    faults = {check.mark: verdict.fault for check, verdict in verdicts if verdict.fault}
-    gaps = [f"not measured: {verdict.gap}" for _, verdict in verdicts if verdict.gap]
-    cell = unjudged(FAULT if faults else NOT_MEASURED if gaps else OK, "; ".join([*faults.values(), *gaps[:1]]) or OK)
+    faults, gaps = _faults(verdicts), [verdict.gap for _, verdict in verdicts if verdict.gap]
+    text = "; ".join([*faults.values(), *(f"not measured: {gap}" for gap in gaps[:1])]) or OK
+    cell = unjudged(FAULT if faults else NOT_MEASURED if gaps else OK, text)
     saved = hashlib.sha1(str(sorted(seen.ranks[0].saved.items())).encode()).hexdigest()
-    mark = next(iter(faults), "?" if gaps else OK)
-    return {**cell, **{check.field: verdict.figure for check, verdict in verdicts}, "mark": mark, "saved": saved}
+    mark = next((check.mark for check, verdict in verdicts if verdict.fault), "?" if gaps else OK)
+    figures = {check.field: verdict.figure for check, verdict in verdicts}
+    return {**cell, **figures, "mark": mark, "saved": saved, "faults": faults, "gaps": gaps}
+
+
+def _faults(verdicts: list[tuple[Check, Verdict]]) -> dict[str, str]:
+    return {check.field: verdict.fault for check, verdict in verdicts if verdict.fault}
 
 
 def _pairs(seen: Observed, verdicts: list[tuple[Check, Verdict]]) -> list[dict[str, Any]]:

@@ -31,8 +31,9 @@ from diffmend_plugins.tracer.course import Course, Run
 from diffmend_plugins.tracer.data import TracerData
 from diffmend_plugins.tracer.output import lost_in, tensors_in
 from diffmend_plugins.tracer.probe import Probe
+from diffmend_plugins.tracer.recorder import Recorder, digest
 from diffmend_plugins.tracer.rows import Trace
-from diffmend_plugins.tracer.watcher import Watcher, digest
+from diffmend_plugins.tracer.watcher import Watcher
 from diffmend_plugins.tracer.witness import Witness
 
 
@@ -102,8 +103,15 @@ def run_example(script: str, flags: Sequence[object], ambient: int = 0) -> None:
         if name.startswith("diffusers.loaders"):
             vars(module)["HF_HUB_OFFLINE"] = False
     around(requests, "get", _fetch)
+    start = int(os.environ.get("RANK", 0)) + 100 * ambient  # as unrelated as two processes, but repeatable
     for seed in (random.seed, numpy.random.seed, torch.manual_seed):
-        seed(int(os.environ.get("RANK", 0)) + 100 * ambient)  # as unrelated as two processes, but repeatable
+        seed(start)
+    entropy = random.Random(f"entropy {start}")
+    around(
+        random.Random,
+        "seed",
+        lambda real, own, a=None, **rest: real(own, entropy.random() if a is None else a, **rest),
+    )
     run_script(script, flags)
     if PartialState(cpu=True).num_processes != int(os.environ.get("WORLD_SIZE", 1)):
         raise Unmeasurable("the ranks did not join one process group")
@@ -122,10 +130,22 @@ def digests_in(folder: Path) -> dict[str, str]:
     }
 
 
-def trace(script: str, flags: Sequence[object], scratch: Path, module: str, folder: Path, data: TracerData) -> Trace:
-    probe = Probe(import_module(module).MODEL, folder, data)
+def _set_precision(run: Run) -> None:
+    if run.launcher_precision:
+        os.environ["ACCELERATE_MIXED_PRECISION"] = run.launcher_precision  # as `accelerate launch` hands it over
+    if "fp16" in f"{run.launcher_precision} {run.switches}":
+        autocast_like_cuda()
+        normalise_like_cuda()
+        join_like_cuda()
+
+
+def trace(
+    script: str, flags: Sequence[object], scratch: Path, module: str, base: Path, data: TracerData, run: Run
+) -> Trace:
+    probe = Probe(import_module(module).MODEL, base, data)
     generate_little()
-    train(script, flags, scratch)
+    _set_precision(run)
+    train(script, flags, scratch, run.ambient)
     return probe.trace
 
 
@@ -142,14 +162,10 @@ def watch(
     model = import_module(module).MODEL
     witness = Witness(model) if run.compares else None
     generate_little()
-    watcher = Watcher(model, base)
-    if run.launcher_precision:
-        os.environ["ACCELERATE_MIXED_PRECISION"] = run.launcher_precision  # as `accelerate launch` hands it over
-    if "fp16" in f"{run.launcher_precision} {run.switches}":
-        autocast_like_cuda()
-        normalise_like_cuda()
-        join_like_cuda()
+    watcher, recorder = Watcher(model, base), Recorder(model)
+    _set_precision(run)
     train(script, flags, scratch, run.ambient)
+    watcher.course.summary = recorder.summary()
     if PartialState().is_main_process:
         watcher.course.saved = {name: digest(tensor) for name, tensor in tensors_in(output).items()}
         watcher.course.lost = lost_in(output, model, base, watcher) if run.reads_output else ""

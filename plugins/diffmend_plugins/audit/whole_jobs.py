@@ -8,13 +8,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Callable, Iterator, Sequence
 
-from diffmend_plugins.audit.checks import Watched
 from diffmend_plugins.audit.tasks import JobScenario
 from diffmend_plugins.harness.forkserver import Failure
-from diffmend_plugins.tracer.course import OTHER_VAE, OTHER_WEIGHTS, OWN_OUTPUT, REPLACED, VELOCITY, Course, Run
+from diffmend_plugins.tracer.course import OTHER_VAE, OTHER_WEIGHTS, OWN_OUTPUT, REPLACED, VELOCITY, Run
 from diffmend_plugins.tracer.data import TracerData
 
-Watch = Callable[[Sequence[object], Run, Path, Path], "list[Course]"]
+Watch = Callable[[Sequence[object], Run, Path, Path], "list[Any]"]  # makes a run, and returns what each rank saw
 
 
 class Runs:
@@ -22,17 +21,17 @@ class Runs:
 
     def __init__(self, scratch: Path) -> None:
         self.folder = Path(tempfile.mkdtemp(dir=scratch))
-        self._made: dict[Any, tuple[Path, list[Course] | Failure]] = {}
+        self._made: dict[Any, tuple[Path, list[Any] | Failure]] = {}
 
     def close(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def watched(
+    def play(
         self, scenario: JobScenario, data: TracerData, options: Any, watch: Watch, variant: Callable[[str], Path]
-    ) -> Watched:
-        """`variant` gives the folder of the model, or of one that is made from it."""
+    ) -> tuple[list[Any], list[Any]]:
+        """Returns what was seen of the run and of its reference. `variant` gives the model's folder, or a changed copy."""
 
-        def start(flags: Sequence[object], run: Run, output: Path) -> list[Course]:
+        def start(flags: Sequence[object], run: Run, output: Path) -> list[Any]:
             base = earlier if run.base == OWN_OUTPUT else variant(VELOCITY if run.base == VELOCITY else "")
             if run.base == OTHER_VAE:
                 flags = [*flags, "--pretrained_vae_model_name_or_path", variant(OTHER_WEIGHTS) / "vae"]
@@ -46,7 +45,7 @@ class Runs:
                 base = link
             return watch(flags, run, output, base)
 
-        def made(run: Run, *more: object, output: Path | None = None) -> tuple[Path, list[Course]]:
+        def made(run: Run, *more: object, output: Path | None = None) -> tuple[Path, list[Any]]:
             flags = [*scenario.flags_of(run, data, options), *more]
             key = (tuple(flags), run._replace(switches=(), like=""), scenario.ranks)
             if key not in self._made or run.resumes_at:
@@ -66,12 +65,12 @@ class Runs:
         if run.resumes_at:
             output = self._output()
             named = _stopped(earlier, output, run.resumes_at, run.by_path)
-            return Watched(run, data, made(run, "--resume_from_checkpoint", named, output=output)[1], reference)
+            return made(run, "--resume_from_checkpoint", named, output=output)[1], reference
         try:
-            return Watched(run, data, made(run)[1], [] if run.base == OWN_OUTPUT else reference)
+            return made(run)[1], [] if run.base == OWN_OUTPUT else reference
         except Failure as failure:
             if run.may_refuse and failure.kind in ("ValueError", "SystemExit") and run.may_refuse in failure.message:
-                return Watched(run, data, reference, reference)
+                return reference, reference
             raise
 
     def _output(self) -> Path:

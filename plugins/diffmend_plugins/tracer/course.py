@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from diffmend_plugins.tracer.summary import Summary
+
 # What a run may start from: a model that predicts the velocity; the usual one with another VAE; the reference run's
 # output; the usual one, at a path where the same command has just met one with other weights.
 VELOCITY, OTHER_VAE, OWN_OUTPUT, REPLACED = "velocity", "other-vae", "own-output", "replaced"
@@ -66,5 +68,7 @@ class Course:
     lost: str = ""  # what the output lacks, or gets wrong, if that was asked
     changed_at_start: list[str] = field(default_factory=list)  # the denoiser's weights that were not the base model's
     gradients: dict[str, bool] = field(default_factory=dict)  # the denoiser's weights that get one, and if it is used
+    without_gradient: dict[str, int] = field(default_factory=dict)  # models in the optimizer, with their tensors there
+    summary: Summary = field(default_factory=Summary)
     comparison: Comparison = field(default_factory=Comparison)
     output: str = ""  # what it warned of

@@ -16,18 +16,14 @@ from torch.optim.optimizer import register_optimizer_step_post_hook, register_op
 from transformers import PreTrainedModel
 
 from diffmend_plugins.harness.spying import after, around
+from diffmend_plugins.tracer.aside import aside
 from diffmend_plugins.tracer.course import Course, Picture, Step
 from diffmend_plugins.tracer.model import Model, arguments_of
+from diffmend_plugins.tracer.owners import models_without_gradient
+from diffmend_plugins.tracer.recorder import digest
 from diffmend_plugins.tracer.start import changes_at_start
 
 _PLAIN = (bool, int, float, str, list)
-
-
-def digest(*tensors: Tensor) -> str:
-    found = hashlib.sha1()
-    for tensor in tensors:
-        found.update(tensor.detach().cpu().float().numpy().tobytes())
-    return found.hexdigest()
 
 
 def rounded(tensors: Iterable[Tensor]) -> list[str]:
@@ -38,7 +34,9 @@ def rounded(tensors: Iterable[Tensor]) -> list[str]:
 class Watcher:
     def __init__(self, model: Model, folder: Path) -> None:
         self._model, self._named = model, arguments_of(model.denoiser)
-        self.course = Course(changed_at_start=changes_at_start(model, folder))
+        self.course = Course(
+            changed_at_start=changes_at_start(model, folder), without_gradient=models_without_gradient()
+        )
         self.denoiser: tuple[nn.Module, tuple[Any, ...], dict[str, Any]] | None = None  # its last call in training
         self._weights: list[Tensor] = []
         self._grown: list[tuple[Any, int]] = []  # each text encoder that got new tokens, with their number
@@ -93,6 +91,7 @@ class Watcher:
             self._grown.append((encoder, len(table.weight) - before))
         return table
 
+    @aside()
     def _before_step(self, optimizer: Any, *_: Any) -> None:
         self._weights = [weight for group in optimizer.param_groups for weight in group["params"]]
         self.course.start = self.course.start or [digest(*group["params"]) for group in optimizer.param_groups]
@@ -102,6 +101,7 @@ class Watcher:
         gradients = [weight.grad for weight in self._weights if weight.grad is not None]
         self._norm = sum(float(gradient.float().square().sum()) for gradient in gradients) ** 0.5
 
+    @aside()
     def _after_step(self, optimizer: Any, *_: Any) -> None:
         groups, dtypes = optimizer.param_groups, {str(weight.dtype) for weight in self._weights}
         weights = [digest(*group["params"]) for group in groups]

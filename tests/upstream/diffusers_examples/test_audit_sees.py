@@ -27,6 +27,7 @@ PLANTS = {
     "swapped sources": ("lora_flux_kontext", "source", "input, packed_cond_input]", "input, packed_cond_input.flip(0)]", "fault", "^8 of 8 rows with a wrong source"),
     "ranks with the same data": ("lora", "ranks", "data_position.batches(train_dataloader, epoch)", "__import__('accelerate').utils.send_to_device(collate_fn([train_dataset[row]]), 'cuda') for row in range(4)", "fault", "^[45] of [0-9]+ rows also trained by"),
     "a frozen encoder": ("lora", "enc", "= prompt_embeds[0]", "= prompt_embeds[0].detach()", "fault", "^the text encoder gets no gradient$"),
+    "a frozen model in the optimizer": ("lora", "plain", "    # Dataset and DataLoaders creation:", "    optimizer.add_param_group({'params': list(vae.parameters())})", "fault", r"^the optimizer's \d+ tensors of AutoencoderKL never get a gradient$"),
     "another loss": ("lora", "plain", "F.mse_loss", "F.l1_loss", "not-measured", "no weighted squared error in 10 of 10"),
     "changed embeddings": ("lora", "plain", "= prompt_embeds[0]", "= prompt_embeds[0] + 0.001", "not-measured", "caption could not be read"),
     "other latents": ("lora", "plain", "bsz, channels,", "model_input = model_input.abs(); bsz, channels,", "not-measured", "image could not be read"),

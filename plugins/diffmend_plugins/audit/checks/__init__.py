@@ -57,3 +57,4 @@ class Check(NamedTuple):
     judge: Callable[[Any], Verdict]
     nothing: object = 0  # the figure of a run that was not judged
     is_of_job: bool | None = False  # whether it judges what was `Watched`, and not `Observed`; None for both
+    explains: Collection[str] = ("weights",)  # the aspects of a comparison that the cure of its fault may change

@@ -10,4 +10,4 @@ def judge(seen: Watched) -> Verdict:
     return Verdict(is_silent, "captions in .txt files are ignored without a warning" * is_silent)
 
 
-CHECK = Check(90, "ignored_captions", "ignored", judge, nothing=False, is_of_job=True)
+CHECK = Check(90, "ignored_captions", "ignored", judge, nothing=False, is_of_job=True, explains=())

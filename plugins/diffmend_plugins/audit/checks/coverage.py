@@ -15,4 +15,4 @@ def judge(seen: Observed) -> Verdict:
     return Verdict(unused, fault, images=unused)
 
 
-CHECK = Check(40, "unused", "unused", judge, nothing=[])
+CHECK = Check(40, "unused", "unused", judge, nothing=[], explains=("steps", "rows", "weights"))

@@ -10,4 +10,4 @@ def judge(seen: Watched) -> Verdict:
     return Verdict(bool(found.crop), found.crop)
 
 
-CHECK = Check(63, "wrong_crop", "crop", judge, nothing=False, is_of_job=True)
+CHECK = Check(63, "wrong_crop", "crop", judge, nothing=False, is_of_job=True, explains=("pixels", "weights"))

@@ -19,4 +19,4 @@ def judge(seen: Observed) -> Verdict:
     return Verdict(len(twice), seen.some_rows(len(twice), "also trained by the other rank"), images=twice)
 
 
-CHECK = Check(50, "doubled", "twice", judge)
+CHECK = Check(50, "doubled", "twice", judge, explains=("rows", "weights"))

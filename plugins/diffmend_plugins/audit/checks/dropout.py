@@ -36,4 +36,4 @@ def _fault(seen: Observed, what: str, rate: float, is_dropped: Callable[[Row], b
     return ""
 
 
-CHECK = Check(35, "wrong_dropout", "dropout", judge, nothing=False)
+CHECK = Check(35, "wrong_dropout", "dropout", judge, nothing=False, explains=("captions", "weights"))

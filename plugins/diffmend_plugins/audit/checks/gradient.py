@@ -12,4 +12,4 @@ def judge(seen: Observed) -> Verdict:
     return Verdict(count, "the text encoder gets no gradient" if count else "")
 
 
-CHECK = Check(60, "frozen", "frozen", judge)
+CHECK = Check(60, "frozen", "frozen", judge, explains=("trained", "weights"))

@@ -10,4 +10,4 @@ def judge(seen: Watched) -> Verdict:
     return Verdict(bool(found.conditioning), found.conditioning, found.gap)
 
 
-CHECK = Check(62, "unlike_inference", "infer", judge, nothing=False, is_of_job=True)
+CHECK = Check(62, "unlike_inference", "infer", judge, nothing=False, is_of_job=True, explains=("pixels", "weights"))

@@ -17,4 +17,4 @@ def judge(seen: Watched) -> Verdict:
     return Verdict(False)
 
 
-CHECK = Check(65, "stuck", "stuck", judge, nothing=False, is_of_job=True)
+CHECK = Check(65, "stuck", "stuck", judge, nothing=False, is_of_job=True, explains=("trained", "dtypes", "weights"))

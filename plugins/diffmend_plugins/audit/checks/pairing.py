@@ -15,4 +15,4 @@ def judge(seen: Observed) -> Verdict:
     return Verdict(len(wrong), seen.some_rows(len(wrong), "mispaired"), gap, wrong)
 
 
-CHECK = Check(10, "mispaired", "{figure}/{rows}", judge)
+CHECK = Check(10, "mispaired", "{figure}/{rows}", judge, explains=("captions", "weights"))

@@ -33,8 +33,9 @@ def _fault(seen: Watched) -> str:
 
 
 def judge(seen: Watched) -> Verdict:
-    fault = _fault(seen)
+    # Only a job that is about validation asks for it after each epoch.
+    fault = _fault(seen) if "validation_prompt" in " ".join(seen.run.switches) else ""
     return Verdict(bool(fault), fault)
 
 
-CHECK = Check(80, "wrong_pictures", "picture", judge, nothing=False, is_of_job=True)
+CHECK = Check(80, "wrong_pictures", "picture", judge, nothing=False, is_of_job=True, explains=("pictures",))

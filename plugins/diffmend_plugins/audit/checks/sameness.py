@@ -16,4 +16,12 @@ def judge(seen: Watched) -> Verdict:
     return Verdict(False)
 
 
-CHECK = Check(70, "other_weights", "differs", judge, nothing=False, is_of_job=True)
+CHECK = Check(
+    70,
+    "other_weights",
+    "differs",
+    judge,
+    nothing=False,
+    is_of_job=True,
+    explains=("steps", "rows", "rates", "weights"),
+)

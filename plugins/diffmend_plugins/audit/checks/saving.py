@@ -9,4 +9,4 @@ def judge(seen: Watched) -> Verdict:
     return Verdict(bool(seen.ranks[0].lost), seen.ranks[0].lost)
 
 
-CHECK = Check(66, "lost", "lost", judge, nothing=False, is_of_job=True)
+CHECK = Check(66, "lost", "lost", judge, nothing=False, is_of_job=True, explains=("saved", "weights"))

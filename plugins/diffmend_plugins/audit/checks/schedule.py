@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any, Mapping
 
 from diffmend_plugins.audit.checks import Check, Verdict, Watched
 
@@ -12,16 +13,37 @@ def judge(seen: Watched) -> Verdict:
     options, total = course.options, len(course.steps)
     epochs, share = options["num_train_epochs"], options.get("train_text_encoder_frac", 1)
     stop = int(share * epochs) * total // epochs if options.get("train_text_encoder") else total
+    rate = options["learning_rate"]
+    if options.get("scale_lr"):
+        rate *= options["gradient_accumulation_steps"] * options["train_batch_size"] * len(seen.ranks)
     for number, step in enumerate(course.steps):
         if number >= stop and any(step.rates[1:]):
             return Verdict(True, f"the text encoder is trained at step {number + 1}, and was to stop after {stop}")
-        if options.get("lr_scheduler") == "linear":
-            warmup = options["lr_warmup_steps"]
-            right = number / warmup if number < warmup else (total - number) / (total - warmup)
-            found = step.rates[0] / options["learning_rate"]
+        right = _share_of(rate, options, number, total) if rate else None
+        if right is not None:
+            found = step.rates[0] / rate
             if not math.isclose(found, right, abs_tol=1e-9):
                 return Verdict(True, f"step {number + 1} of {total} runs at {found:.2f} of the rate, not {right:.2f}")
     return Verdict(False)
 
 
-CHECK = Check(75, "wrong_rate", "rate", judge, nothing=False, is_of_job=True)
+def _share_of(rate: float, options: Mapping[str, Any], number: int, total: int) -> float | None:
+    """None for a schedule that is not judged."""
+    name, warmup = options.get("lr_scheduler"), options.get("lr_warmup_steps", 0)
+    if name not in ("linear", "cosine", "cosine_with_restarts", "polynomial", "constant_with_warmup"):
+        return None
+    if number < warmup:
+        return float(number / warmup)
+    progress = (number - warmup) / (total - warmup)
+    end = 1e-7 / rate
+    shares: dict[str, float] = {
+        "linear": 1 - progress,
+        "cosine": (1 + math.cos(math.pi * progress)) / 2,
+        "cosine_with_restarts": (1 + math.cos(math.pi * (options.get("lr_num_cycles", 1) * progress % 1))) / 2,
+        "polynomial": end + (1 - end) * (1 - progress) ** options.get("lr_power", 1),
+        "constant_with_warmup": 1,
+    }
+    return shares[name]
+
+
+CHECK = Check(75, "wrong_rate", "rate", judge, nothing=False, is_of_job=True, explains=("rates", "weights"))

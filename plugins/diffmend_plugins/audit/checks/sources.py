@@ -17,4 +17,4 @@ def judge(seen: Observed) -> Verdict:
     return Verdict(len(wrong), seen.some_rows(len(wrong), "with a wrong source image"), gap, wrong)
 
 
-CHECK = Check(20, "wrong_sources", "source", judge)
+CHECK = Check(20, "wrong_sources", "source", judge, explains=("pixels", "weights"))

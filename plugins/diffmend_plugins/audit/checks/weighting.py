@@ -18,7 +18,7 @@ def judge(seen: Observed) -> Verdict:
 
 def _misweighted(seen: Observed, undecided: bool) -> list[str]:
     wrong = []
-    for given, steps, _ in seen.ranks:
+    for given, steps, *_ in seen.ranks:
         options = {name: undecided if value is None else value for name, value in given.items()}
         # bfloat16 has 8 bits, and a weight may hold its sigma four times.
         tolerance = 0.01 if options.get("mixed_precision", "no") == "no" else 0.05
