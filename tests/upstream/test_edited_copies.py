@@ -9,48 +9,17 @@ import shutil
 import pytest
 
 from diffmend.patchfile import SOUND_RESULTS
+from tests.corpus.cases import target_of
+from tests.corpus.editing import MINE, below, inserted, swap
 from tests.engine.project import diffmend
 from tests.upstream.diffusers_examples.releases import RELEASES
 from tests.upstream.matrix import thorough
 
 DATASET, TRAINER, EXTRACTOR = "dataset/dataset_cls.py", "train/train_pyramid_flow.py", "tools/extract_text_features.py"
-MINE = "  # mine"
 
 
 def lora(name):
     return f"examples/dreambooth/train_dreambooth_lora_{name}.py"
-
-
-def target_of(path):
-    return "diffusers" if path.startswith("examples") else "sdxl-highsigma" if "/" not in path else "pyramid-flow"
-
-
-def below(word, *lines):
-    """New lines below the first simple statement that has this word."""
-
-    def edit(text):
-        simple = (
-            node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.stmt) and not hasattr(node, "body")
-        )
-        rows = text.split("\n")
-        node = min((n for n in simple if word in "".join(rows[n.lineno - 1 : n.end_lineno])), key=lambda n: n.lineno)
-        return inserted(text, node, *lines)
-
-    return edit
-
-
-def inserted(text, node, *lines):
-    rows = text.split("\n")
-    rows[node.end_lineno : node.end_lineno] = [" " * node.col_offset + line + MINE for line in lines]
-    return "\n".join(rows)
-
-
-def swap(old, new):
-    def edit(text):
-        assert old in text
-        return "\n".join(row.replace(old, new) + MINE if old in row else row for row in text.split("\n"))
-
-    return edit
 
 
 class Copy:

@@ -1,0 +1,22 @@
+"""Starts the fork server of each upstream commit once, on a stock tree."""
+
+from contextlib import closing, contextmanager
+from importlib import import_module
+
+from diffmend.upstream import check_out, fetch_pin, fetch_ref
+from tests.upstream.proofs import load_target
+
+_MODULES = {"diffusers": "diffusers_runs", "pyramid-flow": "pyramid_runs", "sdxl-highsigma": "highsigma_runs"}
+
+
+def stock_of(target, release, folder):
+    """Raises UserError where upstream cannot be had."""
+    pin = load_target(target).pin(None)
+    check_out(fetch_ref(pin.url, release) if release else fetch_pin(pin), pin.url, folder)
+    return folder
+
+
+@contextmanager
+def runner_of(target, stock, scratch):
+    with closing(import_module(f"{__package__}.{_MODULES[target]}").Runner(stock, scratch)) as runner:
+        yield runner
