@@ -60,6 +60,7 @@ def _extract(script, flags, environment):
 class Runner:
     def __init__(self, stock, scratch):
         self.stock, self.scratch = stock, scratch
+        scratch.mkdir(parents=True)
         self.server = ForkServer([*PRELOAD, __name__], optional=["diffusers.hooks"], on_device=True)
         self._workspaces = {}
 

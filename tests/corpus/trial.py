@@ -16,7 +16,7 @@ from tests.upstream.proofs import load_target
 
 class Result(NamedTuple):
     failures: list
-    notes: list  # what became of the case's patch, and each comparison that holds
+    notes: list  # first what became of the case, in a word or two, and then each comparison that holds
     untrue: str = ""  # a finding that `scan` calls certain, of a fault that the script does not have
 
 
@@ -55,10 +55,10 @@ def try_edit(case, runner, scratch):
     files = edited(case, runner, before)
     old = runner.outcome(before, case)
     if isinstance(old, Stop):
-        return Result([f"the run before the fixes does not work: {old.text}"], [])
+        return Result([f"the run before the fixes does not work: {old.text}"], ["not tried"])
     scripts = scan(before)["scripts"]
     if case.script not in [script["origin"] for script in scripts]:
-        return Result([f"scan does not take it for {case.script}"], [])
+        return Result([f"scan does not take it for {case.script}"], ["not tried"])
     findings = [each for script in scripts for each in script["findings"] if each["patch"] == case.patch]
     untrue = next((each["message"] for each in findings if each["certain"] and not case.has_fault), "")
 

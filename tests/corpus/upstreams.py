@@ -1,0 +1,117 @@
+"""What upstream wrote, as cases: each distinct version of the scripts that `audit` knows, and the research projects."""
+
+import difflib
+import hashlib
+import re
+import shutil
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+from diffmend.upstream import fetch_ref, git, git_bytes, repository_of
+from diffmend_plugins.audit.differences import Stop, compare
+from diffmend_plugins.tracer.course import Run
+from tests.corpus import research
+from tests.corpus.diffusers_runs import run
+from tests.corpus.runners import stock_of
+from tests.corpus.trial import Result, comparison_of, fix, scan
+from tests.upstream.proofs import load_target
+
+FIRST_RELEASE = (0, 20, 0)
+# Each with its reason. Any other script that runs neither before nor after the fixes fails the job.
+CANNOT_RUN = {
+    "research/colossalai/*": "it needs ColossalAI, which needs a GPU",
+    "research/flux_lora_quantization/*": "it loads the transformer in 4 bits, which needs a GPU, and a data set from the Hub",
+    "research/intel_opts/textual_inversion/*": "it needs Intel's extension, which has no build for this torch",
+    "research/intel_opts/textual_inversion_dfq/*": "it needs Intel's Neural Compressor",
+    "research/onnxruntime/*": "it needs ONNX Runtime's training build",
+}
+
+
+class Version(NamedTuple):
+    name: str
+    script: str  # the upstream path of the script that it is taken for
+    files: dict  # the bytes of the script, which comes first, and of the modules beside it, by their names
+    release: str  # whose libraries run it; empty for the pin
+    run: object
+
+
+def release_tags():
+    listed = git(Path.cwd(), "ls-remote", "--tags", "--refs", load_target("diffusers").pin(None).url)
+    numbers = sorted(tuple(map(int, found)) for found in re.findall(r"(?m)/v(\d+)\.(\d+)\.(\d+)$", listed))
+    return ["v" + ".".join(map(str, number)) for number in numbers if number >= FIRST_RELEASE]
+
+
+def version_digest(text):
+    """It leaves out comments and the release's number."""
+    return hashlib.sha256(re.sub(rb"check_min_version\(.*|#.*", b"", text)).hexdigest()
+
+
+def released_versions():
+    """Each under the first release that has it."""
+    target, versions = load_target("diffusers"), {}
+    for tag in release_tags():
+        commit = fetch_ref(target.pin(None).url, tag)
+        present = git(repository_of(commit), "--git-dir=.", "ls-tree", "-r", "--name-only", commit, "examples")
+        for path in sorted(filter(target.audits, set(present.splitlines()).intersection(target.paths))):
+            text = git_bytes(repository_of(commit), "--git-dir=.", "cat-file", "blob", f"{commit}:{path}")
+            version = Version(f"{tag}/{Path(path).stem}", path, {Path(path).name: text}, tag, run("resume"))
+            versions.setdefault(version_digest(text), version)
+    return list(versions.values())
+
+
+def research_projects(scratch):
+    """As the pin has them."""
+    folder, versions = stock_of("diffusers", "", scratch / "pin") / "examples" / "research_projects", []
+    for found in scan(folder)["scripts"]:
+        file = folder / found["file"]
+        files = {each.name: each.read_bytes() for each in (file, *sorted(file.parent.glob("*.py")))}
+        own = [each for glob, each in research.RUNS.items() if fnmatchcase(found["file"], glob)]
+        release, spec = own[0] if own else ("", run("resume"))
+        versions.append(Version(f"research/{found['file'][:-3]}", found["origin"], files, release, spec))
+    shutil.rmtree(scratch / "pin")
+    return versions
+
+
+def try_version(version, runner, scratch, diffs):
+    """An ordinary run before and after the fixes, and a resumed one. The diff is written in any case."""
+    before, after, name = scratch / "before", scratch / "after", next(iter(version.files))
+    before.mkdir(parents=True)
+    for each, text in version.files.items():
+        (before / each).write_bytes(text)
+    names = fix(before, after, name)
+    old_lines, new_lines = ((folder / name).read_text("utf-8").splitlines(True) for folder in (before, after))
+    diff = diffs / f"{version.name}.diff"
+    diff.parent.mkdir(parents=True, exist_ok=True)
+    diff.write_text("".join(difflib.unified_diff(old_lines, new_lines, name, " ".join(names), n=5)), "utf-8")
+    if not names:
+        return Result([], ["no fix goes in"])
+    reason = next((text for glob, text in CANNOT_RUN.items() if fnmatchcase(version.name, glob)), "")
+    if reason:
+        return Result([], ["cannot run", f"{reason}; read {diff}"])
+
+    def comparison(old, new):
+        return comparison_of(compare(old, new), "diffusers", names, version.script, before / name)
+
+    ordinary = version.run._replace(fields={**version.run.fields, "run": Run(), "reference": None})
+    olds, news = (runner.outcomes(each / name, version.script, [ordinary, version.run]) for each in (before, after))
+    old, new = next(olds), next(news)
+    if isinstance(old, Stop) and not isinstance(new, Stop):  # one that does not even start is cured too
+        old = old._replace(is_crash=True)
+    comparisons, notes = {"run": comparison(old, new)}, []
+    if comparisons["run"].holds:
+        resumed = next(news)
+        if isinstance(resumed, Stop) or "other_weights" in resumed.faults:
+            stock = next(olds)
+            if isinstance(stock, Stop) and isinstance(resumed, Stop):
+                notes.append(f"resume: it fails before and after the fixes ({resumed.text})")
+            else:
+                comparisons["resume"] = comparison(stock, resumed)
+        else:
+            notes.append("resume: it gives the weights of a run that never stopped")
+    olds.close()
+    news.close()
+    failures = [f"{kind}: {each.text}" for kind, each in comparisons.items() if not each.holds]
+    return Result(
+        failures, ["ran", *(f"{kind}: {each.text}" for kind, each in comparisons.items() if each.holds), *notes]
+    )
