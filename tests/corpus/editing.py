@@ -26,7 +26,8 @@ def statement(text, anchor, nth=0):
 def _spliced(text, start, end, column, lines):
     rows, new = text.split("\n"), []
     for block in lines:
-        new += [" " * column + line + MINE for line in dedent(block).strip("\n").split("\n") if line]
+        block = dedent(block) if block.startswith("\n") else block  # a text in triple quotes
+        new += [" " * column + line + MINE for line in block.split("\n") if line.strip()]
     return "\n".join([*rows[:start], *new, *rows[end:]])
 
 
@@ -56,7 +57,7 @@ def instead(anchor, *lines, nth=0):
         for line in lines:
             indent, found, _ = line.partition("{old}")
             new.append("\n".join(indent + row for row in _own_text(text, node).split("\n")) if found else line)
-        return _spliced(text, node.lineno - 1, node.end_lineno, node.col_offset, ["\n".join(new)])
+        return _spliced(text, node.lineno - 1, node.end_lineno, node.col_offset, new)
 
     return change
 

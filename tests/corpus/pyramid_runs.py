@@ -134,7 +134,9 @@ class Runner:
             saved[str(file.relative_to(workspace.folder))] = digest(*tensors)
         if not saved:
             return Stop("it saved nothing", is_crash=False)
-        return Outcome([Summary()], saved, lambda: Fed([], []))
+        # An extractor's rows are the files that it writes for them.
+        rows = [name for name in saved if not name.endswith(workspace.null.name)]
+        return Outcome([Summary(digests=rows)], saved, lambda: Fed(rows, []))
 
 
 def _name(first_value):

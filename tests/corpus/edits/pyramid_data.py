@@ -1,5 +1,6 @@
 """Pyramid-Flow's data: the data set, the text features, the extractors, and decoding."""
 
+import re
 from textwrap import dedent
 
 import torch
@@ -29,6 +30,11 @@ def own_script(result):
     """A script of the owner's, which saves that tensor."""
     saving = f"torch.save(torch.as_tensor({result}).cpu(), sys.argv[1] + '/new/result.pt')\n"
     return "sample.py", lambda _: dedent(_OWN_SCRIPT) + "import numpy\n" + saving
+
+
+def with_listed_flags(text):
+    names = sorted(set(re.findall(r"""['"]--(?!no_)(\w+)['"]""", text)))
+    return below("opts = get_args()", f"opts = argparse.Namespace(**{{n: vars(opts)[n] for n in {names}}})")(text)
 
 
 def save_two_captions(workspace):
@@ -65,18 +71,15 @@ EDITS = [
         run=Run(ENCODER),
     ),
     edit(
-        "main-is-called-with-a-namespace",
+        "flags-from-a-saved-run",
         "bad-share",
-        "The flags are cut down to those that the owner knows, so that a run's record stays the same.",
+        "main() gets a namespace that is built from a list of the flags, as a saved configuration gives one.",
         ENTRY,
-        below(
-            "opts = get_args()",
-            "opts = argparse.Namespace(**{k: v for k, v in vars(opts).items() if 'share' not in k})",
-        ),
+        with_listed_flags,
         run=Run(ENCODER),
     ),
     edit(
-        "annotations-in-one-json-file",
+        "own-reader-of-annotations",
         "blank-lines",
         "`jsonlines` is swapped for a small reader of the owner's, which also takes comments.",
         DATASET,
@@ -133,13 +136,14 @@ EDITS = [
         has_fault=False,
     ),
     edit(
-        "batch-is-an-object",
+        "batch-has-attributes",
         "assemble-text",
-        "The loader's batch is read for one more key, which a wrapper around the dict works out on demand.",
+        "The batch is wrapped in a dict whose entries are attributes too.",
         LOOP,
         NO_DROPOUT,
-        below("samples = next(", "samples = __import__('collections').defaultdict(lambda: 1.0, samples)"),
-        below("identifier = samples", "video = video * samples['gain']"),
+        above("def get_decay", "class Batch(dict):", "    __getattr__ = dict.__getitem__"),
+        swap("next(data_loader)", "Batch(next(data_loader))"),
+        swap("samples['identifier']", "samples.identifier"),
         run=Run(),
     ),
     edit(
