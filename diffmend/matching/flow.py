@@ -8,7 +8,7 @@ from typing import Dict, FrozenSet, Iterable, Iterator, NamedTuple
 from diffmend.matching.assumptions import TiedStatement
 from diffmend.matching.fingerprint import ORIGIN, USE, WHOLE
 from diffmend.matching.steps import Step
-from diffmend.matching.switches import Switches, switches_in
+from diffmend.matching.switches import Switches, switches_at
 from diffmend.matching.values import FLAGS, Effect, Value, effect_at, head, mentions, value_of, word_of
 from diffmend.syntax.nodes import DEFINITIONS, FUNCTIONS, LOOPS, blocks, is_docstring, statements
 from diffmend.syntax.scopes import Place, Scope, places, top_level
@@ -59,7 +59,6 @@ class _Flow:
         self.steps = steps
         self.ties: dict[ast.stmt, Tie] = {}
         self._uses: dict[ast.stmt, Value] = {}
-        self._switches: dict[Scope, dict[ast.stmt, Switches]] = {}
         self._at: dict[ast.stmt, list[Step]] = {}
         for step in steps:
             self._at.setdefault(step.node, []).append(step)
@@ -104,14 +103,14 @@ class _Flow:
             for maker in state.get(value, ()):
                 if isinstance(maker, ast.stmt):
                     self._origin(self._scope, maker, value)
-        changed = self._changed_at(step.scope, step.node)
+        changed = _Changed(switches_at(step.scope, step.node))
         return {**state, **{value: state.get(value, frozenset()) | {changed} for value in step.outputs}}
 
     def _statement(self, node: ast.stmt, state: _State, made: set[Value], is_repeat: bool) -> _State:
         """`made` holds the values that the statement itself sets anew, as the fix changes a part of it."""
 
         def enter(state: _State) -> _State:
-            changed = frozenset([self._changed_at(self._scope, node)])
+            changed = frozenset([_Changed(switches_at(self._scope, node))])
             return {**self._head(node, state, made, is_repeat), **dict.fromkeys(made, changed)}
 
         state = enter(state)
@@ -128,14 +127,9 @@ class _Flow:
             state = after if len(inner) == 1 else _joined([state, after])
         return state
 
-    def _changed_at(self, scope: Scope, node: ast.stmt) -> _Changed:
-        if scope not in self._switches:
-            self._switches[scope] = dict(switches_in(scope.source, scope.body))
-        return _Changed(self._switches[scope].get(node, frozenset()))
-
     def _can_meet(self, scope: Scope, node: ast.stmt, makers: Iterable[object]) -> bool:
         """Whether the statement can run in the same job as a change among these."""
-        opposite = {(flag, not is_on) for flag, is_on in self._changed_at(scope, node).switches}
+        opposite = {(flag, not is_on) for flag, is_on in switches_at(scope, node)}
         return any(isinstance(maker, _Changed) and opposite.isdisjoint(maker.switches) for maker in makers)
 
     def _head(self, node: ast.stmt, state: _State, made: set[Value], is_repeat: bool) -> _State:
@@ -177,7 +171,7 @@ class _Flow:
                 self._origin(other, place.node, value)
         for value in sorted(step.outputs):
             for other, place in _users_elsewhere(scope, value):
-                if self._can_meet(other, place.node, [self._changed_at(scope, step.node)]):
+                if self._can_meet(other, place.node, [_Changed(switches_at(scope, step.node))]):
                     self._use(other, place.node, value)
         for name in sorted(step.callees):
             home = scope.binding(name)

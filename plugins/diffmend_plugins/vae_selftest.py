@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import copy
 import math
 import sys
@@ -14,6 +13,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageOps
 
+from diffmend_plugins.arguments import ToolParser
 from diffmend_plugins.vae import image_health, vae_in_float32
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
@@ -109,14 +109,14 @@ def _picture(path: Path | None, size: int) -> torch.Tensor:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(description=self_test.__doc__)
+    parser = ToolParser(description=self_test.__doc__)
     parser.add_argument("vae", help="a VAE's or a pipeline's folder, a name on the Hugging Face Hub, or a single file")
     parser.add_argument("--subfolder", help="such as vae, for a whole pipeline on the Hub")
     parser.add_argument("--image", type=Path, help="a picture of your own; default: a drawn landscape")
     parser.add_argument("--size", type=int, default=512, help="of the picture's side, in pixels (default: 512)")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--out", type=Path, default=Path("vae_selftest.png"), help="default: vae_selftest.png")
-    options = parser.parse_args(arguments)
+    options = parser.read(arguments)
     if options.size < 8:
         parser.error(f"--size {options.size} is too small")
     if options.image and options.image.resolve() == options.out.resolve():
