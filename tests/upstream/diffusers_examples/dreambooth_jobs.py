@@ -9,13 +9,16 @@ from accelerate import Accelerator
 from accelerate.data_loader import DataLoaderShard
 from diffusers import StableDiffusionXLPipeline, UNet2DConditionModel
 from PIL import Image
+from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 from torch.utils.data.dataloader import _BaseDataLoaderIter
 
 from diffmend_plugins.audit.jobs import train
 from diffmend_plugins.harness.costs import watch_costs
+from diffmend_plugins.harness.cpu import autocast_like_cuda, normalise_like_cuda
 from diffmend_plugins.harness.generating import generate_little
 from diffmend_plugins.harness.spying import after, around
 from diffmend_plugins.tiny.sdxl import save_pipeline
+from diffmend_plugins.tracer.watcher import digest
 
 
 def deeper_sdxl(folder):
@@ -109,3 +112,22 @@ def batches(script, flags, scratch):
     DataLoaderShard.__iter__ = watched
     train(script, flags, scratch)
     return seen
+
+
+def moving_groups(script, flags, scratch):
+    """For each step of the optimizer, the groups whose weights it changes."""
+    before, moved = [], []
+
+    def digests(optimizer):
+        return [digest(*group["params"]) for group in optimizer.param_groups]
+
+    def compare(optimizer, *_):
+        moved.append([group for group, now in enumerate(digests(optimizer)) if now != before[-1][group]])
+
+    register_optimizer_step_pre_hook(lambda optimizer, *_: before.append(digests(optimizer)))
+    register_optimizer_step_post_hook(compare)
+    if "--mixed_precision=fp16" in flags:
+        autocast_like_cuda()
+        normalise_like_cuda()
+    train(script, flags, scratch)
+    return moved

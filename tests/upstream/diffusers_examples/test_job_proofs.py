@@ -12,6 +12,7 @@ from tests.upstream.diffusers_examples import dreambooth_jobs
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
 RESUMING = ["resume-position", "resume-adapter"]
 PRIOR = ["prompt-rows", "repeat-once", "clip-skip", "split-weights"]
+PRODIGY = ("--optimizer=prodigy", "--learning_rate=1", "--text_encoder_lr=1")
 UNSCALE = "Attempting to unscale FP16 gradients"
 
 
@@ -101,6 +102,34 @@ def test_learned_tokens_are_resumed(cell, script):
 def test_a_stopped_encoder_stays_stopped(cell):
     """The text encoder has no learning rate after its share of the epochs, in a resumed run too."""
     assert_no(cell("res+enc"), "other_weights", "wrong_rate")
+
+
+def moving_groups(auditor, script, folder, *more, ranks=1):
+    """The optimizer's groups that move in each of four epochs, which have one step of two batches."""
+    scenario = STEPS["plain"]._replace(batch=1, images=2 * ranks, switches=("--train_text_encoder_ti",))
+    with auditor.prepared(auditor.subject(script), scenario, 4) as (_, flags, _):
+        flags += ["--gradient_accumulation_steps=2", "--lr_scheduler=constant", *more]
+        arguments = (dreambooth_jobs.moving_groups, str(script), flags, folder.parent)
+        return auditor.server.run(*arguments, folder=folder, ranks=ranks if ranks > 1 else 0)[0]
+
+
+@pytest.mark.scripts("flux_advanced")
+@fails("the tokens move in epochs", behind=["embedding-path"])
+def test_prodigy_moves_nothing_that_was_stopped(auditor, tree, script, tmp_path):
+    """With Prodigy, the tokens move in the first half of the epochs alone, and the LoRA in all."""
+    moved = moving_groups(auditor, tree / script, tmp_path, *PRODIGY, "--train_text_encoder_ti_frac=0.5")
+    assert moved[2:] == [[0], [0]], f"the tokens move in epochs 3 and 4: {moved}"
+    assert all(len(groups) > 1 for groups in moved[:2])
+
+
+@pytest.mark.scripts("flux_advanced")
+@fails("the transformer moves after", behind=["embedding-path"])
+def test_a_stopped_transformer_stays_stopped(auditor, tree, script, tmp_path):
+    """With Prodigy and with AdamW, the transformer moves in its one epoch, and the tokens in all."""
+    shares = ("--train_transformer_frac=0.25", "--train_text_encoder_ti_frac=1")
+    for optimizer in (PRODIGY, ()):
+        moved = moving_groups(auditor, tree / script, tmp_path, *optimizer, *shares)
+        assert moved == [[0, 1], [1], [1], [1]], f"the transformer moves after its epoch: {moved}"
 
 
 @pytest.mark.scripts("lora_flux")

@@ -1,7 +1,6 @@
 """Whole jobs on the patched scripts: what the proofs leave out, and a planted fault for each of the watcher's checks."""
 
 import re
-import shutil
 
 import pytest
 
@@ -9,6 +8,7 @@ from diffmend.planning import Selection
 from diffmend_plugins.audit.tasks.dreambooth_jobs import SCENARIOS
 from diffmend_plugins.audit.whole_jobs import Runs
 from tests.upstream.diffusers_examples.test_dreambooth_patched import path
+from tests.upstream.diffusers_examples.test_job_proofs import PRODIGY, moving_groups
 from tests.upstream.matrix import thorough
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
@@ -51,19 +51,44 @@ def test_random_crops_are_resumed_too(trees, auditor, name, ranks, workers):
 
 
 @pytest.mark.parametrize("name", ["lora_flux_advanced", *thorough("lora_flux2", "lora_sdxl_advanced", "flux")])
-def test_a_stock_checkpoint_resumes_as_it_did(trees, auditor, tmp_path, name):
-    """And a run that never stops keeps its weights."""
-    job, seen = SCENARIOS["resume"], {}
-    script = tmp_path / "mine.py"
-    runs = Runs(auditor.scratch)
-    for side in ("stock", "patched"):
-        shutil.copyfile(getattr(trees, side) / path(name), script)
-        seen[side] = auditor.watched(auditor.subject(script, path(name)), job, runs)  # which keeps the first reference
-    stock, patched = (seen[side].ranks[0] for side in seen)
+def test_a_run_that_never_stops_keeps_its_weights(trees, auditor, name):
+    job = SCENARIOS["resume"]
+    job = job._replace(run=job.reference, reference=None)
+    stock, patched = (
+        auditor.watched(auditor.subject(tree / path(name)), job, Runs(auditor.scratch)).ranks[0]
+        for tree in (trees.stock, trees.with_just(["resume-position"]))
+    )
     assert (patched.steps, patched.saved) == (stock.steps, stock.saved)
-    assert "its epoch starts again" in patched.output
-    unbroken = auditor.watched(auditor.subject(script, path(name)), job, Runs(auditor.scratch)).reference[0]
-    assert unbroken.steps == seen["stock"].reference[0].steps
+
+
+STOPPED = {
+    "the gradient scaler": ("lora_sdxl_advanced", 1, [*PRODIGY, "--mixed_precision=fp16"], [0, 1, 2], [0]),
+    "two ranks": ("lora_sd15_advanced", 2, PRODIGY, [0, 1], [0]),
+    "weight decay": ("lora_sd15_advanced", 1, [*PRODIGY, "--adam_weight_decay_text_encoder=0.5"], [0, 1], [0]),
+    "8-bit Adam": ("lora_sd15_advanced", 1, ["--use_8bit_adam"], [0, 1], [0]),
+    "T5's tokens": ("lora_flux_advanced", 1, [*PRODIGY, "--enable_t5_ti"], [0, 1, 2], [0]),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("case", thorough(*STOPPED))
+def test_stopped_tokens_rest(trees, auditor, tmp_path, case):
+    name, ranks, flags, first_half, second_half = STOPPED[case]
+    moved = moving_groups(
+        auditor, trees.patched / path(name), tmp_path, "--train_text_encoder_ti_frac=0.5", *flags, ranks=ranks
+    )
+    assert moved == [first_half, first_half, second_half, second_half]
+
+
+@pytest.mark.parametrize("name", thorough("lora_sdxl_advanced", "lora_flux_advanced"))
+def test_adamw_trains_as_it_did_after_the_encoder_stops(trees, auditor, name):
+    """With accumulation, and a gradient that is clipped."""
+    job = SCENARIOS["res+enc"]
+    job = job._replace(run=job.reference, reference=None)
+    stock, patched = (
+        auditor.watched(auditor.subject(tree / path(name)), job, Runs(auditor.scratch)).ranks[0]
+        for tree in (trees.stock, trees.with_just(["encoder-pivot"]))
+    )
+    assert [step.weights for step in patched.steps] == [step.weights for step in stock.steps]
 
 
 @pytest.mark.parametrize(

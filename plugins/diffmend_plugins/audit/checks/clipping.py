@@ -11,7 +11,9 @@ def judge(seen: Watched) -> Verdict:
     course = (seen.reference or seen.ranks)[0]
     limit = course.options.get("max_grad_norm", 1)
     for number, step in enumerate(course.steps if limit < 0.01 else (), 1):
-        if not math.isclose(step.norm, limit, rel_tol=2e-3):
+        # A group that was stopped counts in the clipping, and may then lose its gradient.
+        is_rest = any(step.rates) and not all(step.rates) and step.norm < limit
+        if not (is_rest or math.isclose(step.norm, limit, rel_tol=2e-3)):
             return Verdict(True, f"the gradient of step {number} is {step.norm / limit:.2f} times --max_grad_norm")
     return Verdict(False)
 
