@@ -5,6 +5,7 @@ Patches copy these functions into upstream's scripts, so they must run on Python
 
 from __future__ import annotations
 
+import copy
 import logging
 from contextlib import contextmanager
 from typing import Any, Callable, Iterator
@@ -116,6 +117,15 @@ def with_report(decode: Callable[..., Any]) -> Callable[..., Any]:
 def reporting_decodes(vae: Any) -> Any:
     """Within the block the VAE reports broken images."""
     return replaced_methods(vae, decode=with_report(vae.decode))
+
+
+def keep_from_autocast(pipeline: Any, device: Any, method: str = "decode", layer: str = "post_quant_conv") -> None:
+    """Autocast would run this method of the VAE in float16, where it overflows. Older torch has none on MPS."""
+    if pipeline.vae.config.get("force_upcast") and (device.type != "mps" or torch.__version__ >= "2.5"):
+        real, uncast = getattr(pipeline.vae, method), torch.autocast(device.type, enabled=False)
+        first = next((getattr(pipeline.vae, layer, None) or pipeline.vae).parameters())
+        pipeline.vae = copy.copy(pipeline.vae)  # it shares the weights, and training's VAE keeps its own method
+        setattr(pipeline.vae, method, uncast(lambda x, *args, **kwargs: real(x.to(first.dtype), *args, **kwargs)))
 
 
 def float32_validation(pipeline: Any) -> Any:

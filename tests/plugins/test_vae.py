@@ -11,7 +11,14 @@ from PIL import Image
 from diffmend_plugins import vae_selftest
 from diffmend_plugins.tiny import qwen_image
 from diffmend_plugins.tiny.sdxl import make_overflow, save_pipeline, tiny_vae
-from diffmend_plugins.vae import decode_float32, describe_tensor, float32_validation, image_health, validation_with
+from diffmend_plugins.vae import (
+    decode_float32,
+    describe_tensor,
+    float32_validation,
+    image_health,
+    keep_from_autocast,
+    validation_with,
+)
 from diffmend_plugins.vae_selftest import known_picture
 
 
@@ -231,3 +238,51 @@ def test_the_self_test_on_other_vaes_and_bad_input(tmp_path, capsys):
 
 def test_psnr():
     assert vae_selftest.psnr(torch.zeros(3, 2, 2), torch.full((3, 2, 2), 0.2)) == pytest.approx(20)
+
+
+def half_upcast(vae):
+    """As older pipelines upcast a VAE: its first layers stay in half precision, and its decoder casts after them."""
+    for layer in (vae.post_quant_conv, vae.decoder.conv_in, vae.decoder.mid_block):
+        layer.half()
+    vae.decoder.mid_block.register_forward_hook(lambda block, inputs, output: output.float())
+    return vae
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: make_overflow(tiny_vae()),
+        lambda: make_overflow(tiny_vae(use_post_quant_conv=False)),
+        lambda: half_upcast(tiny_vae()),
+    ],
+    ids=["float32", "no post_quant_conv", "half upcast"],
+)
+def test_a_vae_that_is_kept_from_autocast_decodes_as_it_does_without(make):
+    vae, latents = make().requires_grad_(False), torch.randn(1, 4, 8, 8).half()
+    first = next((vae.post_quant_conv or vae.decoder).parameters())
+    pipeline = SimpleNamespace(vae=vae)
+    keep_from_autocast(pipeline, torch.device("cpu"))
+    with torch.autocast("cpu", torch.float16):
+        (pixels,) = pipeline.vae.decode(latents, False, generator=None)
+    assert pixels.isfinite().all()
+    assert torch.equal(pixels, vae.decode(latents.to(first.dtype)).sample)
+
+
+def test_the_owners_decode_is_used_and_kept():
+    vae = tiny_vae()
+    vae.decode = own = lambda latents: (latents.dtype, torch.is_autocast_enabled("cpu"))
+    pipeline = SimpleNamespace(vae=vae)
+    keep_from_autocast(pipeline, torch.device("cpu"))
+    with torch.autocast("cpu", torch.float16):
+        assert pipeline.vae.decode(torch.zeros(1).half()) == (torch.float32, False)
+    assert vae.decode is own
+    assert all(ours is theirs for ours, theirs in zip(pipeline.vae.parameters(), vae.parameters()))
+
+
+@pytest.mark.parametrize(("version", "is_kept"), [("2.4.1", False), ("2.5.0", True), ("2.10.0", True)])
+def test_mps_is_not_asked_for_an_autocast_that_it_lacks(monkeypatch, version, is_kept):
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)(version))
+    vae = tiny_vae()
+    pipeline = SimpleNamespace(vae=vae)
+    keep_from_autocast(pipeline, torch.device("mps"))
+    assert (pipeline.vae is not vae) == is_kept
