@@ -61,6 +61,7 @@ FAILURES = {
     "ideogram-buckets": r"64, 64\]\) == torch.Size",
     "image-files": "UnidentifiedImageError",
     "input-bias": "AssertionError: the bias is another",
+    "inversion-vae": "AssertionError: the VAE encodes in float16",
     "join-prompts": SHAPES,
     "latent-cache": "AssertionError: the latents are those of another image",
     "launcher-fp16": "AssertionError: the LoRA is in float16|unscale FP16",

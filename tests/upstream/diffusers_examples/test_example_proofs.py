@@ -63,7 +63,7 @@ def test_a_lora_stays_in_float32(cell):
 
 
 @pytest.mark.scripts("inversion")
-@fails(f"not those of a run with the flag|{UNSCALE}", behind=["table-dtype"])
+@fails(f"not those of a run with the flag|{UNSCALE}", behind=["table-dtype", "inversion-vae"])
 def test_the_launcher_sets_the_precision(cell):
     """Float16 from the launcher gives the weights of float16 from the flag."""
     assert_no(cell("launch16"), "stuck", "other_weights")
@@ -75,6 +75,13 @@ def test_both_tables_are_in_float32(cell):
     """Both move in float32, under float16 with validation and a VAE that overflows, and under bfloat16."""
     assert_no(cell("fp16"), "stuck", "other_weights", "wrong_pictures")
     assert_no(cell("readme"), "stuck")
+
+
+@pytest.mark.scripts("inversion_sdxl")
+@fails("no optimizer of torch made a step", behind=["table-dtype"])
+def test_tokens_are_trained_beside_a_vae_that_overflows(cell):
+    """Under float16, each step moves the tokens, as it does in a run that does not validate."""
+    assert_no(cell("fp16"), "stuck", "other_weights", "wrong_pictures")
 
 
 @pytest.mark.scripts("adapter_sdxl")
