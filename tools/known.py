@@ -16,7 +16,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from diffmend.patchfile import SOUND_RESULTS, Catalog, Known, Target
-from diffmend.patchfile.known import KNOWN, text_digest
+from diffmend.patchfile.known import FORMAT, KNOWN, text_digest
 from diffmend.planning import Plan, Selection
 from diffmend.syntax.source import decode
 from diffmend.upstream import git, git_bytes
@@ -40,7 +40,8 @@ def rows_of(catalog: Catalog, name: str, repository: Path, path: str, blobs: lis
     versions = [git_bytes(repository, b"", "cat-file", "blob", blob) for blob in blobs]
     rows = learn(target, path, (decode(path, data)[0] for data in versions))
     folders = {patch.path.parent.parent for patch in target.patches.values()}
-    known = Known({(folder, *key): " ".join(row) for folder in folders for key, row in rows.items()})
+    by_folder = {(folder, *key): " ".join(row) for folder in folders for key, row in rows.items()}
+    known = Known(by_folder, dict.fromkeys(folders, FORMAT))
     return {**rows, (path, SOUND_RESULTS): sound_results(target._replace(known=known), path, versions)}
 
 
@@ -59,6 +60,8 @@ def write(catalog: Catalog, name: str, glob: str) -> None:
     target, folder = catalog.target(name), catalog.folders[name.lower()][-1]
     paths = [path for path in target.paths if path.endswith(".py") and fnmatch(path, glob)]
     old = (folder / KNOWN).read_text(encoding="utf-8").splitlines() if glob != "*" else []
+    if old and f"Format: {FORMAT}" not in old:
+        sys.exit(f"{folder / KNOWN} has an older format, whose rows cannot be kept; run this once without --files")
     kept = (words for words in map(str.split, old) if words and words[0] in target.paths and words[0] not in paths)
     rows: Rows = {(path, key): digests for path, key, *digests in kept}
     with tempfile.TemporaryDirectory(prefix="diffmend-known-") as scratch, ProcessPoolExecutor() as pool:

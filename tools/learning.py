@@ -13,7 +13,7 @@ from diffmend.matching.names import words_read
 from diffmend.matching.state import locate, ties_at
 from diffmend.matching.strangers import defines, digests_of
 from diffmend.patchfile import STOCK_FILES, STOCK_FUNCTIONS, Target
-from diffmend.patchfile.known import text_digest
+from diffmend.patchfile.known import FORMAT, text_digest
 from diffmend.planning.edited import touched_functions
 from diffmend.syntax.scopes import forget
 from diffmend.syntax.source import Source
@@ -44,5 +44,5 @@ def learn(target: Target, path: str, versions: Iterable[str]) -> Rows:
 
 
 def dump_known(rows: Mapping[tuple[str, str], Sequence[str]]) -> str:
-    head = "# Digests of upstream's files, functions and statements. Written by tools/known.py.\nFormat: 1\n"
+    head = f"# Digests of upstream's files, functions and statements. Written by tools/known.py.\nFormat: {FORMAT}\n"
     return head + "".join(" ".join([*key, *sorted(rows[key])]) + "\n" for key in sorted(rows))

@@ -93,7 +93,8 @@ def _words_for(value: str, bindings: list[Found]) -> list[str]:
 def _mentioning(outer: Scope, word: str) -> Iterator[tuple[Scope, ast.stmt]]:
     for scope in outer.walk():
         for place in scope.places:
-            if word in place.head and not isinstance(place.node, DEFINITIONS) and word in words_in(place.node):
+            is_declaration = isinstance(place.node, (*DEFINITIONS, ast.Import, ast.ImportFrom))
+            if word in place.head and not is_declaration and word in words_in(place.node):
                 yield scope, place.node
 
 

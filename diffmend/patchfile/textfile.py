@@ -10,7 +10,6 @@ from typing import Collection, NamedTuple
 
 from diffmend.errors import FormatError, UserError, unknown
 
-_FORMAT = "1"
 _HEADER = re.compile(r"([A-Za-z-]+) ?:(?!//)\s*(.*)")
 
 
@@ -34,10 +33,11 @@ def read_lines(path: Path) -> list[Line]:
     return [Line(number, line.rstrip()) for number, line in enumerate(re.split(r"\r*\n|\r", text), 1)]
 
 
-def check_format(path: Path, line: Line) -> None:
-    if line.text != _FORMAT:
+def check_format(path: Path, line: Line, readable: Collection[str] = ("1",)) -> None:
+    if line.text not in readable:
+        formats = " or ".join(readable)
         raise FormatError(
-            path, line.number, f"format '{line.text}' is not format {_FORMAT}; upgrade diffmend to read it"
+            path, line.number, f"format '{line.text}' is not format {formats}; upgrade diffmend to read it"
         )
 
 

@@ -114,6 +114,11 @@ def test_the_words_of_a_reason_are_not_freed(conflict):
     assert "uses `weights`" in conflict(LAST, LAST + "        keep(weights)\n", "Free: size  # unlike weights or *")
 
 
+def test_a_file_that_differs_in_its_indentation_alone_is_not_upstreams(conflict, project):
+    conflict("        loss = mean(", "            loss = mean(")
+    assert "m.py: train\n" in project.ok("status").out
+
+
 def test_a_patch_without_digests_takes_any_statement(project):
     project.patch("fix", HUNKS)
     project.write("m.py", STOCK + "        other = total(weights)\n")

@@ -15,18 +15,27 @@ from diffmend.planning import Selection
 from tests.engine.project import ROOT, contents, diffmend
 from tests.upstream.diffusers_examples.qwen import SCRIPT
 
-RELEASED = "14a0cb6"
 
-
-@pytest.fixture(scope="session")
-def released(tmp_path_factory):
-    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASED], capture_output=True)
+def source_of(commit, tmp_path_factory):
+    archive = subprocess.run(["git", "-C", ROOT, "archive", commit], capture_output=True)
     if archive.returncode:
-        pytest.skip(f"this clone lacks the commit {RELEASED}")
+        pytest.skip(f"this clone lacks the commit {commit}")
     folder = tmp_path_factory.mktemp("released")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(folder, filter="data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """It wrote the first format of patch files and of the record."""
+    return source_of("14a0cb6", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def released_with_digests(tmp_path_factory):
+    """It wrote format 1 of known.txt, and its patches say `Free: *`."""
+    return source_of("aec91c1", tmp_path_factory)
 
 
 def touched_files(trees, tree, folder):
@@ -72,6 +81,34 @@ def test_released_patch_files_apply_as_a_users_own(trees_of, released, tmp_path,
     names = [path.stem for path in (released / "patches" / name).glob("*/*.patch")]
     ran = diffmend("--target", name, "--checkout", tree, "--patches", released / "patches", "--only", *names)
     assert (ran.status, "applied" in ran.out) == (0, True), ran.err
+
+
+@pytest.mark.parametrize("name", ["diffusers", "pyramid-flow", "sdxl-highsigma"])
+def test_a_checkout_of_the_later_release_upgrades_and_reverts(trees_of, released_with_digests, tmp_path, name):
+    trees = trees_of(name)
+    stock, old = (touched_files(trees, trees.stock, tmp_path / folder) for folder in ("stock", "old"))
+    subprocess.run(
+        [sys.executable, released_with_digests / "apply.py", "--target", name, "--checkout", old], check=True
+    )
+    clone = shutil.copytree(old, tmp_path / "clone", ignore=shutil.ignore_patterns(".diffmend"))
+    for folder in (clone, old):
+        ran = diffmend("--target", name, "--checkout", folder)
+        assert ran.status == 0, ran.err
+    assert contents(old, record=False) == contents(touched_files(trees, trees.patched, tmp_path / "fresh"))
+    assert diffmend("revert", "--target", name, "--checkout", old).status == 0
+    assert contents(old) == contents(stock)
+
+
+@pytest.mark.parametrize("name", ["diffusers", "pyramid-flow", "sdxl-highsigma"])
+def test_released_digests_still_tell_upstreams_statements(trees_of, released_with_digests, tmp_path, name):
+    """As a user's own target, beside which no bundled digest counts. With a comment, every statement is looked up."""
+    trees = trees_of(name)
+    shutil.copytree(released_with_digests / "patches" / name, tmp_path / "patches/mine")
+    tree = touched_files(trees, trees.stock, tmp_path / "tree")
+    for file in tree.rglob("*.py"):
+        file.write_bytes(b"# mine\n" + file.read_bytes())
+    ran = diffmend("status", "--target", "mine", "--patches", tmp_path / "patches", "--checkout", tree, "--json")
+    assert (ran.status, ran.err, json.loads(ran.out)["edited"]) == (0, "", [])
 
 
 @pytest.mark.parametrize(("name", "label"), list(Catalog().pins))
