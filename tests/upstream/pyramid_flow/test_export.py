@@ -46,6 +46,6 @@ def test_the_stock_tree_predicts_as_the_trained_model(trees, workspace_for, tmp_
     assert frames.shape == (9, 64, 64, 3)
     assert frames.float().std() > 1
 
-    without_gamma = re.sub(r"scheduler_gamma=[\d.]+", "", lines)
+    without_gamma = re.sub(r"scheduler_gamma=[\d.]+,", "", lines)
     with pytest.raises(Failure, match="positive-definite|PositiveDefinite"):
         clips.server.run(jobs.generated, without_gamma, tmp_path, folder=trees.stock)
