@@ -8,10 +8,8 @@ out the scenarios for whole jobs.
 from __future__ import annotations
 
 import argparse
-import hashlib
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -23,14 +21,8 @@ from typing import Any
 from pins import APPLY, targets
 
 ROOT = Path(__file__).resolve().parent.parent
-FIRST = (0, 20, 0)
-
-
-def tags() -> list[str]:
-    url = next(target for target in targets() if target["name"] == "diffusers")["pins"][0]["url"]
-    listed = subprocess.check_output(["git", "ls-remote", "--tags", "--refs", url], text=True)
-    numbers = sorted(tuple(map(int, found)) for found in re.findall(r"(?m)/v(\d+)\.(\d+)\.(\d+)$", listed))
-    return ["v" + ".".join(map(str, number)) for number in numbers if number >= FIRST]
+sys.path[:0] = [str(ROOT), str(ROOT / "plugins")]
+versions = import_module("tests.corpus.versions")
 
 
 def diffmend(command: str, tree: Path, *options: object, **environment: str) -> Any:
@@ -43,8 +35,7 @@ def scripts_of(tree: Path) -> dict[str, Path]:
     """By a digest that leaves out comments and the release's number."""
     folders = ("dreambooth", "advanced_diffusion_training")
     files = [file for folder in folders for file in sorted(tree.glob(f"examples/{folder}/train_dreambooth*.py"))]
-    texts = {file: re.sub(rb"check_min_version\(.*|#.*", b"", file.read_bytes()) for file in files}
-    return {hashlib.sha256(text).hexdigest(): file for file, text in texts.items() if "flax" not in file.name}
+    return {versions.version_digest(file.read_bytes()): file for file in files if "flax" not in file.name}
 
 
 def is_covered(patch: Any, path: str) -> bool:
@@ -53,7 +44,6 @@ def is_covered(patch: Any, path: str) -> bool:
 
 
 def audit(tree: Path, scripts: list[Path], out: Path) -> list[tuple[str, Any]]:
-    sys.path[:0] = [str(ROOT), str(ROOT / "plugins")]
     folders = import_module("tests.upstream.diffusers_examples.releases").import_path(tree)
     steps = import_module("diffmend_plugins.audit.tasks.dreambooth").SCENARIOS
     options = ["--out", out, "--scenario", *steps, "--script", *scripts]
@@ -65,7 +55,8 @@ def main(options: argparse.Namespace) -> int:
     print("| release | DreamBooth scripts | new versions | patched | conflicts | runs ok |\n" + "|---" * 6 + "|")
     seen: set[str] = set()
     faults = []
-    for tag in tags():
+    url = next(target for target in targets() if target["name"] == "diffusers")["pins"][0]["url"]
+    for tag in versions.release_tags(url):
         with tempfile.TemporaryDirectory(prefix="diffmend-release-") as scratch:
             tree = Path(scratch, "diffusers").resolve()
             applied = diffmend("apply", tree, "--ref", tag)

@@ -136,6 +136,32 @@ jobs:
           source ci/environment
           python ci/releases.py --audit | tee -a "$GITHUB_STEP_SUMMARY"
 
+  edits:
+    name: ${{ matrix.name }}, before and after scan --fix
+    runs-on: ubuntu-latest
+    timeout-minutes: ${{ matrix.minutes }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { name: Edited scripts, options: "", minutes: 90 }
+          - { name: Upstream's own scripts, options: --upstream, minutes: 180 }
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+          cache: pip
+          cache-dependency-path: requirements/test.txt
+      - run: ci/edits ${{ matrix.options }}
+      - if: ${{ !cancelled() && matrix.options }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: diffs
+          path: build/diffs
+
   copies:
     name: Public copies of the DreamBooth scripts
     runs-on: ubuntu-latest

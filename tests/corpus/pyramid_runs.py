@@ -43,7 +43,7 @@ def _train(script, flags, environment):
     os.environ.update(environment)
     recorder, texts = Recorder(), []
     after(jobs.pipeline_class(), "get_text_embeddings", lambda text, _, __, picked, *___: texts.append((text, picked)))
-    seen = watching.train(script, flags)
+    seen = watching.train(script, flags, side=16 if "--use_sequence_parallel" in flags else 8)  # which two can share
     rows, captions = [], set()
     for clips, (text, picked) in zip(seen.clips, texts):
         for number, clip in enumerate(clips):

@@ -1,8 +1,6 @@
 """What upstream wrote, as cases: each distinct version of the scripts that `audit` knows, and the research projects."""
 
 import difflib
-import hashlib
-import re
 import shutil
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -15,9 +13,9 @@ from tests.corpus import research
 from tests.corpus.diffusers_runs import run
 from tests.corpus.runners import stock_of
 from tests.corpus.trial import Result, comparison_of, fix, scan
+from tests.corpus.versions import release_tags, version_digest
 from tests.upstream.proofs import load_target
 
-FIRST_RELEASE = (0, 20, 0)
 # Each with its reason. Any other script that runs neither before nor after the fixes fails the job.
 CANNOT_RUN = {
     "research/colossalai/*": "it needs ColossalAI, which needs a GPU",
@@ -36,21 +34,10 @@ class Version(NamedTuple):
     run: object
 
 
-def release_tags():
-    listed = git(Path.cwd(), "ls-remote", "--tags", "--refs", load_target("diffusers").pin(None).url)
-    numbers = sorted(tuple(map(int, found)) for found in re.findall(r"(?m)/v(\d+)\.(\d+)\.(\d+)$", listed))
-    return ["v" + ".".join(map(str, number)) for number in numbers if number >= FIRST_RELEASE]
-
-
-def version_digest(text):
-    """It leaves out comments and the release's number."""
-    return hashlib.sha256(re.sub(rb"check_min_version\(.*|#.*", b"", text)).hexdigest()
-
-
 def released_versions():
     """Each under the first release that has it."""
     target, versions = load_target("diffusers"), {}
-    for tag in release_tags():
+    for tag in release_tags(target.pin(None).url):
         commit = fetch_ref(target.pin(None).url, tag)
         present = git(repository_of(commit), "--git-dir=.", "ls-tree", "-r", "--name-only", commit, "examples")
         for path in sorted(filter(target.audits, set(present.splitlines()).intersection(target.paths))):

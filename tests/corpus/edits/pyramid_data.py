@@ -156,6 +156,14 @@ EDITS = [
         has_fault=False,
     ),
     edit(
+        "dropout-is-off-for-this-run",
+        "check-null",
+        "The training loop turns caption dropout off, so no null embedding was ever made.",
+        ENTRY,
+        (LOOP, below("runner.dit.train()", "runner.cfg_rate = 0")),
+        run=Run(prepare=lambda workspace: workspace.null.unlink()),
+    ),
+    edit(
         "dropped-rows-become-zeros",
         "null-rows",
         "A dropped caption's features become zeros, in the caller, and nothing is left for the null embedding.",
@@ -264,9 +272,16 @@ EDITS = [
     edit(
         "unscaled-latents-are-kept",
         "decode-latent",
-        "The owner's script saves the latents after decoding, since they are in the VAE's scale by then.",
+        "A new method returns the latents with their frames, as they are in the VAE's scale after decoding.",
         PIPELINE,
-        own_script("[model.decode_latent(latents), latents][1]"),
+        above(
+            "def decode_latent",
+            """
+            def frames_and_latents(self, latents):
+                return self.decode_latent(latents), latents
+            """,
+        ),
+        own_script("model.frames_and_latents(latents)[1]"),
         run=Run(script="sample.py"),
     ),
     edit(

@@ -15,7 +15,14 @@ ENCODER = "--load_text_encoder"
 PARALLEL = f"{ENCODER} --use_sequence_parallel --sp_group_size 2"
 # Whoever trains with sequence parallelism, or resumes with today's torch, has had to mend these.
 SIXTH_GRADIENT = (EXCHANGE, within("return (", "grad_output,", "grad_output, None,"))
-TRUSTS_CHECKPOINTS = (ENTRY, above("opts = get_args()", 'os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"'))
+TRUSTS_CHECKPOINTS = (
+    ENTRY,
+    above(
+        "opts = get_args()",
+        "safe_load = torch.load",
+        "torch.load = lambda *given, **options: safe_load(*given, **{**options, 'weights_only': False})",
+    ),
+)
 
 
 def save_average(workspace):
