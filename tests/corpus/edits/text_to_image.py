@@ -217,6 +217,15 @@ EDITS = [
         has_fault=False,
     ),
     edit(
+        "previews-with-the-vae",
+        "inversion-vae",
+        "A helper decodes each step's first latent for a preview, and gets the VAE under another name.",
+        INVERSION_SDXL,
+        above("def main(", "def preview(decoder, rows):", "    return decoder.decode(rows[:1]).sample"),
+        below("noise = torch.randn_like(", "preview(vae, latents)"),
+        run=run("clip", "--mixed_precision=bf16"),
+    ),
+    edit(
         "short-batches-are-dropped",
         "short-batch",
         "The loader drops its last, short batch.",
