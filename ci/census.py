@@ -39,6 +39,8 @@ MAY_CHANGE |= {"lora_flux enc+cap", "lora_flux r+enc", "lora_flux_kontext r+enc"
 MAY_CHANGE |= {"lora_flux_advanced enc", "lora_flux_advanced r+enc"}
 # And these drop captions in a faulty way, which only `dropout` looks for.
 MAY_CHANGE |= {"train_control_flux readme", "train_text_to_image_sdxl readme"}
+# Without a seed, `rank-order` gives these another random order.
+MAY_CHANGE |= {"train_controlnet_flux ranks", "train_controlnet_sdxl ranks", "train_t2i_adapter_sdxl ranks"}
 # The first two mend a fault of every run that few scenarios look for. With the last, torch multiplies in another order.
 # Weights are compared without them.
 IN_EVERY_RUN = ("encoder-layers", "special-tokens", "frozen-unet")

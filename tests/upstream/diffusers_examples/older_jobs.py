@@ -5,6 +5,8 @@ import torch
 from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
 
 from diffmend_plugins.audit.jobs import train
+from diffmend_plugins.harness.cpu import autocast_like_cuda, normalise_like_cuda
+from diffmend_plugins.harness.generating import generate_little
 from diffmend_plugins.harness.spying import after, around
 
 
@@ -29,6 +31,21 @@ def timesteps(script, flags, scratch):
 
     around(torch, "rand", lambda real, *args, **kwargs: real(*args, **kwargs).fill_(0.25))
     around(diffusers.SD3Transformer2DModel, "forward", forward)
+    train(script, flags, scratch)
+    return seen
+
+
+def dtypes_in_validation(script, flags, scratch):
+    """Those of the text encoders, each time that a pipeline has been moved."""
+    seen = []
+    after(
+        diffusers.DiffusionPipeline,
+        "to",
+        lambda moved, *_: seen.append({moved.text_encoder.dtype, moved.text_encoder_2.dtype}),
+    )
+    autocast_like_cuda()
+    normalise_like_cuda()
+    generate_little()
     train(script, flags, scratch)
     return seen
 

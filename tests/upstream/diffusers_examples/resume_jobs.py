@@ -1,5 +1,6 @@
 """Notes which rows a script trains on, and how many batches it loads to get there. It runs in a forked process."""
 
+import os
 from typing import NamedTuple
 
 from accelerate import Accelerator
@@ -19,8 +20,9 @@ class Seen(NamedTuple):
     printed: list
 
 
-def trained_rows(script, flags, scratch, ambient, rank_without_file):
-    """`ambient` stands for the randomness that a process starts with."""
+def trained_rows(script, flags, scratch, ambient=0, rank_without_file=None):
+    """`ambient` stands for the randomness that a process starts with. In a flag, `<rank>` stands for its number."""
+    flags = [str(flag).replace("<rank>", os.environ.get("RANK", "0")) for flag in flags]
     seen, latest, loaded = Seen([], [], [], []), [], []
 
     def iterate(real, loader):

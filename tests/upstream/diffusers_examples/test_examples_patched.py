@@ -136,6 +136,7 @@ def facts_of(scenario):
         "the checkpoint lies outside --output_dir": bool(run and run.by_path),
         "the data set has a third column": False,
         "the images do not divide into batches": bool(scenario.images % getattr(scenario, "batch", 1)),
+        "the processes share no --cache_dir": False,
         "the model at that path has changed since the same command last ran": base == REPLACED,
     }
 

@@ -5,6 +5,7 @@ import math
 import shutil
 
 import pytest
+import torch
 
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 from tests.upstream.diffusers_examples import older_jobs
@@ -182,3 +183,16 @@ def test_no_row_sees_padding(run_job):
 def test_the_guidance_setting_is_read_on_two_ranks(assert_ok):
     """Two ranks share out the images, each with its own caption."""
     assert_ok("ranks", seeded=True)
+
+
+@at("v0.31.0")
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", ["lora_flux", "lora_sdxl"])
+def test_encoders_that_are_loaded_for_validation_are_in_half_precision(trees, auditor, name):
+    """In float32, Flux's T5 would take 9 GiB more."""
+    subject = auditor.subject(trees.patched / f"examples/dreambooth/train_dreambooth_{name}.py")
+    with auditor.prepared(subject, SCENARIOS["plain"]._replace(**ONE_IMAGE), epochs=1) as (_, flags, _):
+        flags += ["--mixed_precision=fp16", "--validation_prompt=a", "--num_validation_images=1"]
+        arguments = (str(subject.script), flags, auditor.scratch)
+        (seen,) = auditor.server.run(older_jobs.dtypes_in_validation, *arguments, folder=auditor.scratch)
+    assert seen[0] == {torch.float16}

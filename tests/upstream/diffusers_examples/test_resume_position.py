@@ -9,6 +9,7 @@ import tarfile
 import pytest
 import torch
 
+from diffmend_plugins.audit.discovery import scenarios_of
 from diffmend_plugins.audit.tasks.dreambooth import Scenario
 from tests.engine.project import ROOT, diffmend
 from tests.upstream.diffusers_examples import resume_jobs
@@ -112,6 +113,20 @@ def test_a_frozen_order_and_its_cache_are_resumed_without_a_seed(trees, job):
     job = job(LISTED_BUCKETS, seeded=False, batch=2, more=["--cache_latents"])
     unbroken = job.run(trees.patched)
     assert_same_weights(job.resume(trees.patched, 6), unbroken, 6)
+
+
+@pytest.mark.parametrize(
+    "script", thorough("examples/flux-control/train_control_flux.py", "examples/controlnet/train_controlnet_sdxl.py")
+)
+def test_a_data_set_that_is_shuffled_at_start_up_is_resumed_without_a_seed(trees, auditor, tmp_path, script):
+    subject = auditor.subject(trees.patched / script)
+    with auditor.prepared(subject, scenarios_of(script)["ranks"]._replace(images=8, ranks=1), 1) as (_, flags, _):
+
+        def batches(ambient, *more):
+            arguments = (str(subject.script), [*flags, "--checkpointing_steps=3", *more], tmp_path.parent, ambient)
+            return auditor.server.run(resume_jobs.trained_rows, *arguments, folder=tmp_path)[0].batches
+
+        assert batches(0)[3:] == batches(1, "--resume_from_checkpoint=checkpoint-3")
 
 
 @pytest.mark.thorough

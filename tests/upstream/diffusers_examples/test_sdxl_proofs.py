@@ -79,7 +79,9 @@ def assert_float32_decodes(images):
 def prove(runs_for, trees, tree, script):
     images, _, weights = runs_for(trees.stock, tree, script)
     assert_float32_decodes(images)
-    stock_images, _, stock_weights = runs_for(trees.stock, trees.stock, script)
+    # Other fixes change the weights of some of these scripts.
+    others = [each.patch.name for each in trees.plan.outcomes if each.patch.topic != "sdxl-vae"]
+    stock_images, _, stock_weights = runs_for(trees.stock, trees.with_just(others), script)
     assert [dtypes for _, _, dtypes in images] == [dtypes for _, _, dtypes in stock_images]
     assert images[0][2] == {torch.float16}
     assert weights
@@ -90,13 +92,13 @@ def prove(runs_for, trees, tree, script):
 @BLACK
 @pytest.mark.scripts("dreambooth_lora_sdxl", "controlnet_sdxl")
 def test_log_validation(runs_for, trees, tree, script):
-    """Each image is the float32 decode of its latents, within one grey level; UNet dtypes and weights are the stock ones."""
+    """Each image is the float32 decode of its latents, within one grey level; UNet dtypes and weights do not change."""
     prove(runs_for, trees, tree, script)
 
 
 @BLACK
 def test_validation_in_main(runs_for, trees, tree):
-    """Each image is the float32 decode of its latents, within one grey level; UNet dtypes and weights are the stock ones."""
+    """Each image is the float32 decode of its latents, within one grey level; UNet dtypes and weights do not change."""
     prove(runs_for, trees, tree, IN_MAIN)
 
 
