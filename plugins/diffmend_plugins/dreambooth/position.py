@@ -14,7 +14,7 @@ import random
 from typing import Any, Iterator
 
 import torch
-from accelerate.utils import broadcast_object_list
+from accelerate.utils.operations import broadcast_object_list
 
 
 class DataPosition:
