@@ -1,12 +1,13 @@
 """What the proofs on older releases watch. It runs in a forked process."""
 
+import sys
+
 import diffusers
 import torch
 from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
 
 from diffmend_plugins.audit.jobs import train
 from diffmend_plugins.harness.cpu import autocast_like_cuda, normalise_like_cuda
-from diffmend_plugins.harness.generating import generate_little
 from diffmend_plugins.harness.spying import after, around
 
 
@@ -36,16 +37,16 @@ def timesteps(script, flags, scratch):
 
 
 def dtypes_in_validation(script, flags, scratch):
-    """Those of the text encoders, each time that a pipeline has been moved."""
-    seen = []
-    after(
-        diffusers.DiffusionPipeline,
-        "to",
-        lambda moved, *_: seen.append({moved.text_encoder.dtype, moved.text_encoder_2.dtype}),
-    )
+    """Those of the text encoders, once the first validation's pipeline is on the device. The run ends there."""
+    seen = set()
+
+    def note(pipeline, *_):
+        seen.update([pipeline.text_encoder.dtype, pipeline.text_encoder_2.dtype])
+        sys.exit()
+
+    after(diffusers.DiffusionPipeline, "to", note)
     autocast_like_cuda()
     normalise_like_cuda()
-    generate_little()
     train(script, flags, scratch)
     return seen
 

@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+import torch
 from accelerate import Accelerator
 from accelerate.data_loader import DataLoaderShard
 from torch.optim.optimizer import register_optimizer_step_post_hook
@@ -18,12 +19,13 @@ class Seen(NamedTuple):
     loads: list  # for each of those, how many batches had been loaded
     weights: list  # a digest after each step
     printed: list
+    random_states: list  # a digest of torch's, for each batch
 
 
 def trained_rows(script, flags, scratch, ambient=0, rank_without_file=None):
     """`ambient` stands for the randomness that a process starts with. In a flag, `<rank>` stands for its number."""
     flags = [str(flag).replace("<rank>", os.environ.get("RANK", "0")) for flag in flags]
-    seen, latest, loaded = Seen([], [], [], []), [], []
+    seen, latest, loaded = Seen([], [], [], [], []), [], []
 
     def iterate(real, loader):
         for batch in real(loader):
@@ -33,6 +35,7 @@ def trained_rows(script, flags, scratch, ambient=0, rank_without_file=None):
     def note_batch(*_):
         seen.batches.append(list(latest))
         seen.loads.append(len(loaded))
+        seen.random_states.append(digest(torch.get_rng_state()))
 
     def note_step(optimizer, *_):
         seen.weights.append(digest(*optimizer.param_groups[0]["params"]))

@@ -195,4 +195,4 @@ def test_encoders_that_are_loaded_for_validation_are_in_half_precision(trees, au
         flags += ["--mixed_precision=fp16", "--validation_prompt=a", "--num_validation_images=1"]
         arguments = (str(subject.script), flags, auditor.scratch)
         (seen,) = auditor.server.run(older_jobs.dtypes_in_validation, *arguments, folder=auditor.scratch)
-    assert seen[0] == {torch.float16}
+    assert seen == {torch.float16}

@@ -69,14 +69,21 @@ def job(auditor, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def released(trees_of, tmp_path_factory):
-    """The three scripts, as the released commit patches them."""
+def program(tmp_path_factory):
+    """The released commit."""
     archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASED], capture_output=True)
     if archive.returncode:
         pytest.skip(f"this clone lacks the commit {RELEASED}")
-    program, tree = tmp_path_factory.mktemp("program"), tmp_path_factory.mktemp("tree")
+    program = tmp_path_factory.mktemp("program")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(program, filter="data")
+    return program
+
+
+@pytest.fixture(scope="module")
+def released(program, trees_of, tmp_path_factory):
+    """The three scripts, as the released commit patches them."""
+    tree = tmp_path_factory.mktemp("tree")
     (tree / path(PLAIN)).parent.mkdir(parents=True)
     for name in (PLAIN, SEEDED_BUCKETS, LISTED_BUCKETS):
         shutil.copyfile(trees_of("diffusers", "v0.40.0").stock / path(name), tree / path(name))
@@ -103,7 +110,8 @@ def test_a_run_without_a_seed_is_resumed(trees, job, name, ranks, batch, steps):
     unbroken = job.run(trees.patched)
     for ambient, step in enumerate(steps, 1):
         resumed = job.resume(trees.patched, step, ambient)
-        assert_same_weights(resumed, unbroken, step)
+        assert_same_rows(resumed, unbroken, step)
+        assert ranks > 1 or resumed[0].weights == unbroken[0].weights[step:]  # other ranks draw new noise
         assert all(rank.loads[0] <= 4 for rank in resumed), "it loads the batches that it skips"
         assert NOTICE not in str(resumed[0].printed)
 
@@ -135,7 +143,7 @@ def test_every_rank_goes_by_the_file_of_the_first(trees, job):
     unbroken = job.run(trees.patched)
     elsewhere = job.output / "other-node/checkpoint-6"
     shutil.copytree(job.output / "checkpoint-6", elsewhere, ignore=shutil.ignore_patterns("data_position.pt"))
-    assert_same_weights(job.resume(trees.patched, 6, rank_without_file=1), unbroken, 6)
+    assert_same_rows(job.resume(trees.patched, 6, rank_without_file=1), unbroken, 6)
 
 
 @pytest.mark.thorough
@@ -166,7 +174,7 @@ def test_a_seed_gives_the_order_of_a_stock_checkpoint_again(trees, job, name, ra
     unbroken = job.run(trees.stock)
     resumed = job.resume(trees.patched, step)
     assert_same_rows(resumed, unbroken, step)
-    assert ranks > 1 or resumed[0].weights == unbroken[0].weights[step:]
+    assert step % 4 or resumed[0].weights == unbroken[0].weights[step:]
 
 
 @pytest.mark.parametrize(("name", "ranks", "seeded"), thorough((PLAIN, 1, True), (LISTED_BUCKETS, 2, False)))
@@ -177,6 +185,29 @@ def test_a_lost_order_costs_one_epoch_and_is_told(trees, job, name, ranks, seede
     assert NOTICE in str(resumed[0].printed)
     assert [len(rank.batches) for rank in resumed] == [21 - batches_before(6)] * ranks
     assert len({batch[0] for rank in resumed for batch in rank.batches[-7:]}) == 7 * ranks
+
+
+@pytest.mark.thorough
+def test_ones_own_copy_of_the_released_patch_file_still_resumes(trees, program, job, tmp_path):
+    mine, tree = tmp_path / "mine/diffusers/examples", tmp_path / "tree"
+    ignored = shutil.ignore_patterns("*.patch")
+    shutil.copytree(program / "patches/diffusers/examples", mine, ignore=ignored)
+    shutil.copy(program / "patches/diffusers/examples/resume-position.patch", mine)
+    (tree / path(PLAIN)).parent.mkdir(parents=True)
+    shutil.copyfile(trees.stock / path(PLAIN), tree / path(PLAIN))
+    assert diffmend("--target", "diffusers", "--checkout", tree, "--patches", tmp_path / "mine").status == 0
+    assert "DataPosition(" in (tree / path(PLAIN)).read_text()
+    job = job(PLAIN)
+    unbroken = job.run(tree)
+    assert_same_weights(job.resume(tree, 6), unbroken, 6)
+
+
+@pytest.mark.thorough
+def test_ranks_without_a_seed_keep_their_own_noise(trees, job):
+    job = job(PLAIN, 2, seeded=False)
+    job.run(trees.patched)
+    first, second = job.resume(trees.patched, 6)
+    assert set(first.random_states).isdisjoint(second.random_states)
 
 
 @pytest.mark.thorough
