@@ -53,18 +53,18 @@ def fork(request, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("fork", "renamed", "conflict"),
+    ("fork", "renamed", "conflicts"),
     [
         # Its extractors stop after --num_items rows, and the fix would report all others as missing.
         ("sakshamsingh1", "train/train_pyramid_flow_orig.py", "unwritten-rows"),
-        # It builds its whole pyramid in the branch that the fix would let latents go past.
-        ("DogyunPark", "train/train_pyramid_flow_ours_stage2.py", "latents-past-vae"),
+        # It builds its whole pyramid in the branch that the fix would let latents go past, and decodes in new places.
+        ("DogyunPark", "train/train_pyramid_flow_ours_stage2.py", "latents-past-vae decode-latent"),
     ],
     indirect=["fork"],
 )
-def test_a_public_fork_is_patched_and_drops_rows_to_the_null(fork, renamed, conflict, server):
+def test_a_public_fork_is_patched_and_drops_rows_to_the_null(fork, renamed, conflicts, server):
     ran = run(fork)
-    assert set(re.findall(r"conflict: ([\w-]+):", ran.err)) == {conflict}, ran.err
+    assert set(re.findall(r"conflict: ([\w-]+):", ran.err)) == set(conflicts.split()), ran.err
     assert f"--file {fork / renamed} --as {ENTRY}" in ran.err
     assert diffmend("--target", "pyramid-flow", "--file", fork / renamed, *TEXT_FEATURES).status == 0
     assert "--null_text_fea" in (fork / renamed).read_text()
