@@ -68,8 +68,11 @@ def mentions(source: Source, place: Place, value: Value) -> bool:
 
 
 def words_in(node: ast.stmt) -> set[str]:
-    """The names, attributes, keywords and strings of a statement, without its blocks. A string may be a key."""
-    words = set()
+    """The names, attributes, keywords and strings of a statement, without its blocks. A string may be a key.
+
+    `assert` and `raise` count as words, so that a patch can tie the statements that fail on purpose.
+    """
+    words = {"assert"} if isinstance(node, ast.Assert) else {"raise"} if isinstance(node, ast.Raise) else set()
     for child in head(node):
         for part in ast.walk(child):
             words.update(identifiers(part))
