@@ -1,3 +1,3 @@
 """The patch engine. It needs the standard library and git, and never imports torch or the plugins."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
