@@ -40,6 +40,11 @@ def learn(target: Target, path: str, versions: Iterable[str]) -> Rows:
                 functions = touched_functions(source, [edit for site in sites for edit in site.edits])
                 rows[STOCK_FUNCTIONS] |= Counter({text_digest(STOCK_FUNCTIONS, scope.text) for scope in functions})
         forget(source)
+    # In a clone without a record, the plugin functions of the other fixes stand in the file too. They are not the user's.
+    needs = dict.fromkeys(need for part in parts.values() for need in part.needs)
+    plugins = Source(path, "\n".join(need.code for need in needs))
+    for name, part in parts.items():
+        rows[name] += Counter(digest for digest, _, _ in digests_of(ties_at(plugins, [], part)))
     return {(path, name): list(row.elements()) for name, row in rows.items()}
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 import sys
 from itertools import groupby
 
@@ -54,9 +55,14 @@ def provide(source: Source, needs: list[Need], first_use: int) -> list[Edit]:
 
 
 def _key(need: Need) -> str:
-    """Edits at one offset go in the order of their keys: constants before functions, `import` before `from`."""
+    """Edits at one offset go in the order of their keys: constants before functions, `import` before `from`,
+    and a class before those that are derived from it.
+    """
     if need.is_import:
         return need.code if need.code.startswith("import") else f"import~{need.code}"
+    derived = re.match(r"class \w+\((\w+)\)", need.code)
+    if derived:
+        return f"def {derived[1]} {need.name}"
     return f"def {need.name}" if need.code.startswith(("def ", "class ", "@")) else f"const {need.name}"
 
 

@@ -43,7 +43,8 @@ def refuse_strangers(source: Source, ties: dict[ast.stmt, Tie], known: Sequence[
     for shape, node, tie in renamed:
         shapes[shape] -= 1
         may_repeat = isinstance(node, (ast.Assert, ast.Return)) and any(each.startswith(shape) for each in known)
-        if shapes[shape] < 0 and not may_repeat:
+        is_itself_the_risk = "assert" in tie.names
+        if shapes[shape] < 0 and (is_itself_the_risk or not may_repeat):
             raise source.conflict(
                 node.lineno,
                 f"`{spelling(source, node)}` is not upstream's, and {tie.reason}; "

@@ -43,6 +43,8 @@ class EpochPosition:
         self.done = max(self.resumed_at - start, 0)
         skipped = max(self.done - 2, 0)  # the last two are loaded again, so that the next is cropped as it was
         rest = self.accelerator.skip_first_batches(dataloader, skipped) if skipped else dataloader
+        if self.done:  # a stock checkpoint has only the state that accelerate has just loaded
+            self.saved.setdefault(self.resumed_at, (random.getstate(), torch.get_rng_state()))
         self.states = first = {start: self.random_state(start)}
         for count, batch in enumerate(rest, skipped + 1):
             if count > self.done:
@@ -76,7 +78,7 @@ class BucketPosition(EpochPosition):
 
     def random_state(self, position: int) -> tuple[Any, ...]:
         sampler = getattr(self.dataloader.batch_sampler, "batch_sampler", self.dataloader.batch_sampler)
-        buckets = [sampler.batch_size, *map(sorted, sampler.bucket_indices)]
+        buckets = [sampler.batch_size, *map(sorted, getattr(sampler, "bucket_indices", []))]
         saved = self.saved.get(position, ())
         if len(saved) == 4 and saved[2] == buckets:  # the images still lie in the same buckets
             sampler.batches = list(saved[3])

@@ -129,3 +129,13 @@ def test_a_wrong_declaration_is_refused(project, hunks, header, phrase):
     project.patch("fix", "@@ m.py @@\n- x.old\n+ x.new\n" + hunks, header)
     project.write("m.py", "x.old\n")
     project.run("apply").refused(2, phrase)
+
+
+@pytest.mark.parametrize(("line", "is_conflict"), [("assert size > 1", True), ("size += 1", False)])
+def test_a_tied_assert_counts_although_upstream_has_one_of_its_shape(project, line, is_conflict):
+    stock = "def read(row, size):\n    assert size == 3\n    return row.old\n"
+    project.patch("fix", "@@ m.py: read @@\n- $row.old\n+ $row.new\n", "Tied: assert  # it would count as a failure")
+    target = Catalog([project.patches]).target("demo")
+    (project.patches / "demo/known.txt").write_text(dump_known(learn(target, "m.py", [stock])))
+    project.write("m.py", stock.replace("    return", f"    {line}\n    return"))
+    assert ("uses `assert`" in project.run("status", "--json").out) == is_conflict

@@ -174,7 +174,7 @@ def test_a_seed_gives_the_order_of_a_stock_checkpoint_again(trees, job, name, ra
     unbroken = job.run(trees.stock)
     resumed = job.resume(trees.patched, step)
     assert_same_rows(resumed, unbroken, step)
-    assert step % 4 or resumed[0].weights == unbroken[0].weights[step:]
+    assert ranks > 1 or resumed[0].weights == unbroken[0].weights[step:]
 
 
 @pytest.mark.parametrize(("name", "ranks", "seeded"), thorough((PLAIN, 1, True), (LISTED_BUCKETS, 2, False)))
