@@ -57,11 +57,5 @@ def settle(found: Mapping[str, Any], fixes: Fixes) -> Comparison:
 
 
 def _saying(aspect: str, fixes: Fixes, flags: Mapping[str, object]) -> list[str]:
-    """A patch speaks only for the runs that may meet its fault."""
     values = {**flags, CODE: fixes.code, "script": fixes.origin.rpartition("/")[2]}
-    names = []
-    for patch in fixes.patches:
-        is_said = any(line.text == aspect and line.covers(fixes.origin) for line in patch.changes)
-        if is_said and patch.is_met(fixes.origin, values).holds is not False:
-            names.append(patch.name)
-    return names
+    return [patch.name for patch in fixes.patches if patch.may_change(aspect, fixes.origin, values)]

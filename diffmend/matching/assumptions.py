@@ -12,8 +12,9 @@ from typing import Iterator, NamedTuple
 
 from diffmend.errors import Conflict
 from diffmend.matching import hunks
-from diffmend.matching.fingerprint import ORIGIN, USE
+from diffmend.matching.fingerprint import ORIGIN, USE, WHOLE
 from diffmend.matching.hunks import Site
+from diffmend.matching.logs import computes_with, is_log
 from diffmend.matching.matcher import Found, Match, search
 from diffmend.matching.values import effect_at, effect_of, value_of, word_of, words_in
 from diffmend.patchfile import FilePatch, Shape
@@ -68,7 +69,9 @@ def _tied_by(source: Source, word: str, why: str) -> Iterator[TiedStatement]:
     """A value that is a function of the file, or is made from one, brings the statements of that function along."""
     made_from = {word}
     for scope, node in _mentioning(top_level(source), word):
-        yield TiedStatement(scope, node, USE, f"uses `{word}`, {why}", word)
+        # A log line is passed over, unless it is taken whole. One that computes with the value may fail on another type.
+        depth = WHOLE if is_log(node) and computes_with(node, word) else USE
+        yield TiedStatement(scope, node, depth, f"uses `{word}`, {why}", word)
         if isinstance(node, ast.Assign) and (word,) in effect_at(source, node).sets:
             made_from |= words_in(node)
     for function in _functions_behind(source, made_from):

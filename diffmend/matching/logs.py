@@ -14,6 +14,7 @@ _LOGGING = re.compile(
     r"(^|\.)(p?print|(_?log|logg(er|ing)|\w+_logger)(\.\w+)?|warn(ing)?|set_(postfix|description)\w*"
     r"|add_(scalars?|histogram|text)|(tqdm|progress_bar|stdout|stderr)\.write)$"
 )
+_SHOWING = ("len", "str", "repr", "type")
 
 
 def is_log(node: ast.stmt) -> bool:
@@ -22,6 +23,20 @@ def is_log(node: ast.stmt) -> bool:
         return all(is_log(inner) for block in blocks(node) for inner in block)
     is_call = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
     return is_call and bool(_LOGGING.search("".join(value_of(node.value.func))))  # type: ignore[attr-defined]
+
+
+def computes_with(node: ast.stmt, word: str) -> bool:
+    """Whether a log line gives this name or attribute to an operator, or to a function that does more than show it."""
+    for part in ast.walk(node):
+        operands: list[ast.expr] = []
+        if isinstance(part, ast.BinOp):
+            operands = [part.left, part.right]
+        elif isinstance(part, ast.Call):
+            function = "".join(value_of(part.func))
+            operands = [] if function in _SHOWING or _LOGGING.search(function) else part.args
+        if any(word in (getattr(each, "id", None), getattr(each, "attr", None)) for each in operands):
+            return True
+    return False
 
 
 def only_logs(scope: Scope, node: ast.stmt, seen: set[str]) -> bool:

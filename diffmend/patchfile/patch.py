@@ -103,7 +103,7 @@ class Patch(NamedTuple):
     regression_tests: tuple[Scoped, ...]  # upstream paths, which only a pull request adds
     requires: tuple[Scoped, ...]
     scenarios: tuple[Scoped, ...]  # globs for those of `audit` that it cures
-    changes: tuple[Scoped, ...]  # what a run that meets the fault does otherwise with the fix, in the words of `audit`
+    changes: tuple[Scoped, ...]  # what a run does otherwise with the fix, as `WORDS` or `WORDS when CONDITION`
     formerly: tuple[Scoped, ...]  # `topic/name`
     split_from: tuple[tuple[str, str], ...]  # a patch that once held this one's code, and a phrase of that code
     problem: str  # names its pull request
@@ -124,6 +124,16 @@ class Patch(NamedTuple):
         """Whether a run of that upstream path meets the fault. `values` has the flags that are known, and `ranks`."""
         own = [read_condition(line.text) for line in self.conditions if line.covers(script)]
         return any_of(answer(each, values) for each in own) if own else Answer(None)
+
+    def may_change(self, aspect: str, script: str, values: Mapping[str, object]) -> bool:
+        """Whether the patch says so of this run. A line without a condition is about the runs that may meet the fault."""
+        for line in self.changes:
+            words, _, condition = line.text.partition(" when ")
+            if line.covers(script) and aspect in words.replace(",", " ").split():
+                met = answer(read_condition(condition), values) if condition else self.is_met(script, values)
+                if met.holds is not False:
+                    return True
+        return False
 
     def within(self, paths: Collection[str]) -> Patch:
         return self._replace(files={path: part for path, part in self.files.items() if path in paths})
@@ -173,7 +183,7 @@ def read_patch(path: Path) -> Patch:
     for number, test, _ in scoped("Regression"):
         if not _regression_test(path, _checked(path, Line(number, test))).is_file():
             raise FormatError(path, number, f"there is no {_regression_test(path, test)}")
-    for number, text, _ in scoped("When", ".+"):
+    for number, text, _ in (*scoped("When", ".+"), *scoped("Changes", "(?<= when ).+")):
         try:
             read_condition(text)
         except ValueError as error:
@@ -208,7 +218,7 @@ def read_patch(path: Path) -> Patch:
         regression_tests=scoped("Regression"),
         requires=scoped("Requires"),
         scenarios=scoped("Audit"),
-        changes=scoped("Changes"),
+        changes=scoped("Changes", ".+"),
         formerly=tuple(line._replace(paths=line.paths or frozenset(files)) for line in scoped("Formerly")),
         split_from=tuple(text.partition(" ")[::2] for text in message.values("Split-From")),
         problem=message.text("Problem") or path.stem,

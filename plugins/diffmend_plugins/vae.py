@@ -125,6 +125,7 @@ def keep_from_autocast(pipeline: Any, device: Any, method: str = "decode", layer
         real, uncast = getattr(pipeline.vae, method), torch.autocast(device.type, enabled=False)
         first = next((getattr(pipeline.vae, layer, None) or pipeline.vae).parameters())
         pipeline.vae = copy.copy(pipeline.vae)  # it shares the weights, and training's VAE keeps its own method
+        real = vars(pipeline.vae).setdefault(f"plain_{method}", real)  # a second call must not wrap it again
         setattr(pipeline.vae, method, uncast(lambda x, *args, **kwargs: real(x.to(first.dtype), *args, **kwargs)))
 
 

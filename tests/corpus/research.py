@@ -9,10 +9,12 @@ from tests.corpus.diffusers_runs import run
 
 
 def make_shards(folder, model, images):
+    """The rows are all alike, since webdataset shuffles by the clock."""
     with import_module("webdataset").TarWriter(str(folder / "shard.tar")) as shard:
-        for file in sorted(images.glob("instance*.png")):
-            sizes = {"original_width": 512, "original_height": 512, "pwatermark": 0.1}
-            shard.write({"__key__": file.stem, "png": file.read_bytes(), "txt": file.stem, "json": json.dumps(sizes)})
+        picture = min(images.glob("instance*.png")).read_bytes()
+        sizes = {"original_width": 512, "original_height": 512, "pwatermark": 0.1}
+        for row in range(3):
+            shard.write({"__key__": str(row), "png": picture, "txt": "a toy", "json": json.dumps(sizes)})
 
 
 def make_inpainting_model(folder, model, images):
@@ -51,17 +53,18 @@ def make_embeddings(folder, model, images):
 _OWN_MODEL = "--pretrained_model_name_or_path={made}/model"
 _SHARDS = "--train_shards_path_or_url={made}/shard.tar --eval_shards_path_or_url={made}/shard.tar"
 _SHARDS += " --max_train_samples=3 --dataloader_num_workers=1"
+_MASKED_ROWS = "--instance_data_dir={made}/rows --max_train_steps=6"
 # By a glob of the path: the release whose libraries run it, and its run where that is not the usual one.
 RUNS = {
     "controlnet/*": ("", run("resume", _SHARDS, make=make_shards)),
     "dreambooth_inpaint/*": ("v0.24.0", run("resume", f"{_OWN_MODEL} --resolution=32", make=make_inpainting_model)),
     "instructpix2pix_lora/*": ("v0.32.0", run("resume")),
-    "lora/*": ("v0.24.0", run("resume")),
+    "lora/*": ("v0.24.0", run("resume", "--use_peft --num_validation_images=0")),
     "lpl/*": ("v0.33.0", run("resume")),
     "multi_subject_dreambooth/*": ("v0.24.0", run("resume")),
     "multi_subject_dreambooth_inpainting/*": (
         "v0.24.0",
-        run("resume", f"{_OWN_MODEL} --instance_data_dir={{made}}/rows", "--instance_prompt", make=make_masked_rows),
+        run("resume", f"{_OWN_MODEL} {_MASKED_ROWS}", "--instance_prompt", make=make_masked_rows),
     ),
     "multi_token_textual_inversion/*": ("v0.24.0", run("resume")),
     "scheduled_huber_loss_training/*": ("v0.28.0", run("resume")),

@@ -50,6 +50,12 @@ def edited(case, runner, folder):
     return files
 
 
+def with_requirements(names, target):
+    """In any script, since --skip holds for all of them."""
+    needed = sorted(Selection(only=names).to_apply(target))
+    return needed if needed == names else with_requirements(needed, target)
+
+
 def try_edit(case, runner, scratch):
     before = scratch / "before"
     files = edited(case, runner, before)
@@ -82,7 +88,7 @@ def try_edit(case, runner, scratch):
     try_fix("command", "--", *runner.command(before, case))
     if case.patch in names and not case.has_fault:  # what another patch says it changes could hide its harm
         target = load_target(target_of(case.script))
-        needed = Selection(only=[case.patch]).to_apply(target)
+        needed = with_requirements([case.patch], target)
         try_fix("alone", "--skip", ",".join(each for each in target.patches if each not in needed))
     result.notes.insert(0, "goes in" if case.patch in names else "conflict" if findings else "stays out")
     return result

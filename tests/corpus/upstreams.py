@@ -23,7 +23,11 @@ CANNOT_RUN = {
     "research/intel_opts/textual_inversion/*": "it needs Intel's extension, which has no build for this torch",
     "research/intel_opts/textual_inversion_dfq/*": "it needs Intel's Neural Compressor",
     "research/onnxruntime/*": "it needs ONNX Runtime's training build",
+    "v0.24.0/train_text_to_image_lora": "it leaves its adapter on the CPU, and so crashes on a GPU",
+    "v0.21.0/train_instruct_pix2pix_sdxl": "its parser does not build, since a flag's type is the string 'choice'",
 }
+# Early versions end by drawing pictures, even without a prompt for them.
+FLAGS = {"train_text_to_image_lora": "--num_validation_images=0"}
 
 
 class Version(NamedTuple):
@@ -41,8 +45,9 @@ def released_versions():
         commit = fetch_ref(target.pin(None).url, tag)
         present = git(repository_of(commit), "--git-dir=.", "ls-tree", "-r", "--name-only", commit, "examples")
         for path in sorted(filter(target.audits, set(present.splitlines()).intersection(target.paths))):
-            text = git_bytes(repository_of(commit), "--git-dir=.", "cat-file", "blob", f"{commit}:{path}")
-            version = Version(f"{tag}/{Path(path).stem}", path, {Path(path).name: text}, tag, run("resume"))
+            text = git_bytes(repository_of(commit), b"", "--git-dir=.", "cat-file", "blob", f"{commit}:{path}")
+            spec = run("resume", FLAGS.get(Path(path).stem, ""))
+            version = Version(f"{tag}/{Path(path).stem}", path, {Path(path).name: text}, tag, spec)
             versions.setdefault(version_digest(text), version)
     return list(versions.values())
 
@@ -78,13 +83,13 @@ def try_version(version, runner, scratch, diffs):
         return Result([], ["cannot run", f"{reason}; read {diff}"])
 
     def comparison(old, new):
+        if isinstance(old, Stop) and not isinstance(new, Stop):  # one that does not even start is cured too
+            old = old._replace(is_crash=True)
         return comparison_of(compare(old, new), "diffusers", names, version.script, before / name)
 
     ordinary = version.run._replace(fields={**version.run.fields, "run": Run(), "reference": None})
     olds, news = (runner.outcomes(each / name, version.script, [ordinary, version.run]) for each in (before, after))
     old, new = next(olds), next(news)
-    if isinstance(old, Stop) and not isinstance(new, Stop):  # one that does not even start is cured too
-        old = old._replace(is_crash=True)
     comparisons, notes = {"run": comparison(old, new)}, []
     if comparisons["run"].holds:
         resumed = next(news)

@@ -68,6 +68,8 @@ def conflict(project):
         ("    train(", "    also_train(model.up)\n    train(", 22, "uses `model`, which the fix depends on (nothing trains it)"),
         ('row["pixels"] for', 'row["pixels"] * 2 for', 10, "uses `pixels`, which the fix depends on (their range)"),
         ("    train(", "    scale(getattr(adapter, 'pixels'))\n    train(", 22, "uses `pixels`"),
+        ("    train(", "    print(next(model).dtype)\n    train(", 22, "uses `model`"),
+        ("    train(", "    print('model: ' + model)\n    train(", 22, "uses `model`"),
         ('clean(row["text"])', '"sks " + clean(row["text"])', 6, "is a part of `embed`"),
         ("text.strip()", 'text or "sks"', 2, "is a part of `clean`"),
     ],
@@ -83,6 +85,7 @@ def test_a_tied_value_is_watched_in_the_whole_file(conflict, old, new, line, rea
     [
         ("model", "network"),
         ("    train(", "    print(model)\n    train("),
+        ("    train(", "    print(f'{model} has {len(model)} of {model.size}')\n    train("),
         ("default=0", "default=0.5, help='mine'"),
         ("    train(", "    also_train(model.up)  # diffmend: ok\n    train("),
     ],

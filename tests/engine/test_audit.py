@@ -107,6 +107,8 @@ def test_stock_is_shown_beside_patched_whether_or_not_the_fixes_are_in(audited):
         (["Changes: *_b.py: steps"], "harm"),
         (["Changes: rows steps"], "explained"),
         (["Changes: steps", "When: size == 3"], "explained"),
+        (["Changes: steps when size == 3", "When: size > 3"], "explained"),
+        (["Changes: steps when size > 3", "When: size == 3"], "harm"),
     ],
 )
 def test_a_difference_is_harm_unless_an_applied_patch_says_so_of_this_run(audited, tmp_path, headers, state):

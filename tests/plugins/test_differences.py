@@ -88,5 +88,6 @@ def test_patches_and_checks_use_the_words_of_the_comparison():
     catalog = Catalog()
     words = {word for check in all_checks() for word in check.explains}
     for name in catalog.names:
-        words.update(line.text for patch in catalog.target(name).patches.values() for line in patch.changes)
+        for patch in catalog.target(name).patches.values():
+            words.update(word for line in patch.changes for word in line.text.partition(" when ")[0].split())
     assert words <= ASPECTS.keys()

@@ -279,6 +279,15 @@ def test_the_owners_decode_is_used_and_kept():
     assert all(ours is theirs for ours, theirs in zip(pipeline.vae.parameters(), vae.parameters()))
 
 
+def test_a_call_for_each_of_many_pictures_wraps_the_decode_once():
+    vae = tiny_vae()
+    vae.decode = lambda latents: latents.dtype
+    pipeline = SimpleNamespace(vae=vae)
+    for _ in range(2000):
+        keep_from_autocast(pipeline, torch.device("cpu"))
+    assert pipeline.vae.decode(torch.zeros(1).half()) == torch.float32
+
+
 @pytest.mark.parametrize(("version", "is_kept"), [("2.4.1", False), ("2.5.0", True), ("2.10.0", True)])
 def test_mps_is_not_asked_for_an_autocast_that_it_lacks(monkeypatch, version, is_kept):
     monkeypatch.setattr(torch, "__version__", type(torch.__version__)(version))

@@ -37,5 +37,5 @@ def reading_of(script: Path) -> Reading:
         reads_text_captions=calls("read_text_captions"),
         has_background=calls("lay_over"),
         refuses_caption_column="`--caption_column` needs a dataset" in code,
-        loads_folder_as_data_set=bool(re.search(r"\.dataset_name, \w+\.instance_data_dir = ", code)),
+        loads_folder_as_data_set=bool(re.search(r"\.dataset_name\b.* = \w+\.instance_data_dir\b", code)),
     )

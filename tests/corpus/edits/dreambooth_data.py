@@ -41,9 +41,9 @@ EDITS = [
         has_fault=False,
     ),
     edit(
-        "qwen-captions-from-json",
+        "qwen-logs-its-captions-file",
         "image-files",
-        "The pictures' captions lie in a JSON file beside the folder's pictures, and are read by --caption_column.",
+        "With --caption_column, the script names the file in the folder that the captions lie in.",
         QWEN,
         below(
             "train_dataset = DreamBoothDataset(",
@@ -52,7 +52,7 @@ EDITS = [
                 print("captions from", os.path.join(args.instance_data_dir, "metadata.jsonl"))
             """,
         ),
-        run=run("plain", "--caption_column=text"),
+        run=FOLDER_WITH_CAPTIONS,
     ),
     edit(
         "two-listings-in-step",

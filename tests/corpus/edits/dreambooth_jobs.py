@@ -7,14 +7,14 @@ from tests.corpus.edits.dreambooth_steps import EMBEDDINGS_BY_NAME, FLUX, QWEN, 
 
 EDITS = [
     edit(
-        "embeddings-are-copied-afterwards",
+        "embeddings-are-moved-afterwards",
         "embedding-path",
-        "The folder that the embeddings' path asks for is made, and the file is copied from there at the end.",
+        "The folder that the embeddings' path asks for is made, and the file is moved from there at the end.",
         SDXL_ADVANCED,
         below("embeddings_path = f", "os.makedirs(os.path.dirname(embeddings_path), exist_ok=True)"),
         above(
             "accelerator.end_training()",
-            'shutil.copy(args.output_dir + "/" + args.output_dir + "_emb.safetensors", args.output_dir + "/tokens.safetensors")',
+            'shutil.move(args.output_dir + "/" + args.output_dir + "_emb.safetensors", args.output_dir + "/tokens.safetensors")',
         ),
         run=run("clip", "--train_text_encoder_ti"),
         has_fault=False,

@@ -105,7 +105,7 @@ EDITS = [
         "split-weights",
         "The instance half's sigmas weigh both halves, as the two share their timesteps.",
         dreambooth("lora_sana"),
-        above("timesteps = noise_scheduler_copy", "indices = indices[: bsz // 2].repeat(2)"),
+        above("timesteps = noise_scheduler_copy", "indices = indices[: bsz // 2].repeat(2)", nth=-1),
         above("weighting = compute_loss", "sigmas = sigmas[: bsz // 2]"),
         run=run("weight1"),
         has_fault=False,
@@ -154,12 +154,11 @@ EDITS = [
     edit(
         "clip-skip-by-keyword",
         "clip-skip",
-        "encode_prompt takes --clip_skip as its fourth argument, as its one caller assumes.",
+        "encode_prompt takes --clip_skip as its fourth argument, as its caller assumes. The class prompt still lacks it.",
         SDXL_ADVANCED,
         swap("text_input_ids_list=None, clip_skip=None", "clip_skip=None, text_input_ids_list=None"),
         swap("tokenizers, clip_skip):", "tokenizers, clip_skip=None):"),
         run=run("prior1", "--clip_skip=1"),
-        has_fault=False,
     ),
     edit(
         "embeddings-are-trained-too",

@@ -1,11 +1,14 @@
 """Text to image, and textual inversion."""
 
+from diffmend_plugins.tracer.course import Run
 from tests.corpus.cases import edit
 from tests.corpus.diffusers_runs import run
 from tests.corpus.editing import above, below, instead, swap, within
 
 FULL, LORA, SDXL = (f"examples/text_to_image/train_text_to_image{name}.py" for name in ("", "_lora", "_sdxl"))
 INVERSION, INVERSION_SDXL = (f"examples/textual_inversion/textual_inversion{name}.py" for name in ("", "_sdxl"))
+
+HALF_INVERSION = run("clip", "--mixed_precision=bf16", run=Run())  # these scripts have no --max_grad_norm
 
 EDITS = [
     edit(
@@ -185,7 +188,7 @@ EDITS = [
             """,
         ),
         swap("= TextualInversionDataset(", "= Noise("),
-        run=run("clip"),
+        run=run("clip", run=Run()),
         has_fault=False,
     ),
     edit(
@@ -204,7 +207,7 @@ EDITS = [
         INVERSION_SDXL,
         below("optimizer = optimizer_class(", 'optimizer.param_groups[0]["params"].pop().requires_grad_(False)'),
         within("= accelerator.prepare(", " text_encoder_2,", ""),
-        run=run("clip", "--mixed_precision=bf16"),
+        run=HALF_INVERSION,
         has_fault=False,
     ),
     edit(
@@ -213,7 +216,7 @@ EDITS = [
         "The second encoder's table is frozen after the optimizer is made, and all else stays.",
         INVERSION_SDXL,
         below("optimizer = optimizer_class(", 'optimizer.param_groups[0]["params"].pop().requires_grad_(False)'),
-        run=run("clip", "--mixed_precision=bf16"),
+        run=HALF_INVERSION,
         has_fault=False,
     ),
     edit(
@@ -223,7 +226,7 @@ EDITS = [
         INVERSION_SDXL,
         above("def main(", "def preview(decoder, rows):", "    return decoder.decode(rows[:1]).sample"),
         below("noise = torch.randn_like(", "preview(vae, latents)"),
-        run=run("clip", "--mixed_precision=bf16"),
+        run=HALF_INVERSION,
     ),
     edit(
         "short-batches-are-dropped",

@@ -27,7 +27,7 @@ def _fault(seen: Watched) -> str:
         each = len(prompts) if isinstance(prompts, list) else 1
         extra = [step for step, count in drawn.items() if count > each * ((step in due) + (step == total))]
         return f"more pictures than were asked for are drawn after step {min(extra)}" if extra else ""
-    if options.get("final_validation_prompt") and pictures != seen.reference[0].pictures[-1:]:
+    if options.get("final_validation_prompt") and seen.reference and pictures != seen.reference[0].pictures[-1:]:
         return "--final_validation_prompt does not give the last picture of --validation_prompt"
     return ""
 
