@@ -24,6 +24,8 @@ CANNOT_RUN = {
     "research/intel_opts/textual_inversion_dfq/*": "it needs Intel's Neural Compressor",
     "research/onnxruntime/*": "it needs ONNX Runtime's training build",
     "v0.24.0/train_text_to_image_lora": "it leaves its adapter on the CPU, and so crashes on a GPU",
+    "v0.31.0/train_controlnet_sd3": "its own release cannot make a ControlNet of a transformer",
+    "v0.32.0/train_control_lora_flux": "it needs a newer peft than the other scripts of its time run on",
     "v0.21.0/train_instruct_pix2pix_sdxl": "its parser does not build, since a flag's type is the string 'choice'",
 }
 # Early versions end by drawing pictures, even without a prompt for them.

@@ -41,18 +41,14 @@ EDITS = [
         has_fault=False,
     ),
     edit(
-        "qwen-logs-its-captions-file",
+        "qwen-captions-from-json",
         "image-files",
-        "With --caption_column, the script names the file in the folder that the captions lie in.",
+        "A plain folder's captions are to come from a JSON file, by --caption_column.",
         QWEN,
-        below(
-            "train_dataset = DreamBoothDataset(",
-            """
-            if args.caption_column:
-                print("captions from", os.path.join(args.instance_data_dir, "metadata.jsonl"))
-            """,
-        ),
+        instead("self.custom_instance_prompts = None", nth=-1),
+        instead("Image.open(path) for", READ_CAPTIONS),
         run=FOLDER_WITH_CAPTIONS,
+        has_fault=False,
     ),
     edit(
         "two-listings-in-step",

@@ -25,7 +25,7 @@ PLANTS = {
     "swapped weights": ("lora_flux", "weight1", "chunk(weighting,", "chunk(weighting.flip(0),", "fault", "^20 of 20 rows misweighted$"),
     "no snr weight": ("lora_sdxl", "weight2", "* mse_loss_weights", "", "fault", "of 20 rows misweighted$"),
     "swapped sources": ("lora_flux_kontext", "source", "input, packed_cond_input]", "input, packed_cond_input.flip(0)]", "fault", "^8 of 8 rows with a wrong source"),
-    "ranks with the same data": ("lora", "ranks", "data_position.batches(train_dataloader, epoch)", "__import__('accelerate').utils.send_to_device(collate_fn([train_dataset[row]]), 'cuda') for row, _ in enumerate(data_position.batches(train_dataloader, epoch))", "fault", "^[45] of [0-9]+ rows also trained by"),
+    "ranks with the same data": ("lora", "ranks", "data_position.batches(train_dataloader, epoch)", "__import__('accelerate').utils.send_to_device(collate_fn([train_dataset[row]]), 'cuda') for row, _ in enumerate(2 * [*data_position.batches(train_dataloader, epoch)])", "fault", "^[45] of [0-9]+ rows also trained by"),
     "a frozen encoder": ("lora", "enc", "= prompt_embeds[0]", "= prompt_embeds[0].detach()", "fault", "^the text encoder gets no gradient; the optimizer's 8 tensors of CLIPTextModel never get a gradient$"),
     "a frozen model in the optimizer": ("lora", "plain", "    # Dataset and DataLoaders creation:", "    optimizer.add_param_group({'params': list(vae.parameters())})", "fault", r"^the optimizer's \d+ tensors of AutoencoderKL never get a gradient$"),
     "another loss": ("lora", "plain", "F.mse_loss", "F.l1_loss", "not-measured", "no weighted squared error in 10 of 10"),
