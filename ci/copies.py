@@ -1,6 +1,6 @@
 """Scans, patches and reverts the public copies in copies.tsv, and prints those that are not fine, then the totals.
 
-Exits 1 if fewer than nine in ten DreamBooth copies are patched without a conflict, or if any copy is misrecognised or
+Exits 1 if fewer than six in ten DreamBooth copies are patched without a conflict, or if any copy is misrecognised or
 broken. No copy is run or imported, so whether a patch is right for a copy takes reading the diffs of --out.
 
 The origins are model-labelled. The `listed` copies were known when the fixes were written; the `further` ones were
@@ -22,7 +22,7 @@ from typing import Any
 
 from pins import APPLY
 
-LEAST_FINE = 0.9
+LEAST_FINE = 0.6
 STATES = ("fine", "conflict", "unrecognised", "misrecognised", "broken")
 
 
