@@ -122,11 +122,10 @@ def reporting_decodes(vae: Any) -> Any:
 def keep_from_autocast(pipeline: Any, device: Any, method: str = "decode", layer: str = "post_quant_conv") -> None:
     """Autocast would run this method of the VAE in float16, where it overflows. Older torch has none on MPS."""
     if pipeline.vae.config.get("force_upcast") and (device.type != "mps" or torch.__version__ >= "2.5"):
-        real, uncast = getattr(pipeline.vae, method), torch.autocast(device.type, enabled=False)
-        first = next((getattr(pipeline.vae, layer, None) or pipeline.vae).parameters())
-        pipeline.vae = copy.copy(pipeline.vae)  # it shares the weights, and training's VAE keeps its own method
-        real = vars(pipeline.vae).setdefault(f"plain_{method}", real)  # a second call must not wrap it again
-        setattr(pipeline.vae, method, uncast(lambda x, *args, **kwargs: real(x.to(first.dtype), *args, **kwargs)))
+        vae, pipeline.vae = pipeline.vae, copy.copy(pipeline.vae)  # training's VAE keeps its own method
+        real = vars(pipeline.vae).setdefault(f"plain_{method}", getattr(vae, method))  # so that wrappers never nest
+        first, off = next((getattr(vae, layer, None) or vae).parameters()), torch.autocast(device.type, enabled=False)
+        setattr(pipeline.vae, method, off(lambda x, *args, **kwargs: real(x.to(first.dtype), *args, **kwargs)))
 
 
 def float32_validation(pipeline: Any) -> Any:

@@ -26,6 +26,10 @@ def make_inpainting_model(folder, model, images):
     unet.conv_in.weight.data = torch.nn.functional.pad(unet.conv_in.weight.data, (0, 0, 0, 0, 0, 5))
     unet.register_to_config(in_channels=9)
     unet.save_pretrained(folder / "model" / "unet")
+    index = json.loads((model / "model_index.json").read_text())  # the old inpainting pipeline asks for its version
+    (folder / "model" / "model_index.json").write_text(
+        json.dumps({**index, "_diffusers_version": diffusers.__version__})
+    )
 
 
 def make_masked_rows(folder, model, images):
@@ -59,7 +63,6 @@ RUNS = {
     "controlnet/*": ("", run("resume", _SHARDS, make=make_shards)),
     "dreambooth_inpaint/*": ("v0.24.0", run("resume", f"{_OWN_MODEL} --resolution=32", make=make_inpainting_model)),
     "instructpix2pix_lora/*": ("v0.32.0", run("resume")),
-    "lora/*": ("v0.24.0", run("resume", "--use_peft --num_validation_images=0")),
     "lpl/*": ("v0.33.0", run("resume")),
     "multi_subject_dreambooth/*": ("v0.24.0", run("resume")),
     "multi_subject_dreambooth_inpainting/*": (

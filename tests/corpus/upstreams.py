@@ -22,6 +22,7 @@ CANNOT_RUN = {
     "research/flux_lora_quantization/*": "it loads the transformer in 4 bits, which needs a GPU, and a data set from the Hub",
     "research/intel_opts/textual_inversion/*": "it needs Intel's extension, which has no build for this torch",
     "research/intel_opts/textual_inversion_dfq/*": "it needs Intel's Neural Compressor",
+    "research/lora/*": "it leaves its UNet on the CPU, and its --use_peft needs a peft older than 0.5",
     "research/onnxruntime/*": "it needs ONNX Runtime's training build",
     "v0.24.0/train_text_to_image_lora": "it leaves its adapter on the CPU, and so crashes on a GPU",
     "v0.31.0/train_controlnet_sd3": "its own release cannot make a ControlNet of a transformer",
@@ -87,7 +88,15 @@ def try_version(version, runner, scratch, diffs):
     def comparison(old, new):
         if isinstance(old, Stop) and not isinstance(new, Stop):  # one that does not even start is cured too
             old = old._replace(is_crash=True)
-        return comparison_of(compare(old, new), "diffusers", names, version.script, before / name)
+        found = compare(old, new)
+        # A script that skips batches itself draws a new order when it resumes. Which rows it then repeats is chance.
+        if "resume-position" not in names and all(
+            "other_weights" in getattr(each, "faults", ()) for each in (old, new)
+        ):
+            for difference in found["differences"]:
+                if difference["aspect"] == "rows":
+                    difference["cure"] = "it loses its order before and after"
+        return comparison_of(found, "diffusers", names, version.script, before / name)
 
     ordinary = version.run._replace(fields={**version.run.fields, "run": Run(), "reference": None})
     olds, news = (runner.outcomes(each / name, version.script, [ordinary, version.run]) for each in (before, after))
@@ -99,6 +108,9 @@ def try_version(version, runner, scratch, diffs):
             stock = next(olds)
             if isinstance(stock, Stop) and isinstance(resumed, Stop):
                 notes.append(f"resume: it fails before and after the fixes ({resumed.text})")
+            elif isinstance(stock, Stop) and not stock.is_crash:
+                faults = "; ".join(fault.text for fault in resumed.faults.values())
+                notes.append(f"resume: the stock script does not start, and the fixes leave this: {faults}")
             else:
                 comparisons["resume"] = comparison(stock, resumed)
         else:

@@ -60,7 +60,6 @@ HARMFUL = {
     "the cache is logged": (lora("sana"), "latent-cache", below("latents_cache.append", "print(latents_cache[0].shape)")),
     "more work behind the captions": (lora("hidream"), "caption-cache", below("pooled_prompt_cache.append", "count_rows(batch)")),
     "a listing that holds captions": (lora("qwen_image"), "image-files", below("self.instance_data_root = Path(", "files = list(Path(instance_data_root).iterdir())", "texts = [each for each in files if each.suffix == '.txt']"), swap("in list(Path(instance_data_root).iterdir())]", "in files]")),
-    "the folder is read for captions": (lora("qwen_image"), "image-files", below("logging_dir = Path(", "texts = read_captions(args.instance_data_dir)")),
     "a loader that drops rows": (lora("flux"), "latent-cache", swap("shuffle=True,", "shuffle=True, drop_last=True,")),
     "weights split by hand": (lora("sana"), "split-weights", below("weighting = compute_loss", "weighting = weighting.chunk(2)[0]")),
     "weights used on the whole batch": (lora("sana"), "split-weights", below("prior_loss = prior_loss.mean()", "extra = (weighting * noise).mean()")),
@@ -103,6 +102,7 @@ def test_a_word_that_was_renamed_throughout_is_not_read(edited, path, word, patc
 
 
 HARMLESS = {
+    "the folder is read for captions": (lora("qwen_image"), below("logging_dir = Path(", "texts = read_captions(args.instance_data_dir)")),
     "a key of one's own": (lora("flux"), below('example["instance_images"] =', 'example["index"] = 7')),
     "pinned memory": (lora("flux"), swap("shuffle=True,", "shuffle=True, pin_memory=True,")),
     "another default": (lora("flux"), swap("default=512,", "default=256,")),
