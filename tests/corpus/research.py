@@ -62,7 +62,7 @@ _MASKED_ROWS = "--instance_data_dir={made}/rows --max_train_steps=6"
 RUNS = {
     "controlnet/*": ("", run("resume", _SHARDS, make=make_shards)),
     "dreambooth_inpaint/*": ("v0.24.0", run("resume", f"{_OWN_MODEL} --resolution=32", make=make_inpainting_model)),
-    "instructpix2pix_lora/*": ("v0.32.0", run("resume")),
+    "instructpix2pix_lora/*": ("v0.33.0", run("resume")),
     "lpl/*": ("v0.33.0", run("resume")),
     "multi_subject_dreambooth/*": ("v0.24.0", run("resume")),
     "multi_subject_dreambooth_inpainting/*": (
@@ -70,7 +70,7 @@ RUNS = {
         run("resume", f"{_OWN_MODEL} {_MASKED_ROWS}", "--instance_prompt", make=make_masked_rows),
     ),
     "multi_token_textual_inversion/*": ("v0.24.0", run("resume")),
-    "scheduled_huber_loss_training/*": ("v0.28.0", run("resume")),
+    "scheduled_huber_loss_training/*": ("v0.30.0", run("resume")),
     "sd3_lora_colab/*": (
         "v0.30.0",
         run("resume", f"{_OWN_MODEL} --data_df_path={{made}}/embeddings.parquet", make=make_embeddings),

@@ -13,6 +13,14 @@ READ_CAPTIONS = """
     instance_images = [Image.open(Path(instance_data_root, row["file_name"])) for row in rows]
     self.custom_instance_prompts = [row[args.caption_column] for row in rows]
 """
+ALWAYS_A_MASK = above(
+    "return prompt_embeds, prompt_embeds_mask",
+    """
+    if prompt_embeds_mask is None:
+        prompt_embeds_mask = prompt_embeds.new_ones(prompt_embeds.shape[:2], dtype=torch.long)
+    """,
+    nth=-1,
+)
 
 EDITS = [
     edit(
@@ -45,6 +53,7 @@ EDITS = [
         "image-files",
         "A plain folder's captions are to come from a JSON file, by --caption_column.",
         QWEN,
+        ALWAYS_A_MASK,
         instead("self.custom_instance_prompts = None", nth=-1),
         instead("Image.open(path) for", READ_CAPTIONS),
         run=FOLDER_WITH_CAPTIONS,
@@ -197,14 +206,7 @@ EDITS = [
         "caption-masks",
         "compute_text_embeddings makes a mask of ones where the pipeline gives none.",
         QWEN,
-        above(
-            "return prompt_embeds, prompt_embeds_mask",
-            """
-            if prompt_embeds_mask is None:
-                prompt_embeds_mask = prompt_embeds.new_ones(prompt_embeds.shape[:2], dtype=torch.long)
-            """,
-            nth=-1,
-        ),
+        ALWAYS_A_MASK,
         run=run("captions", batch=1),
         has_fault=False,
     ),
