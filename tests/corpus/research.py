@@ -17,15 +17,24 @@ def make_shards(folder, model, images):
             shard.write({"__key__": str(row), "png": picture, "txt": "a toy", "json": json.dumps(sizes)})
 
 
+def copy_with_input_channels(model, copy, channels):
+    shutil.copytree(model, copy)
+    unet = import_module("diffusers").UNet2DConditionModel.from_pretrained(model / "unet")
+    padding = (0, 0, 0, 0, 0, channels - unet.config.in_channels)
+    unet.conv_in.weight.data = import_module("torch").nn.functional.pad(unet.conv_in.weight.data, padding)
+    unet.register_to_config(in_channels=channels)
+    unet.save_pretrained(copy / "unet")
+
+
+def make_editing_model(folder, model, images):
+    copy_with_input_channels(model, folder / "model", 8)
+
+
 def make_inpainting_model(folder, model, images):
     """With five more input channels, and a VAE that shrinks by 8 as the masks do."""
-    torch, diffusers = import_module("torch"), import_module("diffusers")
-    shutil.copytree(model, folder / "model")
+    diffusers = import_module("diffusers")
+    copy_with_input_channels(model, folder / "model", 9)
     import_module("diffmend_plugins.tiny.parts").tiny_vae(4).save_pretrained(folder / "model" / "vae")
-    unet = diffusers.UNet2DConditionModel.from_pretrained(model / "unet")
-    unet.conv_in.weight.data = torch.nn.functional.pad(unet.conv_in.weight.data, (0, 0, 0, 0, 0, 5))
-    unet.register_to_config(in_channels=9)
-    unet.save_pretrained(folder / "model" / "unet")
     index = json.loads((model / "model_index.json").read_text())  # the old inpainting pipeline asks for its version
     (folder / "model" / "model_index.json").write_text(
         json.dumps({**index, "_diffusers_version": diffusers.__version__})
@@ -57,12 +66,12 @@ def make_embeddings(folder, model, images):
 _OWN_MODEL = "--pretrained_model_name_or_path={made}/model"
 _SHARDS = "--train_shards_path_or_url={made}/shard.tar --eval_shards_path_or_url={made}/shard.tar"
 _SHARDS += " --max_train_samples=3 --dataloader_num_workers=1"
-_MASKED_ROWS = "--instance_data_dir={made}/rows --max_train_steps=6"
+_MASKED_ROWS = "--instance_data_dir={made}/rows --max_train_steps=6 --resolution=512"  # it fixes that size
 # By a glob of the path: the release whose libraries run it, and its run where that is not the usual one.
 RUNS = {
     "controlnet/*": ("", run("resume", _SHARDS, make=make_shards)),
     "dreambooth_inpaint/*": ("v0.24.0", run("resume", f"{_OWN_MODEL} --resolution=32", make=make_inpainting_model)),
-    "instructpix2pix_lora/*": ("v0.33.0", run("resume")),
+    "instructpix2pix_lora/*": ("v0.33.0", run("resume", _OWN_MODEL, make=make_editing_model)),
     "lpl/*": ("v0.33.0", run("resume")),
     "multi_subject_dreambooth/*": ("v0.24.0", run("resume")),
     "multi_subject_dreambooth_inpainting/*": (

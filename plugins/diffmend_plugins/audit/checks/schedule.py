@@ -11,7 +11,7 @@ from diffmend_plugins.audit.checks import Check, Verdict, Watched
 def judge(seen: Watched) -> Verdict:
     course = (seen.reference or seen.ranks)[0]
     options, total = course.options, len(course.steps)
-    epochs, share = options["num_train_epochs"], options.get("train_text_encoder_frac", 1)
+    epochs, share = options.get("num_train_epochs", 1), options.get("train_text_encoder_frac", 1)
     stop = int(share * epochs) * total // epochs if options.get("train_text_encoder") else total
     rate = options["learning_rate"]
     if options.get("scale_lr"):
