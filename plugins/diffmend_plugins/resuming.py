@@ -43,7 +43,7 @@ class EpochPosition:
         self.done = max(self.resumed_at - start, 0)
         skipped = max(self.done - 2, 0)  # the last two are loaded again, so that the next is cropped as it was
         rest = self.accelerator.skip_first_batches(dataloader, skipped) if skipped else dataloader
-        if self.done:  # a stock checkpoint has only the state that accelerate has just loaded
+        if self.done and self.accelerator.num_processes == 1:  # a stock checkpoint has the main one's state alone
             self.saved.setdefault(self.resumed_at, (random.getstate(), torch.get_rng_state()))
         self.states = first = {start: self.random_state(start)}
         for count, batch in enumerate(rest, skipped + 1):
