@@ -21,7 +21,7 @@ from typing import Callable, NamedTuple
 from accelerate import Accelerator
 
 from diffmend_plugins.audit.auditor import Auditor
-from diffmend_plugins.audit.jobs import train
+from diffmend_plugins.audit.forked import train
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS, data_flags
 from diffmend_plugins.harness.costs import Costs, watch_costs
 from diffmend_plugins.harness.forkserver import ForkServer

@@ -1,11 +1,15 @@
-"""The failures that are expected, and so are reported in one line, and the wording that messages share."""
+"""The failures that diffmend expects, and the wording that several messages share.
+
+The command line reports these exceptions in one line, without a traceback. Any other exception is a bug.
+"""
 
 from __future__ import annotations
 
 import difflib
 import os
 import re
-from typing import Iterable
+import shlex
+from typing import Iterable, Sequence
 
 
 class UserError(Exception):
@@ -24,17 +28,31 @@ class Conflict(Exception):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
-    """The message for a name that is not one of `known`, with the nearest one."""
+    """Return the message for a name that is not one of `known`. It suggests the nearest one."""
     names = sorted(known)
+    message = f"unknown {kind} '{name}'; "
     nearest = difflib.get_close_matches(name, names, n=1, cutoff=0.5)
-    guess = f"did you mean '{nearest[0]}'? " if nearest else ""
-    more = ", ..." if len(names) > 12 else ""
-    return f"unknown {kind} '{name}'; {guess}(known: {', '.join(names[:12]) or 'none'}{more})"
+    if nearest:
+        message += f"did you mean '{nearest[0]}'? "
+    return message + f"(known: {first_few(names, 12) or 'none'})"
+
+
+def first_few(names: Sequence[object], limit: int) -> str:
+    """Join names with commas, and end with "..." where there are more than `limit`."""
+    text = ", ".join(map(str, names[:limit]))
+    if len(names) > limit:
+        text += ", ..."
+    return text
+
+
+def counted(count: int, noun: str) -> str:
+    """Return "1 file" or "2 files"."""
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def quoted(word: object) -> str:
-    """A word as it must be typed in this system's shell."""
+    """Return a word as it must be typed in this system's shell."""
     text = str(word)
-    if re.fullmatch(r"[\w./:@+=,-]+", text.replace(os.sep, "/")):
-        return text
-    return f'"{text}"' if os.name == "nt" else "'" + text.replace("'", "'\\''") + "'"
+    if os.name != "nt":
+        return shlex.quote(text)
+    return text if re.fullmatch(r"[\w./\\:@+=,-]+", text) else f'"{text}"'

@@ -12,6 +12,7 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from fnmatch import fnmatch
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
@@ -20,14 +21,14 @@ from diffmend.patchfile.known import FORMAT, KNOWN, text_digest
 from diffmend.planning import Plan, Selection
 from diffmend.syntax.source import decode
 from diffmend.upstream import git, git_bytes
-from diffmend.workspace import Tree
+from diffmend.workspace import SingleFile, Tree
 from tools.learning import Rows, dump_known, learn
 
 _NO_BLOBS = "--filter=blob:none"
 
 
 def versions_of(repository: Path, target: Target, path: str) -> list[str]:
-    """The blobs that the file has had in the history of the pins, the default branch and the tags."""
+    """Return the blobs that the file has had in the history of the pins, the default branch and the tags."""
     tips = ["HEAD", "--tags", *(pin.commit for pin in target.pins)]
     options = ["--format=", "--raw", "--no-abbrev", "--no-renames", "--full-history", "-m"]
     changes = git(repository, "log", *options, *tips, "--", path).splitlines()
@@ -39,19 +40,24 @@ def rows_of(catalog: Catalog, name: str, repository: Path, path: str, blobs: lis
     target = catalog.target(name)
     versions = [git_bytes(repository, b"", "cat-file", "blob", blob) for blob in blobs]
     rows = learn(target, path, (decode(path, data)[0] for data in versions))
-    folders = {patch.path.parent.parent for patch in target.patches.values()}
-    by_folder = {(folder, *key): " ".join(row) for folder in folders for key, row in rows.items()}
+    folders = {patch.target_folder for patch in target.patches.values()}
+    by_folder = {}
+    for folder in folders:
+        by_folder.update({(folder, *key): " ".join(row) for key, row in rows.items()})
     known = Known(by_folder, dict.fromkeys(folders, FORMAT))
     return {**rows, (path, SOUND_RESULTS): sound_results(target._replace(known=known), path, versions)}
 
 
 def sound_results(target: Target, path: str, versions: list[bytes]) -> list[str]:
-    """What `apply` makes of each version, after all its checks. It need not check those very texts again."""
-    target, digests = target.narrowed({name: [path] for name in target.patches}), set()
+    """Return the digests of what `apply` makes of each version, after all its checks. Those texts need no check again."""
+    target = target.narrowed({name: [path] for name in target.patches})
+    if not Selection().parts(target):
+        return []
+    digests = set()
     with tempfile.TemporaryDirectory(prefix="diffmend-known-") as scratch:
-        for data in versions if any(patch.files and not patch.optional for patch in target.patches.values()) else ():
+        for data in versions:
             Path(scratch, "script.py").write_bytes(data)
-            for write in Plan(target, Tree(Path(scratch), ("script.py", path)), Selection()).writes:
+            for write in Plan(target, Tree(Path(scratch), SingleFile("script.py", path)), Selection()).writes:
                 digests.add(text_digest(SOUND_RESULTS, decode(path, write.new or b"")[0]))
     return list(digests)
 
@@ -62,14 +68,19 @@ def write(catalog: Catalog, name: str, glob: str) -> None:
     old = (folder / KNOWN).read_text(encoding="utf-8").splitlines() if glob != "*" else []
     if old and f"Format: {FORMAT}" not in old:
         sys.exit(f"{folder / KNOWN} has an older format, whose rows cannot be kept; run this once without --files")
-    kept = (words for words in map(str.split, old) if words and words[0] in target.paths and words[0] not in paths)
-    rows: Rows = {(path, key): digests for path, key, *digests in kept}
+    other_paths = set(target.paths).difference(paths)
+    rows: Rows = {}
+    for words in map(str.split, old):
+        if words and words[0] in other_paths:
+            path, key, *digests = words
+            rows[path, key] = digests
     with tempfile.TemporaryDirectory(prefix="diffmend-known-") as scratch, ProcessPoolExecutor() as pool:
         repository = Path(scratch, "upstream.git")
         git(Path(scratch), "clone", "--quiet", "--bare", _NO_BLOBS, "--", target.pin(None).url, str(repository))
         git(repository, "fetch", "--quiet", "origin", *(pin.commit for pin in target.pins))
         versions = [versions_of(repository, target, path) for path in paths]
-        wanted = "".join(f"{blob}\n" for blobs in versions for blob in blobs).encode()
+        # The clone has no file contents. Asking for all of these at once is far quicker than one by one.
+        wanted = "".join(f"{blob}\n" for blob in chain(*versions)).encode()
         fetch = ["-c", "fetch.negotiationAlgorithm=noop", "fetch", "--quiet", "--no-tags", "--no-write-fetch-head"]
         git_bytes(repository, wanted, *fetch, _NO_BLOBS, "--stdin", "origin")
         for found in pool.map(partial(rows_of, catalog, name, repository), paths, versions):

@@ -1,19 +1,21 @@
-"""Says whether the fixes did harm: a difference must be the cure of a fault, or what an applied patch says it changes.
+"""Judges `audit --compare`: did the fixes do harm?
 
-`diffmend_plugins.audit.differences` finds the differences, and knows no patch.
+The auditor lists the differences between the run without the fixes and the run with them, and knows no patch. A
+difference is in order if it comes with the cure of a fault, or if an applied patch declares it under `Changes:`.
 """
 
 from __future__ import annotations
 
+import posixpath
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from diffmend.patchfile import CODE, Patch
+from diffmend.patchfile import Patch, Run
 
 SAME, EXPLAINED, HARM, NOT_MEASURED = "same", "explained", "harm", "not-measured"
 
 
 class Fixes(NamedTuple):
-    """Those that make the second run's script of the first's."""
+    """The patches by which the two runs differ."""
 
     patches: Sequence[Patch]
     origin: str  # the upstream path of the script that is run
@@ -28,7 +30,11 @@ class Comparison(NamedTuple):
 
     @property
     def state(self) -> str:
-        return HARM if self.harm else NOT_MEASURED if self.gaps else EXPLAINED if self.explained else SAME
+        if self.harm:
+            return HARM
+        if self.gaps:
+            return NOT_MEASURED
+        return EXPLAINED if self.explained else SAME
 
     @property
     def holds(self) -> bool:
@@ -44,18 +50,21 @@ class Comparison(NamedTuple):
 
 
 def settle(found: Mapping[str, Any], fixes: Fixes) -> Comparison:
-    harm, explained = list(found["broken"]), [f"cured: {text}" for text in found["cured"]]
+    """`found` is what the auditor reports of the two runs."""
+    harm = list(found["broken"])
+    explained = [f"cured: {text}" for text in found["cured"]]
     for difference in found["differences"]:
-        names = _saying(difference["aspect"], fixes, found["flags"])
+        names = _patches_declaring(difference["aspect"], fixes, found["flags"])
         if difference["cure"]:
             explained.append(f"{difference['text']}, which comes with that")
         elif names:
-            explained.append(f"{difference['text']}, as {' and '.join(names)} {'say' if names[1:] else 'says'}")
+            verb = "say" if len(names) > 1 else "says"
+            explained.append(f"{difference['text']}, as {' and '.join(names)} {verb}")
         else:
             harm.append(difference["text"])
     return Comparison(harm, [*fixes.gaps, *found["gaps"]], explained)
 
 
-def _saying(aspect: str, fixes: Fixes, flags: Mapping[str, object]) -> list[str]:
-    values = {**flags, CODE: fixes.code, "script": fixes.origin.rpartition("/")[2]}
-    return [patch.name for patch in fixes.patches if patch.may_change(aspect, fixes.origin, values)]
+def _patches_declaring(aspect: str, fixes: Fixes, flags: Mapping[str, object]) -> list[str]:
+    run = Run({**flags, "script": posixpath.basename(fixes.origin)}, fixes.code)
+    return [patch.name for patch in fixes.patches if patch.may_change(aspect, fixes.origin, run)]

@@ -1,4 +1,8 @@
-"""Runs a target's auditor in another interpreter, and reads what it finds. `diffmend_plugins.audit` is the other end."""
+"""Runs a target's auditor in the user's interpreter, and reads its results. `diffmend_plugins.audit` is the other end.
+
+The scripts are shared out among a few workers. Where there are more cores than scripts, several workers share the
+scenarios of one script.
+"""
 
 from __future__ import annotations
 
@@ -7,16 +11,17 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from diffmend.audit.comparing import Comparison, Fixes, settle
+from diffmend.audit.comparing import HARM, Comparison, Fixes, settle
+from diffmend.errors import counted
 from diffmend.system import worker
 from diffmend.system.notices import log
 
 _MOST_WORKERS = 4  # each holds a gigabyte of libraries
-_MANY = 8  # scenarios, which are worth loading those again
+_SCENARIOS_WORTH_SHARING = 8  # with fewer, it takes longer to load those libraries again than to run them
 
 
 class Cell(NamedTuple):
-    """One script in one scenario."""
+    """The result of one script in one scenario."""
 
     fields: dict[str, Any]
     cures: Sequence[str] = ()
@@ -35,7 +40,7 @@ class Sides(NamedTuple):
     comparisons: dict[str, Comparison]  # by scenario
 
 
-class Script(NamedTuple):
+class AuditedScript(NamedTuple):
     name: str
     file: Path
     shown: Path
@@ -49,6 +54,25 @@ class Script(NamedTuple):
         cells = self.sides.cells if self.sides else {}
         return {side: own[scenario] for side, own in cells.items() if scenario in own}
 
+    def is_ok_in(self, scenario: str) -> bool:
+        """Whether there is nothing to see in this scenario, before or after the fixes."""
+        comparison = self.comparisons.get(scenario)
+        cells = [self.cells[scenario], *self.side_cells(scenario).values()]
+        return all(cell.is_ok for cell in cells) and (comparison is None or comparison.holds)
+
+    @property
+    def is_clean(self) -> bool:
+        return all(cell.is_ok for cell in self.cells.values())
+
+    @property
+    def is_harmed(self) -> bool:
+        return any(comparison.state == HARM for comparison in self.comparisons.values())
+
+    @property
+    def is_unharmed(self) -> bool:
+        """This is not the opposite of `is_harmed`: a comparison that could not be made is neither."""
+        return all(comparison.holds for comparison in self.comparisons.values())
+
     @property
     def comparisons(self) -> dict[str, Comparison]:
         """By scenario. A script that did not start has a cell, and nothing was compared."""
@@ -58,59 +82,74 @@ class Script(NamedTuple):
         return {scenario: self.sides.comparisons.get(scenario, missing) for scenario in self.cells}
 
 
-class Findings(NamedTuple):
-    scenarios: dict[str, str]  # what each is
+class Legend(NamedTuple):
+    """What a report says beside its cells."""
+
+    scenarios: dict[str, str]  # what each is, in words
     versions: dict[str, str]  # of the libraries
 
 
-def run_auditor(module: str, scripts: list[Script], order: Mapping[str, Any], python: str | None) -> Findings:
-    """Fills the scripts' cells in."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = min(len(scripts), cores, _MOST_WORKERS)
-    runs = 1 if order["command"] else len(scripts[0].wanted or order["scenarios"]) or _MANY
-    parts = min(cores, _MOST_WORKERS) // workers if runs >= _MANY else 1  # spare cores share a script's scenarios
+def run_auditor(module: str, scripts: list[AuditedScript], order: Mapping[str, Any], python: str | None) -> Legend:
+    """Fill in the scripts' cells."""
+    shares, parts = _shares(scripts, order)
     what = "Trying the cures on" if scripts[0].wanted else "Auditing"
-    log.info(f"{what} {len(scripts)} script{'s' * (len(scripts) > 1)}; loading torch comes first")
-    found = Findings({}, {})
-    finished: Counter[Path] = Counter()
-    shares = [scripts[number::workers] for number in range(workers) for _ in range(parts)]
-    orders = [
-        {
-            **order,
-            "scripts": [str(script.file) for script in share],
-            "origins": [script.origin for script in share],
-            "all_origins": [script.origin for script in scripts],
-            "wanted": [script.wanted for script in share],
-            "sides": [_files_of(script.sides) for script in share],
-            "part": [number % parts, parts],
-        }
-        for number, share in enumerate(shares)
-    ]
+    log.info(f"{what} {counted(len(scripts), 'script')}; loading torch comes first")
+    orders = []
+    for number, share in enumerate(shares):
+        own = [_order_for(script) for script in share]
+        origins = [script.origin for script in scripts]
+        orders.append({**order, "scripts": own, "all_origins": origins, "part": [number % parts, parts]})
+
+    legend = Legend({}, {})
+    finished_parts: Counter[Path] = Counter()
+    finished_scripts = 0
     for number, event in worker.ask(python, "the audit", module, orders):
-        found.scenarios.update(event.get("scenarios", {}))
-        found.versions.update(event.get("versions", {}))
+        legend.scenarios.update(event.get("scenarios", {}))
+        legend.versions.update(event.get("versions", {}))
         script = shares[number][event.get("script", 0)]
-        script.swapped.extend(event.get("swapped", ()))
-        if script.sides and "comparison" in event:
-            script.sides.comparisons[event["scenario"]] = settle(event["comparison"], script.sides.fixes)
-            for side, fields in event["sides"].items():
-                script.sides.cells[side][event["scenario"]] = Cell(fields)
-        if "cell" in event:
-            script.cells[event["scenario"]] = Cell(event["cell"])
-            log.debug(f"{script.name}, {event['scenario']}: {event['cell']['text']}")
-        elif "finished" in event:
-            finished[script.file] += 1
-            if finished[script.file] == parts:
-                _finish(script, list(found.scenarios), f"{list(finished.values()).count(parts)}/{len(scripts)}")
-    return found
+        _take_in(script, event)
+        if "finished" in event:
+            finished_parts[script.file] += 1
+            if finished_parts[script.file] == parts:
+                finished_scripts += 1
+                _finish(script, list(legend.scenarios), f"{finished_scripts}/{len(scripts)}")
+    return legend
 
 
-def _files_of(sides: Sides | None) -> dict[str, str]:
-    return {side: str(file) for side, file in sides.files.items()} if sides else {}
+def _shares(scripts: list[AuditedScript], order: Mapping[str, Any]) -> tuple[list[list[AuditedScript]], int]:
+    """Return the scripts of each worker, and the number of workers that share one script's scenarios."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers = min(cores, _MOST_WORKERS)
+    groups = min(len(scripts), workers)
+    named = scripts[0].wanted or order["scenarios"]
+    has_many_runs = not order["command"] and (not named or len(named) >= _SCENARIOS_WORTH_SHARING)
+    parts = workers // groups if has_many_runs else 1
+    shares = []
+    for number in range(groups):
+        shares += [scripts[number::groups]] * parts
+    return shares, parts
 
 
-def _finish(script: Script, scenarios: Sequence[str], progress: str) -> None:
-    script.cells.update({name: script.cells.pop(name) for name in scenarios if name in script.cells})  # in order
-    good = sum(cell.is_ok for cell in script.cells.values())
+def _order_for(script: AuditedScript) -> dict[str, object]:
+    sides = {side: str(file) for side, file in script.sides.files.items()} if script.sides else {}
+    return {"file": str(script.file), "origin": script.origin, "wanted": script.wanted, "sides": sides}
+
+
+def _take_in(script: AuditedScript, event: Mapping[str, Any]) -> None:
+    script.swapped.extend(event.get("swapped", ()))
+    if script.sides and "comparison" in event:
+        script.sides.comparisons[event["scenario"]] = settle(event["comparison"], script.sides.fixes)
+        for side, fields in event["sides"].items():
+            script.sides.cells[side][event["scenario"]] = Cell(fields)
+    if "cell" in event:
+        script.cells[event["scenario"]] = Cell(event["cell"])
+        log.debug(f"{script.name}, {event['scenario']}: {event['cell']['text']}")
+
+
+def _finish(script: AuditedScript, scenarios: Sequence[str], progress: str) -> None:
+    for name in scenarios:  # several workers may have filled the cells in any order
+        if name in script.cells:
+            script.cells[name] = script.cells.pop(name)
+    good = [cell for cell in script.cells.values() if cell.is_ok]
     log.debug("")
-    log.info(f"[{progress}] {script.name}: {good} of {len(script.cells)} scenarios ok")
+    log.info(f"[{progress}] {script.name}: {len(good)} of {len(script.cells)} scenarios ok")

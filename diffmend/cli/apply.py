@@ -1,9 +1,4 @@
-"""Applies every fix that fits, and says what to run next.
-It writes all or nothing. A missing checkout is made at the pin. A second run changes nothing.
-
-example:
-  diffmend apply --target diffusers --file my_script.py
-"""
+"""`diffmend apply` plans the selected fixes, writes those that fit, and says what to run next."""
 
 from __future__ import annotations
 
@@ -20,23 +15,23 @@ from diffmend.workspace import created_tree, with_its_record, writing
 
 _MOST_ROWS = 10
 
-SHARED = f"{shared.PLANNING} strict json verbose"
-
 
 def run(args: Namespace) -> int:
-    target, where, selection = shared.subject_of(args)
-    selection.to_apply(target)  # a misspelt name should not cost a download
-    tree = with_its_record(created_tree(target, where))
+    target, place, selection = shared.subject_of(args)
+    selection.to_apply(target)  # a selection that cannot work should not cost a download
+    tree = with_its_record(created_tree(target, place))
     with writing(tree) as writer:
         plan = Plan(target, tree, selection)
         written = not (args.strict and plan.conflicts)
         if written:
             writer.commit(plan.writes, plan.record)
+
     changed = sorted(write.name for write in plan.writes) if written else []
-    copies, options = list(unpatched_copies(plan)), shared.respelt(args.patches, args.pins)
+    copies = list(unpatched_copies(plan))
+    options = shared.catalog_options(args)
     if args.json:
-        found = [{"file": name, "as": path} for name, path in copies]
-        output.document({**fields.of_plan(plan, written, options), "changed": changed, "copies": found})
+        listed = [{"file": name, "as": path} for name, path in copies]
+        output.document({**fields.of_plan(plan, written, options), "changed": changed, "copies": listed})
     else:
         report.show(plan, args.verbose, written, _MOST_ROWS)
         output.say(report.changed(changed, args.verbose) if changed else "Nothing was changed.")
@@ -55,18 +50,25 @@ def run(args: Namespace) -> int:
 
 
 def _show_next_steps(plan: Plan, edited: Sequence[str], options: str) -> None:
-    """They are about the script that the user named or edited, or else the plainest that has a fix."""
-    target, tree = plan.target, plan.files.tree
-    if tree.only:
-        check = f" To check it first:\n  {report.check_command(plan, *tree.only, options)}"
-        output.say(f"\nNext, run {quoted(tree.shown / tree.only[0])} as usual.{'' if edited else check}")
+    target, tree = plan.target, plan.tree
+    if tree.single:
+        text = f"\nNext, run {quoted(tree.shown / tree.single.name)} as usual."
+        if not edited:  # otherwise that command has just been printed
+            text += f" To check it first:\n  {report.check_command(plan, *tree.single, options)}"
+        output.say(text)
         return
-    mended = [path for unit in plan.units if unit.state in (PENDING, APPLIED) for path in unit.paths]
-    words = {
+    mended = []
+    for unit in plan.units:
+        if unit.state in (PENDING, APPLIED):
+            mended += unit.paths
+    placeholders = {
         "{checkout}": quoted(tree.shown),
+        # The steps are about a script that the user has edited, or else about the plainest one that has a fix.
         "{script}": quoted(min(edited or mended or ["SCRIPT"], key=len)),
-        "{diffmend}": f"python {quoted(layout.DATA / 'apply.py')}" if output.program() != "diffmend" else "diffmend",
+        "{diffmend}": "diffmend" if output.program() == "diffmend" else f"python {quoted(layout.DATA / 'apply.py')}",
         "{data}": quoted(layout.DATA),
     }
-    for text in filter(None, [target.needs and f"It needs: {target.needs}", target.next_steps]):
-        output.say("\n" + re.sub("|".join(map(re.escape, words)), lambda word: words[word[0]], text))
+    any_placeholder = re.compile("|".join(map(re.escape, placeholders)))
+    for text in (target.needs and f"It needs: {target.needs}", target.next_steps):
+        if text:
+            output.say("\n" + any_placeholder.sub(lambda found: placeholders[found[0]], text))

@@ -1,110 +1,111 @@
-"""Trains each script on tracer data, and reports crashes and mispaired rows.
-It runs the scripts as they stand, on a tiny model, so it needs your training environment.
-
-example:
-  diffmend audit --target diffusers --script my_script.py
-  diffmend audit --target diffusers --script my_script.py --compare -- --cache_latents --train_batch_size 2 ...
-"""
+"""`diffmend audit` has scripts trained on a tiny model, tries the cures of what was wrong, and reports both."""
 
 from __future__ import annotations
 
-import argparse
+import posixpath
 import shlex
 import tempfile
 from argparse import Namespace
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Sequence
 
-from diffmend.audit import excuse_older, name_cures, plans_for, run_auditor, scripts_named, tree_for, with_sides
+from diffmend import audit
+from diffmend.audit import AuditedScript, Legend
 from diffmend.cli import audit_report, audit_sheet, output, shared
 from diffmend.errors import UserError, quoted
+from diffmend.patchfile import Target
 from diffmend.planning import Plan
 from diffmend.scan import scripts_in, values_of
 from diffmend.system import layout
-from diffmend.system.launcher import parts_of, settings_of
+from diffmend.system.launcher import Command, parts_of, settings_of
 from diffmend.system.secrets import masked, secrets_in
-from diffmend.workspace import Origin
-
-
-def _seconds(text: str) -> float:
-    with suppress(ValueError):
-        if 0 < float(text) < float("inf"):
-            return float(text)
-    raise argparse.ArgumentTypeError(f"'{text}' is no number of seconds above 0")
-
-
-USAGE = "--target NAME [options] [-- FLAGS or COMMAND]"
-SHARED = "checkout file as pin ref source pins python json"
-OWN = {
-    "--script": {**shared.SEVERAL, "dest": "scripts", "help": "just these of upstream's, or the path of your own"},
-    "--scenario": {**shared.SEVERAL, "dest": "scenarios", "help": "just these scenarios"},
-    "--compare": {"action": "store_true", "help": "run it without its fixes and with all, and say if they do harm"},
-    "--limit": {"type": _seconds, "metavar": "SECONDS", "help": "stop a run after this long; default 120"},
-    "--pretend-gpu": {"action": "store_true", "help": "also refuse a tensor left on the CPU, as CUDA would"},
-    "--out": {"type": shared.path, "metavar": "DIR", "help": "for audit.html; default: in the cache"},
-}
+from diffmend.workspace import Tree
 
 
 def run(args: Namespace) -> int:
-    target = shared.target_of(args.target, args.patches, args.pins)
-    launcher, named, flags = parts_of(args.words)
-    words = [*args.scripts, *([str(args.file)] if args.file else [])] or named
-    if args.words and (len(words) != 1 or args.scenarios):
+    target = shared.target_of(args)
+    command = parts_of(args.words) if args.words else None
+    names = list(args.scripts)
+    if args.file:
+        names.append(str(args.file))
+    if command and command.script and not names:
+        names.append(command.script)
+    if command and (len(names) != 1 or args.scenarios):
         raise UserError("the flags after -- are one run of one script; name just one --script, and no --scenario")
     if not target.tools["audit"]:
         raise UserError(f"{target.name} has no audit; `verify` runs its proofs")
-    if args.original and not words:
+    if args.original and not names:
         raise UserError("--as names the original of a --script; give that too")
     out = args.out or layout.cache_folder() / "reports" / target.name
-    out.mkdir(parents=True, exist_ok=True)  # before the wait
-    with tree_for(words, target, Origin(args.checkout, args.pin, args.ref, args.source)) as tree:
-        scripts = scripts_named(words, target, tree, args.original)
-        plans = plans_for(scripts, target, tree, args.original)
-        folders = [str(tree.root / name) for name in target.import_folders] if tree else []
-        order = {"path": folders, "scenarios": args.scenarios, "limit": args.limit, "on_device": args.pretend_gpu}
-        command = {"flags": flags, **settings_of(launcher)} if args.words else None
-        audit = partial(run_auditor, target.tools["audit"], order={**order, "command": command}, python=args.python)
-        met = [name for plan in plans.values() for name in _met(plan, launcher, flags)] if command else []
-        with tempfile.TemporaryDirectory(prefix="diffmend-sides-") as scratch:
-            scripts = with_sides(scripts, plans, Path(scratch).resolve()) if args.compare else scripts
-            found = audit(scripts)
-        name_cures(scripts, plans, audit, met)
-        excuse_older(scripts)
-    scripts = [script for script in scripts if script.cells]
+    out.mkdir(parents=True, exist_ok=True)  # if this fails, it should fail before the wait
+
+    with audit.tree_for(names, target, shared.origin_of(args)) as tree:
+        scripts, legend = _audited(
+            audit.scripts_named(names, target, tree, args.original), target, tree, command, args
+        )
     if not scripts:
         raise UserError("none of these scripts has the flags for those scenarios; leave --scenario out")
-    is_clean = all(cell.is_ok for script in scripts for cell in script.cells.values())
-    is_clean = is_clean and all(each.holds for script in scripts for each in script.comparisons.values())
+
+    is_ok = all(script.is_clean and script.is_unharmed for script in scripts)
     sheet = out / "audit.html"
     if args.json:
-        result = audit_report.as_json(scripts, found)
-        output.document({"target": target.name, "ok": is_clean, "sheet": str(sheet), **result})
+        fields = audit_report.as_json(scripts, legend)
+        output.document({"target": target.name, "ok": is_ok, "sheet": str(sheet), **fields})
     else:
-        audit_report.show(scripts, found.scenarios)
-    page = audit_sheet.as_html(scripts, found, [*shlex.split(output.program()), *args.typed])
+        audit_report.show(scripts, legend.scenarios)
+    page = audit_sheet.as_html(scripts, legend, [*shlex.split(output.program()), *args.typed])
     sheet.write_text(masked(page, secrets_in(args.typed)), encoding="utf-8", errors="replace")
     output.note(f"Wrote each image with its captions to {sheet}")
-    places = [
-        f"--checkout {quoted(tree.shown)}"
-        if tree and script.shown == tree.shown / script.origin
-        else f"--file {quoted(script.shown)}"
-        for script in scripts
-        if any(cell.cures for cell in script.cells.values()) and not audit_report.is_harmed(script)
-    ]
-    for place in dict.fromkeys(places):
-        output.note(f"To put the cures in: apply --target {target.name} {place}")
-    return 0 if is_clean else 1
+    _suggest_apply(scripts, target, tree)
+    return 0 if is_ok else 1
 
 
-def _met(plan: Plan, launcher: Sequence[str], flags: Sequence[str]) -> list[str]:
-    """The patches whose fault the command meets, and an audit could see."""
-    origin = plan.files.tree.only[1] if plan.files.tree.only else ""
-    file = plan.files.get(origin)
+def _audited(
+    scripts: list[AuditedScript], target: Target, tree: Tree | None, command: Command | None, args: Namespace
+) -> tuple[list[AuditedScript], Legend]:
+    """Run the scripts, and then their cures. Return those that had the flags for some scenario."""
+    plans = audit.plans_for(scripts, target, tree, args.original)
+    order = {
+        "path": [str(tree.root / name) for name in target.import_folders] if tree else [],
+        "scenarios": args.scenarios,
+        "limit": args.limit,
+        "on_device": args.pretend_gpu,
+        "command": {"flags": command.flags, **settings_of(command.launcher)} if command else None,
+    }
+    run_auditor = partial(audit.run_auditor, target.tools["audit"], order=order, python=args.python)
+    met = []
+    if command:
+        for plan in plans.values():
+            met += _patches_met(plan, command)
+    with tempfile.TemporaryDirectory(prefix="diffmend-sides-") as scratch:
+        if args.compare:
+            scripts = audit.with_sides(scripts, plans, Path(scratch).resolve())
+        legend = run_auditor(scripts)
+    audit.name_cures(scripts, plans, run_auditor, met)
+    audit.excuse_older(scripts)
+    return [script for script in scripts if script.cells], legend
+
+
+def _patches_met(plan: Plan, command: Command) -> list[str]:
+    """Return the patches whose fault the command meets, and whose cure an audit could see."""
+    file = plan.single_file
     if not (file and file.base):
         return []
-    values = {**values_of(file.base, launcher, flags), "script": origin.rpartition("/")[2]}
-    (script,) = scripts_in(plan, {origin: Path(file.name)}, values)
+    values = values_of(file.base, command.launcher, command.flags)
+    values["script"] = posixpath.basename(file.upstream_path)
+    (script,) = scripts_in(plan, {file.upstream_path: Path(file.name)}, values)
     patches = plan.target.patches
     return [each.patch for each in script.findings if patches[each.patch].scenarios or each.severity == "crash"]
+
+
+def _suggest_apply(scripts: list[AuditedScript], target: Target, tree: Tree | None) -> None:
+    places = []
+    for script in scripts:
+        if script.is_harmed or not any(cell.cures for cell in script.cells.values()):
+            continue
+        if tree and script.shown == tree.shown / script.origin:
+            places.append(f"--checkout {quoted(tree.shown)}")
+        else:
+            places.append(f"--file {quoted(script.shown)}")
+    for place in dict.fromkeys(places):
+        output.note(f"To put the cures in: apply --target {target.name} {place}")

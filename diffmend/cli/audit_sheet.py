@@ -1,4 +1,4 @@
-"""The audit as a page: each image beside the captions that it was trained with."""
+"""Renders an audit as one HTML page, which shows each image beside the captions that it was trained with."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ import re
 from html import escape
 from typing import Any, Mapping, Sequence
 
-from diffmend.audit import Cell, Findings, Script
+from diffmend.audit import AuditedScript, Cell, Legend
 from diffmend.cli.audit_report import libraries, summary, told, verdict
 from diffmend.errors import quoted
+from diffmend.system.secrets import MASK
 
 _STYLE = """
 body { font: 15px sans-serif; margin: 2em; } td, th { padding: .2em .8em; text-align: left; }
@@ -28,57 +29,73 @@ _SHAPES = (
 _SECRET = r"(?i)-*\w[\w-]*(token|key|secret|password)"
 
 
-def as_html(scripts: Sequence[Script], found: Findings, command: Sequence[str]) -> str:
+def as_html(scripts: Sequence[AuditedScript], legend: Legend, command: Sequence[str]) -> str:
     lines = [f'<!DOCTYPE html>\n<meta charset="utf-8">\n<title>diffmend audit</title>\n<style>{_STYLE}</style>']
     lines.append(f"<h1>What each image was trained with</h1>\n<p>{summary(scripts)}</p>")
     if scripts[0].sides:
-        holds = all(each.holds for script in scripts for each in script.comparisons.values())
-        lines.append(f"<p>{_marked(verdict(scripts), holds)}</p>")
-    lines.append(f"<p><code>{escape(_without_secrets(command))}</code><br>{escape(libraries(found.versions))}</p>")
+        is_unharmed = all(script.is_unharmed for script in scripts)
+        lines.append(f"<p>{_shown(verdict(scripts), is_unharmed)}</p>")
+    lines.append(f"<p><code>{escape(_without_secrets(command))}</code><br>{escape(libraries(legend.versions))}</p>")
     lines.append("<p>The script saw flat greys. Here each has a shape and a colour too, to tell them apart.</p>")
     for script in scripts:
         lines.append(f"<h2>{escape(str(script.shown))}</h2>")
-        swaps = "; ".join(f"{swap['flag']}: {swap['now']}" for swap in script.swapped)
-        lines += [f"<p>Swapped: {escape(swaps)}</p>"] * bool(swaps)
-        for name, cell in script.cells.items():
-            sides, comparison = script.side_cells(name), script.comparisons.get(name)
-            is_ok = all(each.is_ok for each in (cell, *sides.values())) and (comparison is None or comparison.holds)
-            lines.append(f"<details{'' if is_ok else ' open'}><summary><b>{escape(name)}</b>")
-            lines.append(f"({escape(found.scenarios[name])}): {_marked(told(cell), cell.is_ok)}</summary>")
-            if comparison:
-                lines.append(f"<p>Before and after the fixes: {_marked(comparison.text, comparison.holds)}</p>")
-            tables = [_table(each, side) for side, each in (sides or {"": cell}).items()]
-            lines += ['<div class="sides">', *tables, "</div></details>"]
-    return re.sub(r"hf_[A-Za-z0-9]{30,}", "***", "\n".join(lines)) + "\n"  # an error may quote a token
+        if script.swapped:
+            swaps = "; ".join(f"{swap['flag']}: {swap['now']}" for swap in script.swapped)
+            lines.append(f"<p>Swapped: {escape(swaps)}</p>")
+        for name in script.cells:
+            lines += _scenario(script, name, legend.scenarios[name])
+    return "\n".join(lines) + "\n"
+
+
+def _scenario(script: AuditedScript, name: str, about: str) -> list[str]:
+    """A scenario with something to see is shown unfolded."""
+    cell, comparison = script.cells[name], script.comparisons.get(name)
+    opening = "<details>" if script.is_ok_in(name) else "<details open>"
+    lines = [
+        f"{opening}<summary><b>{escape(name)}</b>",
+        f"({escape(about)}): {_shown(told(cell), cell.is_ok)}</summary>",
+    ]
+    if comparison:
+        lines.append(f"<p>Before and after the fixes: {_shown(comparison.text, comparison.holds)}</p>")
+    sides = script.side_cells(name) or {"": cell}
+    tables = [_table(each, side) for side, each in sides.items()]
+    return [*lines, '<div class="sides">', *tables, "</div></details>"]
 
 
 def _without_secrets(words: Sequence[str]) -> str:
-    """People pass the sheet on."""
+    """People pass the sheet on, so it hides the value of any flag whose name could be that of a secret."""
     shown = []
     for before, word in zip(["", *words], words):
         name, equals, _ = word.partition("=")
-        is_secret = before.startswith("--") and re.fullmatch(_SECRET, before)
-        word = "***" if is_secret else f"{name}=***" if equals and re.fullmatch(_SECRET, name) else word
-        shown.append(word if word.endswith("***") else quoted(word))
+        if before.startswith("--") and re.fullmatch(_SECRET, before):
+            shown.append(MASK)
+        elif equals and re.fullmatch(_SECRET, name):
+            shown.append(f"{name}={MASK}")
+        else:
+            shown.append(quoted(word))
     return " ".join(shown)
 
 
 def _table(cell: Cell, side: str) -> str:
-    title = f"<caption><b>{side}</b>: {_marked(cell.fields['text'], cell.is_ok)}</caption>" if side else ""
+    opening = "<table>"
+    if side:
+        opening += f"<caption><b>{side}</b>: {_shown(cell.fields['text'], cell.is_ok)}</caption>"
     rows = [_image_row(number, pair) for number, pair in enumerate(cell.fields["pairs"])]
-    head = "<tr><th><th>image<th>its caption<th>trained with<th>fault" if rows else ""
-    return "\n".join([f"<table>{title}{head}", *rows, "</table>"])
+    if rows:
+        opening += "<tr><th><th>image<th>its caption<th>trained with<th>fault"
+    return "\n".join([opening, *rows, "</table>"])
 
 
 def _image_row(number: int, pair: Mapping[str, Any]) -> str:
-    met = [_marked(f"{text} (x{count})", text == pair["caption"]) for text, count in pair["trained_with"].items()]
+    met = [_shown(f"{text} (x{count})", text == pair["caption"]) for text, count in pair["trained_with"].items()]
     shape = f'<path d="{_SHAPES[number % len(_SHAPES)]}" fill="{_COLOURS[number % len(_COLOURS)]}" stroke="white"/>'
     grey = '<rect width="40" height="40" fill="#{0:02x}{0:02x}{0:02x}"/>'.format(pair["grey"])
     faults = ", ".join(pair.get("faults", ())).replace("_", " ")
     cells = [f'<svg width="40" height="40">{grey}{shape}</svg>', escape(pair["image"]), escape(pair["caption"])]
-    cells += ["<br>".join(met) or "not drawn", _marked(faults, not faults)]
-    return ('<tr class="faulty">' if faults else "<tr>") + "".join(f"<td>{cell}" for cell in cells)
+    cells += ["<br>".join(met) or "not drawn", _shown(faults, not faults)]
+    opening = '<tr class="faulty">' if faults else "<tr>"
+    return opening + "".join(f"<td>{cell}" for cell in cells)
 
 
-def _marked(text: str, is_right: bool) -> str:
+def _shown(text: str, is_right: bool) -> str:
     return escape(text) if is_right else f'<span class="wrong">{escape(text)}</span>'

@@ -1,10 +1,6 @@
-"""Looks through your data before you train.
-Run it where you would run the trainer. Your training command may follow --. All other arguments go to the target's own
-check; with --target, --help lists them.
+"""`diffmend check` runs the target's tool that looks through the user's data.
 
-example:
-  diffmend check --target diffusers -- accelerate launch train.py --instance_data_dir dog --instance_prompt "a sks dog"
-  diffmend check --target pyramid-flow --model_path MODEL --anno_file clips.jsonl
+Where a training command follows `--`, the tool gets the values that the script's own parser would give its flags.
 """
 
 from __future__ import annotations
@@ -13,34 +9,31 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Sequence
 
-from diffmend.cli import shared
+from diffmend.cli import commands
 from diffmend.cli.tools import run_tool
 from diffmend.errors import UserError
 from diffmend.scan import parsed_flags
 from diffmend.syntax.source import Source, decode
 from diffmend.system.launcher import parts_of
 
-SHARED = "python"
-
 
 def run(args: Namespace) -> int:
+    command = parts_of(args.words)
     words = args.words
-    command = args.typed[args.typed.index("--") + 1 :] if "--" in args.typed else []
-    _, script, flags = parts_of(command)
-    if script:
-        own = words[: len(words) - len(command)]
-        words = [*own, *_as_flags(shared.path(script[0]), flags, own)]
-    return run_tool("check", args.target, args.patches, args.python, words)
+    if command.script:
+        words = _as_flags(commands.path(command.script), command.flags, args.tool_arguments)
+    return run_tool(args, [*args.tool_arguments, *words])
 
 
-def _as_flags(script: Path, flags: Sequence[str], own: Sequence[str]) -> list[str]:
-    """`--script`, and the value that each of its flags gets, by default too. A flag that `own` names is left to that."""
+def _as_flags(script: Path, flags: Sequence[str], given: Sequence[str]) -> list[str]:
+    """Return `--script`, and every flag of the script with its value. A flag that is `given` to the tool itself wins."""
     if not script.is_file():
         raise UserError(f"there is no script {script}; run check in the folder where you would run your command")
-    values = parsed_flags(Source(str(script), decode(str(script), script.read_bytes())[0]), flags)
-    named = tuple(word.partition("=")[0] for word in own if word.startswith("--"))
+    text, _ = decode(str(script), script.read_bytes())
+    given_flags = tuple(word.partition("=")[0] for word in given if word.startswith("--"))
     words = [f"--script={script}"]
-    for name, value in values.items():
-        if value is not None and value is not False and not f"--{name}".startswith(named):
-            words.append(f"--{name}" if value is True else f"--{name}={value}")
+    for name, value in parsed_flags(Source(str(script), text), flags).items():
+        if value is None or value is False or f"--{name}".startswith(given_flags):
+            continue
+        words.append(f"--{name}" if value is True else f"--{name}={value}")
     return words

@@ -1,8 +1,4 @@
-"""Shows targets, pins and patches, with the error that each patch cures.
-
-example:
-  diffmend list --target diffusers --only sdxl-vae
-"""
+"""`diffmend list` shows the targets with their pins, groups and patches. It reads no checkout."""
 
 from __future__ import annotations
 
@@ -12,37 +8,40 @@ from diffmend.cli import output, shared
 from diffmend.errors import UserError
 from diffmend.patchfile import Catalog, Patch, Target
 
-SHARED = "only skip with pins json"
-
 
 def run(args: Namespace) -> int:
-    catalog, selection = Catalog(args.patches, args.pins), shared.selection_of(args.only, args.skip, args.extra)
-    targets = [catalog.target(name) for name in ([args.target] if args.target else catalog.names)]
-    if any(selection):
+    catalog = Catalog(args.patches, args.pins)
+    names = [args.target] if args.target else catalog.names
+    targets = [catalog.target(name) for name in names]
+    selection = shared.selection_of(args)
+    if selection.words:
         if not args.target:
             raise UserError("--only, --skip and --with choose among one target's patches; name it with --target")
-        chosen = selection.to_apply(targets[0])
-        targets = [
-            targets[0]._replace(patches={name: targets[0].patches[name].within(chosen[name]) for name in chosen})
-        ]
+        (target,) = targets
+        selection.check(targets)
+        patches = {name: target.patches[name].within(paths) for name, paths in selection.to_apply(target).items()}
+        targets = [target._replace(patches=patches)]
     if args.json:
         output.document({"targets": [_target_fields(target) for target in targets]})
     else:
-        output.say("\n\n".join("\n".join(_lines(target)) for target in targets))
+        output.say("\n\n".join(map(_text, targets)))
     return 0
 
 
-def _lines(target: Target) -> list[str]:
+def _text(target: Target) -> str:
     lines = [f"{target.name}: {target.subject}" if target.subject else target.name]
     for pin in target.pins:
-        lines.append(
-            f"  pin {pin.label}{' (default)' if pin is target.pins[0] else ''}: {pin.url} at {pin.commit[:12]}"
-        )
+        label = f"{pin.label} (default)" if pin is target.pins[0] else pin.label
+        lines.append(f"  pin {label}: {pin.url} at {pin.commit[:12]}")
+    for name, paths in target.groups.items():
+        lines.append(f"  group {name}: {' '.join(map(target.name_of, paths))}")
     for patch in target.patches.values():
-        lines.append(f"  {patch.topic}/{patch.name}{' (optional)' if patch.optional else ''}: {patch.subject}")
+        optional = " (optional)" if patch.optional else ""
+        lines.append(f"  {patch.topic}/{patch.name}{optional}: {patch.subject}")
         lines += [f"      cures: {error}" for error in patch.cures]
-        lines += [f"      departs from upstream: {patch.departs}"] if patch.departs else []
-    return lines
+        if patch.departs:
+            lines.append(f"      departs from upstream: {patch.departs}")
+    return "\n".join(lines)
 
 
 def _target_fields(target: Target) -> dict[str, object]:
@@ -50,6 +49,7 @@ def _target_fields(target: Target) -> dict[str, object]:
         "name": target.name,
         "subject": target.subject,
         "pins": [{"label": pin.label, "url": pin.url, "commit": pin.commit, "tree": pin.tree} for pin in target.pins],
+        "groups": target.groups,
         "patches": [_patch_fields(patch) for patch in target.patches.values()],
     }
 

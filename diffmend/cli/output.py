@@ -1,4 +1,7 @@
-"""All printing. Results go to stdout; progress, notes and errors to stderr, so that `--json` and `diff` can be piped."""
+"""The only module that prints.
+
+Results go to stdout. Progress, notes and errors go to stderr, so that `--json` and `diff` can be piped.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ import json
 import logging
 import re
 import sys
-from typing import Sequence, TextIO
+from typing import Mapping, Sequence, TextIO
 
 from diffmend.errors import quoted
 from diffmend.system.notices import log
@@ -31,24 +34,29 @@ def _write(stream: TextIO, text: str) -> None:
 
 
 def say(text: str = "") -> None:
+    """Print a part of the result."""
     text = masked(text, [secret for secret in _secrets if len(secret) >= _SHORTEST_SECRET])
     _write(sys.stdout, _CONTROL.sub("?", text) + "\n")
 
 
 def note(text: str) -> None:
+    """Print a note or an error, on one line."""
     text = masked(text, _secrets)
     _write(sys.stderr, _CONTROL.sub("?", " ".join(text.splitlines())) + "\n")
 
 
 def progress(text: str) -> None:
-    """Shows a line that the next one overwrites, on a terminal only. An empty text clears it."""
+    """Show a line that the next one overwrites, on a terminal only. An empty text clears it."""
     if sys.stderr.isatty():
         _write(sys.stderr, "\r" + _CONTROL.sub("?", text)[:79].ljust(79) + "\r")
 
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        (progress if record.levelno == logging.DEBUG else note)(record.getMessage())
+        if record.levelno == logging.DEBUG:
+            progress(record.getMessage())
+        else:
+            note(record.getMessage())
 
 
 def show_notices() -> None:
@@ -65,12 +73,19 @@ def document(fields: dict[str, object]) -> None:
     say(json.dumps(fields, indent=2))
 
 
-def table(rows: Sequence[Sequence[str]]) -> None:
+def listing(heading: str, lines: Sequence[str]) -> None:
+    say("\n  ".join([heading, *lines]))
+
+
+def table(rows: Sequence[Sequence[str]], remarks: Mapping[str, str] | None = None) -> None:
+    """Print rows in columns. A row whose first cell has one of the `remarks` gets that on a line below it."""
     widths = [max(map(len, column)) for column in zip(*rows)]
     for row in rows:
         say("  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths) if width).rstrip())
+        if remarks and row[0] in remarks:
+            say(f"  {'':{widths[0]}}  ({remarks[row[0]]})")
 
 
 def program() -> str:
-    """How the user starts diffmend."""
+    """Return how the user starts diffmend."""
     return f"python {quoted(sys.argv[0])}" if sys.argv[0].endswith("apply.py") else "diffmend"

@@ -1,4 +1,4 @@
-"""Finds the command, runs it, and turns what goes wrong into one line and an exit status."""
+"""Parses the command line, runs the command, and turns what goes wrong into one line and an exit status."""
 
 from __future__ import annotations
 
@@ -10,103 +10,25 @@ import re
 import sys
 from argparse import ArgumentParser, Namespace
 from importlib import import_module
-from typing import NoReturn, Sequence
+from typing import Any, NoReturn, Sequence
 
 from diffmend import __version__
-from diffmend.cli import output, shared
+from diffmend.cli import output
+from diffmend.cli.commands import ALTERNATIVES, COMMANDS, OPTIONS, Command
 from diffmend.errors import Conflict, UserError, unknown
 from diffmend.system.secrets import without_values
 
-_TOOLS = ("check", "export", "selftest")  # they hand what they do not know to the target's own tool
-COMMANDS = ("scan", "apply", "list", "status", "diff", "revert", "run", "audit", *_TOOLS, "verify", "pr")
+_DEFAULT = "apply"
+_EXIT_STATUS = "exit status: 0 done, 1 a conflict, a failed proof or a fault found, 2 a wrong call or bad input"
 
 
 class _Parser(ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        # An abbreviation would break with the next new option.
+        super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **settings)
+
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{without_values(message)}; see --help")
-
-
-def _parser(name: str) -> ArgumentParser:
-    command = import_module(f"diffmend.cli.{name}")
-    about, _, example = str(command.__doc__).partition("example:\n")
-    parser = _Parser(
-        prog=f"{output.program()} {name}",
-        usage="%(prog)s " + getattr(command, "USAGE", "--target NAME [options]"),
-        description=about,
-        epilog=f"example:\n{example.replace('diffmend', output.program())}\n"
-        "exit status: 0 done, 1 a conflict, a failed proof or a fault found, 2 a wrong call or bad input",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,  # an abbreviation would break with the next new option
-        add_help=False,
-    )
-    parser.add_argument("command", nargs="?", help=argparse.SUPPRESS)
-    shared.add(parser, command.SHARED)
-    for flag, settings in getattr(command, "OWN", {}).items():
-        parser.add_argument(flag, **settings)
-    parser.add_argument("-h", "--help", action="store_true", help="show this text")
-    parser.add_argument("--version", action="version", version=f"diffmend {__version__}")
-    parser.set_defaults(run=command.run, parser=parser)
-    return parser
-
-
-def _parse(words: list[str]) -> Namespace:
-    """A command gets only the options that it uses. Any other is refused, since the user expects it to do something."""
-    split = words.index("--") if "--" in words else len(words)
-    options, after = words[:split], words[split + 1 :]
-    name = _command_among(options)
-    args, rest = _parser(name).parse_known_args(options)
-    args.typed = words
-    if name in _TOOLS:
-        args.words = [*rest, *after]
-        return args
-    flags = [re.split(r"[=\s]", word)[0] for word in rest if word.startswith("-")]
-    if flags:
-        raise UserError(_not_taken(flags[0], name))
-    if args.command not in (None, name):
-        raise UserError(unknown("command", args.command, COMMANDS))
-    if name == "scan":
-        args.paths = rest  # argparse takes no paths between options
-    elif rest:
-        raise UserError(f"unrecognized argument {rest[0]}; see --help")
-    if after and name not in ("run", "audit", "scan"):
-        raise UserError("only `run`, `scan`, `audit` and `check` take a command after --")
-    args.words = after
-    return args
-
-
-def _command_among(words: list[str]) -> str:
-    """The command may stand anywhere, and an option's value may read like one, as in `--checkout diff`."""
-    if words and words[0] in COMMANDS:
-        return words[0]
-    parser = _Parser(add_help=False, allow_abbrev=False, conflict_handler="resolve")
-    parser.add_argument("command", nargs="?")
-    shared.add(parser, shared.EVERY)
-    for name in filter(words.__contains__, COMMANDS):
-        for flag, settings in getattr(import_module(f"diffmend.cli.{name}"), "OWN", {}).items():
-            parser.add_argument(flag, **settings)
-    found: str | None = parser.parse_known_args(words)[0].command
-    return found if found and found in COMMANDS else "apply"
-
-
-def _not_taken(flag: str, command: str) -> str:
-    owners = [name for name in COMMANDS if flag in _parser(name)._option_string_actions]
-    if not owners:
-        return f"unrecognized argument {flag}; see --help"
-    return (
-        f"{flag} can only go with {' or '.join(owners)}, not with {command}; leave it out, or name that command first"
-    )
-
-
-def _run(args: Namespace) -> int:
-    if args.help:
-        commands = "".join(f"  {name:10}{str(_parser(name).description).splitlines()[0]}\n" for name in COMMANDS)
-        overview = f"Mends upstream diffusion training scripts. The default command is apply; each has its own --help.\n\n{commands}\n"
-        output.say(("" if args.command else overview) + args.parser.format_help())
-        if not (args.command in _TOOLS and args.target):
-            sys.exit(0)
-        args.words = ["--help"]
-    status: int = args.run(args)
-    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -117,7 +39,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     output.hide_secrets_of(words)
     try:
-        return _run(_parse(words))
+        args = _parse(words)
+        status: int = import_module(f"diffmend.cli.{args.command}").run(args)
+        return status
     except (UserError, Conflict) as error:
         output.note(f"error: {error}")
     except BrokenPipeError:
@@ -130,3 +54,89 @@ def main(arguments: Sequence[str] | None = None) -> int:
         output.note("Interrupted; the next command picks up from here.")
         return 130
     return 2
+
+
+def _parser() -> ArgumentParser:
+    parser = _Parser(prog=output.program(), usage="%(prog)s [COMMAND] [options]", description=_overview())
+    parser.add_argument("--version", action="version", version=f"diffmend {__version__}")
+    subparsers = parser.add_subparsers(dest="command", help=argparse.SUPPRESS)
+    for name, command in COMMANDS.items():
+        examples = "".join(f"  {output.program()} {example}\n" for example in command.examples)
+        subparser = subparsers.add_parser(
+            name,
+            prog=f"{output.program()} {name}",
+            usage=f"%(prog)s {command.usage}",
+            description=f"{command.summary}\n{command.details}",
+            epilog=f"example:\n{examples}\n{_EXIT_STATUS}",
+            add_help=not command.is_tool,
+        )
+        _add_options(subparser, command)
+    subparsers.choices["scan"].add_argument(
+        "paths", nargs="*", metavar="PATH", help="files and folders; default: here"
+    )
+    return parser
+
+
+def _overview() -> str:
+    lines = ["Finds and mends the faults of upstream's diffusion training scripts. Each command has its own --help."]
+    heading = None
+    for name, command in COMMANDS.items():
+        if command.purpose != heading:
+            heading = command.purpose
+            lines += ["", f"{heading}:"]
+        lines.append(f"  {name:10}{command.summary}")
+    return "\n".join(lines)
+
+
+def _add_options(parser: ArgumentParser, command: Command) -> None:
+    groups = {}
+    for flags in ALTERNATIVES:
+        if set(flags).issubset(command.options):
+            groups.update(dict.fromkeys(flags, parser.add_mutually_exclusive_group()))
+    for flag, settings in OPTIONS.items():
+        if flag in command.options:
+            groups.get(flag, parser).add_argument(flag, **settings)
+        else:  # so that shared code can read any option
+            parser.set_defaults(**{settings.get("dest", flag[2:].replace("-", "_")): settings.get("default")})
+    if command.is_tool:  # the tool's own help follows ours
+        parser.add_argument("-h", "--help", action="store_true", help="show this text")
+        parser.set_defaults(help_text=parser.format_help)
+
+
+def _parse(words: list[str]) -> Namespace:
+    """Beside the options, the result has `words`, which followed `--`, and for a tool `tool_arguments`."""
+    end = words.index("--") if "--" in words else len(words)
+    options, after = words[:end], words[end + 1 :]
+    if not options or (options[0].startswith("-") and options[0] not in ("-h", "--help", "--version")):
+        options = [_DEFAULT, *options]
+    elif not options[0].startswith("-") and options[0] not in COMMANDS:
+        raise UserError(unknown("command", options[0], COMMANDS))
+    args, rest = _parser().parse_known_args(options)
+    args.typed, args.words = words, after
+    command = COMMANDS[args.command]
+    if command.is_tool:
+        args.tool_arguments = rest
+        return args
+    _refuse_other_options(args.command, rest)
+    if args.command == "scan":
+        args.paths += rest  # argparse takes only the first run of paths between options
+    elif rest and rest[0] in COMMANDS:
+        raise UserError(f"the command comes first, as in `{output.program()} {rest[0]} --target NAME`")
+    elif rest:
+        raise UserError(f"unrecognized argument {rest[0]}; see --help")
+    if after and not command.takes_command:
+        raise UserError("only `run`, `scan`, `audit` and `check` take a command after --")
+    return args
+
+
+def _refuse_other_options(name: str, words: list[str]) -> None:
+    """A command refuses an option that it does not use, because the user expects that option to do something."""
+    for word in words:
+        if not word.startswith("-"):
+            continue
+        flag = re.split(r"[=\s]", word)[0]  # its value may be a secret
+        owners = [other for other, command in COMMANDS.items() if flag in command.options]
+        if not owners:
+            raise UserError(f"unrecognized argument {flag}; see --help")
+        advice = "leave it out, or name that command first"
+        raise UserError(f"{flag} can only go with {' or '.join(owners)}, not with {name}; {advice}")

@@ -1,8 +1,4 @@
-"""Takes the fixes out, byte for byte, and keeps your own edits.
-
-example:
-  diffmend revert --target diffusers --checkout ~/diffusers --only sdxl-vae
-"""
+"""`diffmend revert` takes the recorded fixes out, and keeps the user's own edits."""
 
 from __future__ import annotations
 
@@ -13,12 +9,11 @@ from diffmend.errors import Conflict
 from diffmend.planning import Reversal, plan_revert
 from diffmend.workspace import existing_tree, with_its_record, writing
 
-SHARED = "checkout file as only skip pins json verbose"
-
 
 def run(args: Namespace) -> int:
-    target, where, selection = shared.subject_of(args)
-    tree = with_its_record(existing_tree(target, where))
+    target = shared.target_of(args)
+    selection = shared.selection_of(args)  # it is checked later, since it may name patches that only the record knows
+    tree = with_its_record(existing_tree(target, shared.place_of(args, target)))
     reversal, refusal = Reversal([], [], {}), ""
     with writing(tree) as writer:
         try:

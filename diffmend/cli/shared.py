@@ -1,12 +1,9 @@
-"""The options that several commands have, and the values that they stand for."""
+"""Turns the options that several commands have into a target, a tree and a selection."""
 
 from __future__ import annotations
 
-import argparse
-import os
-from argparse import ArgumentParser, Namespace
-from pathlib import Path
-from typing import Any, Sequence
+from argparse import Namespace
+from typing import Sequence
 
 from diffmend.cli import output
 from diffmend.errors import UserError, quoted, unknown
@@ -15,80 +12,56 @@ from diffmend.planning import Selection, identify
 from diffmend.workspace import Origin, Tree
 
 
-def path(text: str) -> Path:
-    if not text:
-        raise argparse.ArgumentTypeError("the path is empty")  # an unset shell variable must not mean "here"
-    return Path(os.path.expanduser(text))
-
-
-SEVERAL: Any = {"nargs": "+", "action": "extend", "default": [], "metavar": "NAME"}
-_PATHS: Any = {"type": path, "action": "append", "default": []}
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "target": {"metavar": "NAME", "help": "the upstream project; `list` shows them"},
-    "checkout": {"type": path, "metavar": "DIR", "help": "your clone or fork; default upstream/NAME"},
-    "file": {"type": path, "metavar": "PATH", "help": "one copied or renamed script"},
-    "as": {"dest": "original", "metavar": "UPSTREAM_PATH", "help": "the upstream file that the script is a copy of"},
-    "pin": {"metavar": "LABEL", "help": "another pin of the target"},
-    "ref": {"help": "any commit, tag or branch"},
-    "source": {"metavar": "URL", "help": "fetch from this URL or path; the pin is still checked"},
-    "only": dict(SEVERAL, help="just these patches, topics or globs, and what goes with them"),
-    "skip": dict(SEVERAL, help="leave these out"),
-    "with": dict(SEVERAL, dest="extra", help="add these optional patches; `guards` means all that only diagnose"),
-    "strict": {"action": "store_true", "help": "do nothing unless every patch fits"},
-    "python": {"metavar": "PATH", "help": "your training environment's Python; default: this one"},
-    "json": {"action": "store_true", "help": "print the result as JSON"},
-    "verbose": {"action": "store_true", "help": "list every patch, file and conflict"},
-    "patches": dict(_PATHS, metavar="DIR", help="also read DIR/TARGET/TOPIC/*.patch"),
-    "pins": dict(_PATHS, metavar="FILE", help="also read these pins"),
-}
-PLANNING = "checkout file as pin ref source only skip with pins"
-EVERY = " ".join(_OPTIONS)
-
-
-def add(parser: ArgumentParser, names: str) -> None:
-    """Adds `--target`, `--patches` and the named options. The others cannot be given, and keep their defaults."""
-    taken = {"target", "patches", *names.split()}
-    groups = {}
-    for pair in (("checkout", "file"), ("pin", "ref")):
-        if taken.issuperset(pair):
-            groups.update(dict.fromkeys(pair, parser.add_mutually_exclusive_group()))
-    for name, settings in _OPTIONS.items():
-        if name in taken:
-            groups.get(name, parser).add_argument(f"--{name}", **settings)
-        else:
-            parser.set_defaults(**{settings.get("dest", name): settings.get("default")})
-
-
-def target_of(name: str | None, patch_folders: Sequence[Path], pin_files: Sequence[Path] = ()) -> Target:
-    catalog = Catalog(patch_folders, pin_files)
-    if name is None:
+def target_of(args: Namespace) -> Target:
+    catalog = Catalog(args.patches, args.pins)
+    if args.target is None:
         raise UserError(f"name a target with --target: {', '.join(catalog.names)}")
-    target = catalog.target(name)
-    for other in sorted({pin.target for pin in catalog.pins.values()}.difference(catalog.folders)):
+    target = catalog.target(args.target)
+    pinned = {pin.target for pin in catalog.pins.values()}
+    for other in sorted(pinned.difference(catalog.folders)):
         output.note(f"note: a pin is not used: {unknown('target', other, catalog.names)}")
-    for folder in patch_folders:
-        if all(own.parent != folder for own in catalog.folders[target.name.lower()]):
+    used = {folder.parent for folder in catalog.folders[target.name.lower()]}
+    for folder in args.patches:
+        if folder not in used:
             output.note(f"note: --patches {folder} has no folder {target.name}, so none of its patches is used")
     return target
 
 
-def selection_of(*lists: Sequence[str]) -> Selection:
-    return Selection(*([name for word in words for name in word.split(",") if name] or words for words in lists))
+def origin_of(args: Namespace) -> Origin:
+    return Origin(args.checkout, args.pin, args.ref, args.source)
+
+
+def place_of(args: Namespace, target: Target) -> Tree | Origin:
+    """Return the script of `--file`, or else where the checkout is or comes from."""
+    if args.original and not args.file:
+        raise UserError("--as names the original of a --file; give that too")
+    if not args.file:
+        return origin_of(args)
+    if origin_of(args).names_commit:
+        raise UserError("--file is patched as it stands; leave out --pin, --ref and --source")
+    return identify(args.file, args.original, target)
+
+
+def selection_of(args: Namespace) -> Selection:
+    return Selection(_split(args.only), _split(args.skip), _split(args.extra))
 
 
 def subject_of(args: Namespace) -> tuple[Target, Tree | Origin, Selection]:
-    """What the options of `PLANNING` say: the target, one script or else a checkout, and the patches."""
-    if args.original and not args.file:
-        raise UserError("--as names the original of a --file; give that too")
-    if args.file and (args.pin or args.ref or args.source):
-        raise UserError("--file is patched as it stands; leave out --pin, --ref and --source")
-    target = target_of(args.target, args.patches, args.pins)
-    origin = Origin(args.checkout, args.pin, args.ref, args.source)
-    where = identify(args.file, args.original, target) if args.file else origin
-    return target, where, selection_of(args.only, args.skip, args.extra)
+    """Return what a command plans: the target, its files, and the patches."""
+    target = target_of(args)
+    selection = selection_of(args)
+    selection.check([target])  # now, since a misspelt name should not cost a download
+    return target, place_of(args, target), selection
 
 
-def respelt(patch_folders: Sequence[Path], pin_files: Sequence[Path]) -> str:
-    """The options that another command needs to see the same patches and pins."""
-    given = [*(("patches", each) for each in patch_folders), *(("pins", each) for each in pin_files)]
-    return "".join(f" --{flag} {quoted(each)}" for flag, each in given)
+def catalog_options(args: Namespace) -> str:
+    """Return the options that a command which we suggest needs, to see the same patches and pins."""
+    options = [f" --patches {quoted(folder)}" for folder in args.patches]
+    options += [f" --pins {quoted(file)}" for file in args.pins]
+    return "".join(options)
+
+
+def _split(words: Sequence[str]) -> list[str]:
+    """Commas separate names as spaces do. An empty word stays, to be refused: it must not come to mean everything."""
+    names = [name for name in ",".join(words).split(",") if name]
+    return names or list(words)

@@ -1,8 +1,4 @@
-"""Shows each patch's state, the worst faults first, and changes nothing.
-
-example:
-  diffmend status --target diffusers --checkout ~/diffusers
-"""
+"""`diffmend status` shows the state of each selected patch, and changes nothing."""
 
 from __future__ import annotations
 
@@ -12,13 +8,11 @@ from diffmend.cli import fields, output, report, shared
 from diffmend.planning import Plan, edited_in
 from diffmend.workspace import viewed_tree
 
-SHARED = f"{shared.PLANNING} json verbose"
-
 
 def run(args: Namespace) -> int:
-    target, where, selection = shared.subject_of(args)
-    options = shared.respelt(args.patches, args.pins)
-    with viewed_tree(target, where) as tree:
+    target, place, selection = shared.subject_of(args)
+    options = shared.catalog_options(args)
+    with viewed_tree(target, place) as tree:
         plan = Plan(target, tree, selection)
     if args.json:
         output.document(fields.of_plan(plan, options=options))

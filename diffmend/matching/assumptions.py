@@ -1,4 +1,4 @@
-"""What a patch says about the code around its own lines.
+"""Checks what a patch says about the code around its own lines.
 
 The flow of values cannot see a statement that the user deleted, nor follow a value through a library or into another
 function. A patch makes up for that in two ways. An `assumes` hunk names code that must be there. A `Tied:` header
@@ -11,76 +11,81 @@ import ast
 from typing import Iterator, NamedTuple
 
 from diffmend.errors import Conflict
-from diffmend.matching import hunks
 from diffmend.matching.fingerprint import ORIGIN, USE, WHOLE
-from diffmend.matching.hunks import Site
 from diffmend.matching.logs import computes_with, is_log
 from diffmend.matching.matcher import Found, Match, search
-from diffmend.matching.values import effect_at, effect_of, value_of, word_of, words_in
-from diffmend.patchfile import FilePatch, Shape
+from diffmend.matching.sites import Site, line_of, miss
+from diffmend.matching.values import effect_at, effect_of, value_of, variables_of, word_of, words_in
+from diffmend.patchfile import CodeVariant, FilePatch
 from diffmend.syntax.nodes import DEFINITIONS, SIGIL, is_docstring, statements
 from diffmend.syntax.scopes import Scope, named, top_level
 from diffmend.syntax.source import Source
 
 
-class TiedStatement(NamedTuple):
+class Declared(NamedTuple):
+    """A statement on which the fix depends, by the patch's own word."""
+
     scope: Scope
     node: ast.stmt
     depth: str  # how much of it must be as upstream has it
     reason: str
-    word: str  # by which it is tied; empty for a statement that is tied as a part of its function
+    word: str  # through which the fix depends on it; empty where it counts as a part of its function
 
 
 def refuse_unproven(source: Source, part: FilePatch) -> None:
+    """Raise Conflict for an `assumes` hunk that does not match."""
     for variants, note in part.assumptions:
-        if not any(hunks.line_of(source, shape) for shape in variants):
-            miss = str(hunks.miss(source, variants))
-            line, _, nearest = miss[len(source.path) + 1 :].partition(": ")
+        if not any(line_of(source, variant) for variant in variants):
+            after_path = str(miss(source, variants))[len(source.path) + 1 :]
+            line, _, nearest = after_path.partition(": ")
             raise Conflict(f"{source.path}:{line}: the fix assumes that {note}, and cannot see that here: {nearest}")
 
 
-def tied_statements(source: Source, sites: list[Site], part: FilePatch) -> Iterator[TiedStatement]:
-    """The statements that must be upstream's because of what the patch declares."""
+def declared_dependencies(source: Source, sites: list[Site], part: FilePatch) -> Iterator[Declared]:
+    """Yield the statements that must be upstream's because of the patch's assumptions and `Tied:` lines."""
     bindings = [site.match.found for site in sites if site.match]
     for variants, note in part.assumptions:
-        for shape in (shape for shape in variants if isinstance(shape, Shape)):
-            for match in search(source, shape.before, shape.scope):
+        for variant in variants:
+            if not isinstance(variant, CodeVariant):
+                continue
+            for match in search(source, variant.before, variant.scope):
                 bindings.append(match.found)
-                yield from _other_setters(shape, match, note)
+                yield from _other_setters(variant, match, note)
     for value, reason in part.tied.items():
+        why = "which the fix depends on"
+        if reason:
+            why += f" ({reason})"
         for word in _words_for(value, bindings):
-            yield from _tied_by(
-                source, word, f"which the fix depends on ({reason})" if reason else "which the fix depends on"
-            )
+            yield from _tied_by(source, word, why)
 
 
-def _other_setters(shape: Shape, match: Match, note: str) -> Iterator[TiedStatement]:
+def _other_setters(variant: CodeVariant, match: Match, note: str) -> Iterator[Declared]:
     """That a name is set as the assumption says is no evidence if another statement may set it too."""
-    assignments = [node for node in statements(shape.before.tree) if isinstance(node, ast.Assign)]
+    assignments = [node for node in statements(variant.before.tree) if isinstance(node, ast.Assign)]
     for value in sorted(effect_of(assignments, match.found).sets):
         reason = f"sets `{word_of(value)}`, while the fix assumes that {note}"
         for scope, node in _mentioning(match.scope, word_of(value)):
-            effect = effect_at(scope.source, node)
-            if scope.binding(value[0]) is match.scope and value in effect.sets | effect.changes:
-                yield TiedStatement(scope, node, ORIGIN, reason, value[0])
+            if scope.binding(value[0]) is match.scope and value in effect_at(scope.source, node).written:
+                yield Declared(scope, node, ORIGIN, reason, value[0])
 
 
-def _tied_by(source: Source, word: str, why: str) -> Iterator[TiedStatement]:
+def _tied_by(source: Source, word: str, why: str) -> Iterator[Declared]:
     """A value that is a function of the file, or is made from one, brings the statements of that function along."""
     made_from = {word}
     for scope, node in _mentioning(top_level(source), word):
         # A log line is passed over, unless it is taken whole. One that computes with the value may fail on another type.
         depth = WHOLE if is_log(node) and computes_with(node, word) else USE
-        yield TiedStatement(scope, node, depth, f"uses `{word}`, {why}", word)
+        yield Declared(scope, node, depth, f"uses `{word}`, {why}", word)
         if isinstance(node, ast.Assign) and (word,) in effect_at(source, node).sets:
             made_from |= words_in(node)
     for function in _functions_behind(source, made_from):
         for place in function.places:
             if not is_docstring(place.node):
-                yield TiedStatement(function, place.node, USE, f"is a part of `{function.name[1:]}`, {why}", "")
+                yield Declared(function, place.node, USE, f"is a part of `{function.name[1:]}`, {why}", "")
 
 
 def _words_for(value: str, bindings: list[Found]) -> list[str]:
+    """Return the word itself, or the names that a `$variable` stands for in this file."""
     if not value.startswith("$"):
         return [value]
     words = set()
@@ -94,22 +99,23 @@ def _words_for(value: str, bindings: list[Found]) -> list[str]:
 
 
 def _mentioning(outer: Scope, word: str) -> Iterator[tuple[Scope, ast.stmt]]:
-    for scope in outer.walk():
-        for place in scope.places:
-            is_declaration = isinstance(place.node, (*DEFINITIONS, ast.Import, ast.ImportFrom))
-            if word in place.head and not is_declaration and word in words_in(place.node):
-                yield scope, place.node
+    for scope, place in outer.walk_places():
+        is_declaration = isinstance(place.node, (*DEFINITIONS, ast.Import, ast.ImportFrom))
+        if word in place.head and not is_declaration and word in words_in(place.node):
+            yield scope, place.node
 
 
 def _functions_behind(source: Source, names: set[str]) -> list[Scope]:
-    """The file's functions of these names, and those that they use in turn. Of a class, all its methods."""
+    """Return the file's functions of these names, and those that they use in turn. Of a class, all its methods."""
     found: list[Scope] = []
     waiting, seen = sorted(names), set(names)
     while waiting:
         for definition in named(source, waiting.pop()):
             for scope in definition.walk():
                 found.append(scope)
-                used = {value[0] for place in scope.places for value in effect_at(source, place.node).reads}
+                used: set[str] = set()
+                for place in scope.places:
+                    used |= variables_of(effect_at(source, place.node).reads)
                 waiting += sorted(used - seen)
                 seen |= used
     return found

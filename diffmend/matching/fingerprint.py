@@ -1,4 +1,19 @@
-"""A statement's digest. It is the same on every Python, in any layout, and whatever the locals are called."""
+"""Computes the digest of a statement, by which known.txt recognises upstream's statements without holding them.
+
+The digest is the same on every Python and in any layout. Its first six digits stand for the statement's structure, in
+which locals are numbered and not named. The last two stand for their names, so that statements of one structure can be
+told apart while a renamed local is still recognised.
+
+A fix does not care about all of a statement, so there are three depths:
+
+- WHOLE takes all of it. That is for code that the fix removes.
+- USE leaves out its blocks, its messages, the numbers that it asserts, and keyword arguments that have none of the
+  fix's values. That is for a statement that uses what the fix changes.
+- ORIGIN takes only the kind of thing that it makes, without targets and arguments. That is for a statement that sets
+  what the fix reads.
+
+Users keep known.txt files for targets of their own, so a change to any digest needs a new format of that file.
+"""
 
 from __future__ import annotations
 
@@ -9,75 +24,102 @@ from typing import Any, Collection
 from diffmend.matching.values import flag_of, value_of
 from diffmend.syntax.nodes import BLOCKS, DEFINITIONS, identifiers, own_nodes
 
-SHAPE = 6  # hex digits for the shape; two more tell statements of one shape apart by their names
 WHOLE, USE, ORIGIN = "whole", "use", "origin"
-_IGNORED = {"ctx", "kind", "type_comment", "type_params", "annotation", "returns"}
+_STRUCTURE_DIGITS, _NAME_DIGITS = 6, 2
+_IGNORED_FIELDS = {"ctx", "kind", "type_comment", "type_params", "annotation", "returns"}
 
 
 def fingerprint(
-    code: list[ast.AST], depth: str, tied: Collection[str], variables: Collection[str], blank: Collection[ast.AST]
+    code: list[ast.AST], depth: str, names: Collection[str], variables: Collection[str], blank: Collection[ast.AST]
 ) -> str:
-    """`tied` are the names in question, `variables` those that may be renamed, and `blank` the parts that do not count.
+    """`names` are those of the fix's values, `variables` those that may be renamed, and `blank` the parts to ignore."""
+    renamable = set(variables)
+    for node in code:
+        for part in own_nodes(node):
+            if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store):
+                renamable.add(part.id)
+    outliner = _Outliner(depth, names, renamable, blank)
+    structure = _hash([depth, outliner.outline(code)])
+    return structure[:_STRUCTURE_DIGITS] + _hash(list(outliner.numbers))[:_NAME_DIGITS]
 
-    WHOLE takes all of the statement. USE leaves out its blocks, its messages, the numbers that it asserts, and keyword
-    arguments without those names. ORIGIN says only what kind of thing the statement makes, so it leaves out its targets
-    and all arguments.
-    """
-    names: dict[str, int] = {}
-    own = {
-        part.id
-        for node in code
-        for part in own_nodes(node)
-        if isinstance(getattr(part, "ctx", None), ast.Store) and isinstance(part, ast.Name)
-    }
 
-    def spell(part: Any) -> object:
+def structure_of(digest: str) -> str:
+    return digest[:_STRUCTURE_DIGITS]
+
+
+class _Outliner:
+    """Turns a syntax tree into nested lists that hold only what counts at one depth."""
+
+    def __init__(self, depth: str, names: Collection[str], renamable: set[str], blank: Collection[ast.AST]) -> None:
+        self.depth = depth
+        self.names = names
+        self.renamable = renamable
+        self.blank = blank
+        self.numbers: dict[str, int] = {}  # of the locals, in the order in which they occur
+
+    def outline(self, part: Any) -> object:
         if isinstance(part, list):
-            return [spell(each) for each in part]
+            return [self.outline(each) for each in part]
         if not isinstance(part, ast.AST):
-            return "text" if depth != WHOLE and isinstance(part, str) and " " in part else part
-        if part in blank:
+            is_message = isinstance(part, str) and " " in part
+            return "text" if is_message and self.depth != WHOLE else part
+        if part in self.blank:
             return "blank"
-        kind = type(part).__name__
         if isinstance(part, (ast.Name, ast.arg)):
-            word = part.id if isinstance(part, ast.Name) else part.arg
-            is_variable = word in variables or word in own
-            return (word in tied, names.setdefault(word, len(names))) if is_variable else word
+            (name,) = identifiers(part)
+            return self._local(name) if name in self.renamable else name
         if isinstance(part, ast.Attribute) and value_of(part) == ("self", ".args"):  # `main` was made a method
-            return ("args" in tied, names.setdefault("args", len(names)))
+            return self._local("args")
+        return self._node(part)
+
+    def _local(self, name: str) -> tuple[bool, int]:
+        return name in self.names, self.numbers.setdefault(name, len(self.numbers))
+
+    def _node(self, node: Any) -> object:
+        kind = type(node).__name__
         if kind == "Index":  # this and the next are Python 3.8's
-            return spell(part.value)  # type: ignore[attr-defined]
+            return self.outline(node.value)
         if kind == "ExtSlice":
-            return ["Tuple", spell(part.dims)]  # type: ignore[attr-defined]
-        if isinstance(part, ast.AnnAssign):
-            return spell(ast.Assign([part.target], part.value))  # type: ignore[arg-type]
-        if isinstance(part, ast.JoinedStr):  # Python 3.12 leaves empty strings among the parts
-            return [kind, spell([each for each in part.values if getattr(each, "value", None) != ""])]
-        if isinstance(part, DEFINITIONS) and depth != WHOLE:
-            return [kind, part.name]
-        if depth == USE and isinstance(part, ast.Call) and any(tied):
-            kept = [word for word in part.keywords if not set(tied).isdisjoint(_words(word))]
-            return [kind, spell(part.func), spell(part.args), spell(kept)]
-        if depth == USE and isinstance(part, ast.Assert) and isinstance(part.test, ast.Compare):
-            return [kind, spell([each for each in (part.test.left, *part.test.comparators) if _words(each)])]
-        if depth == ORIGIN:
-            if isinstance(part, ast.Assign):
-                return spell(part.value)
-            if isinstance(part, ast.Call):
-                parsing = [word for word in part.keywords if word.arg in ("action", "nargs") and flag_of(part)]
-                return [kind, spell(part.func), flag_of(part), spell(parsing)]
-            if isinstance(part, (ast.Import, ast.ImportFrom)):
-                return [kind, getattr(part, "module", None)]
-        skipped = {*_IGNORED, *BLOCKS} if isinstance(part, ast.stmt) and depth != WHOLE else _IGNORED
-        return [kind, *(spell(getattr(part, field, None)) for field in part._fields if field not in skipped)]
+            return ["Tuple", self.outline(node.dims)]
+        if isinstance(node, ast.AnnAssign):
+            return self.outline(ast.Assign([node.target], node.value))  # type: ignore[arg-type]
+        if isinstance(node, ast.JoinedStr):  # Python 3.12 leaves empty strings among the parts
+            return [kind, self.outline([each for each in node.values if getattr(each, "value", None) != ""])]
+        if isinstance(node, DEFINITIONS) and self.depth != WHOLE:
+            return [kind, node.name]
 
-    shape = ascii([depth, spell(code)])
-    return _hex(shape)[:SHAPE] + _hex(ascii(list(names)))[:2]
+        if self.depth == USE and isinstance(node, ast.Call) and any(self.names):
+            keywords = [keyword for keyword in node.keywords if _names_in(keyword).intersection(self.names)]
+            return [kind, self.outline(node.func), self.outline(node.args), self.outline(keywords)]
+        if self.depth == USE and isinstance(node, ast.Assert) and isinstance(node.test, ast.Compare):
+            operands = [node.test.left, *node.test.comparators]
+            return [kind, self.outline([operand for operand in operands if _names_in(operand)])]
+
+        if self.depth == ORIGIN and isinstance(node, ast.Assign):
+            return self.outline(node.value)
+        if self.depth == ORIGIN and isinstance(node, ast.Call):
+            flag = flag_of(node)
+            parsing = [keyword for keyword in node.keywords if flag and keyword.arg in ("action", "nargs")]
+            return [kind, self.outline(node.func), flag, self.outline(parsing)]
+        if self.depth == ORIGIN and isinstance(node, (ast.Import, ast.ImportFrom)):
+            return [kind, getattr(node, "module", None)]
+
+        outline: list[object] = [kind]
+        skips_blocks = isinstance(node, ast.stmt) and self.depth != WHOLE
+        for field in node._fields:
+            if field not in _IGNORED_FIELDS and not (skips_blocks and field in BLOCKS):
+                outline.append(self.outline(getattr(node, field, None)))
+        return outline
 
 
-def _words(node: ast.AST) -> list[str]:
-    return [word for part in ast.walk(node) if not isinstance(part, ast.keyword) for word in identifiers(part)]
+def _names_in(node: ast.AST) -> set[str]:
+    """The name of a keyword argument itself does not count."""
+    names = set()
+    for part in ast.walk(node):
+        if not isinstance(part, ast.keyword):
+            names.update(identifiers(part))
+    return names
 
 
-def _hex(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
+def _hash(outline: object) -> str:
+    return hashlib.sha256(ascii(outline).encode()).hexdigest()

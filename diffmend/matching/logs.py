@@ -1,4 +1,8 @@
-"""Tells the statements that only log. No fix minds them."""
+"""Recognises the statements that only log.
+
+Most edits that people make to a training script are log lines. They change no result, so they must not make a fix a
+conflict, even where they print a value that the fix changes.
+"""
 
 from __future__ import annotations
 
@@ -6,8 +10,8 @@ import ast
 import re
 from typing import Iterator
 
-from diffmend.matching.values import effect_at, mentions, value_of
-from diffmend.syntax.nodes import blocks, statements
+from diffmend.matching.values import Value, dotted_name, effect_at, mentions, variables_of
+from diffmend.syntax.nodes import substatements
 from diffmend.syntax.scopes import Scope
 
 _LOGGING = re.compile(
@@ -18,11 +22,12 @@ _SHOWING = ("len", "str", "repr", "type")
 
 
 def is_log(node: ast.stmt) -> bool:
-    """A call that logs, or an `if` of such."""
+    """Whether the statement is a call that logs, or an `if` that holds only such calls."""
     if isinstance(node, ast.If):
-        return all(is_log(inner) for block in blocks(node) for inner in block)
-    is_call = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
-    return is_call and bool(_LOGGING.search("".join(value_of(node.value.func))))  # type: ignore[attr-defined]
+        return all(map(is_log, substatements(node)))
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+        return bool(_LOGGING.search(dotted_name(node.value.func)))
+    return False
 
 
 def computes_with(node: ast.stmt, word: str) -> bool:
@@ -32,36 +37,44 @@ def computes_with(node: ast.stmt, word: str) -> bool:
         if isinstance(part, ast.BinOp):
             operands = [part.left, part.right]
         elif isinstance(part, ast.Call):
-            function = "".join(value_of(part.func))
-            operands = [] if function in _SHOWING or _LOGGING.search(function) else part.args
+            function = dotted_name(part.func)
+            if function not in _SHOWING and not _LOGGING.search(function):
+                operands = part.args
         if any(word in (getattr(each, "id", None), getattr(each, "attr", None)) for each in operands):
             return True
     return False
 
 
 def only_logs(scope: Scope, node: ast.stmt, seen: set[str]) -> bool:
-    """Also a block of such statements, or one that sets what only they read. `seen` starts with the fix's own names."""
+    """Whether the statement logs, holds only such statements, or sets variables that only they read.
+
+    `seen` starts with the names of the fix's values, and gains the variables that have been followed.
+    """
     if is_log(node) or isinstance(node, ast.Import):
         return True
+    inner = list(substatements(node))
     if isinstance(node, (ast.If, ast.For, ast.With)):
-        return all(only_logs(scope, inner, seen) for block in blocks(node) for inner in block)
+        return all(only_logs(scope, each, seen) for each in inner)
     effect = effect_at(scope.source, node)
-    made = effect.sets | effect.changes
-    names = {value[0] for value in made}
-    if not made or any(statements(node)) or names & seen or any(part[0] == "." for value in made for part in value):
+    names = variables_of(effect.written)
+    sets_attribute = any(map(_has_attribute, effect.written))  # which other functions may read
+    if not names or inner or names & seen or sets_attribute:
         return False
     readers = [(other, each) for other, each in _readers(scope, names) if each is not node]
-    # If nobody reads it, it may be there for its side effect, which matters where it is given one of the fix's values.
-    is_idle = not any(seen) and not effect.changes and all(len(value) == 1 for value in made)
-    return (is_idle or bool(readers)) and all(only_logs(other, each, seen | names) for other, each in readers)
+    if readers:
+        return all(only_logs(other, each, seen | names) for other, each in readers)
+    # Nothing reads it, so it may be there for a side effect. That matters if it is given one of the fix's values.
+    return not any(seen) and not effect.changes and all(len(value) == 1 for value in effect.sets)
+
+
+def _has_attribute(value: Value) -> bool:
+    return any(part.startswith(".") for part in value)
 
 
 def _readers(scope: Scope, names: set[str]) -> Iterator[tuple[Scope, ast.stmt]]:
-    """Without those that only add to the names."""
-    for other in scope.walk():
-        for place in other.places:
-            if any(mentions(scope.source, place, (name,)) for name in names):
-                effect = effect_at(scope.source, place.node)
-                made = {value[0] for value in effect.sets | effect.changes}
-                if not (made and made <= names):
-                    yield other, place.node
+    """Yield the statements that mention these variables, except those that only add to them."""
+    for other, place in scope.walk_places():
+        if any(mentions(scope.source, place, (name,)) for name in names):
+            written = variables_of(effect_at(scope.source, place.node).written)
+            if not (written and written <= names):
+                yield other, place.node

@@ -1,9 +1,17 @@
-"""Finds a pattern in a file, by its syntax tree."""
+"""Finds a pattern in a file, by comparing their syntax trees.
+
+A wildcard can often be bound in several ways, and a later part of the pattern may rule some of them out. So each method
+takes the bindings made so far, `found`, and yields a new dictionary for every way in which its part matches. A method
+that yields nothing has failed, and its caller goes on with the next candidate. No dictionary is changed in place.
+
+Context statements need only be found: a block may hold more than the pattern shows. Statements that a hunk removes are
+`exact`, so that no line of the user's goes with them.
+"""
 
 from __future__ import annotations
 
 import ast
-from typing import Any, Dict, Iterator, NamedTuple, Sequence
+from typing import Any, Dict, Iterable, Iterator, NamedTuple, Sequence, Tuple
 
 from diffmend.matching.logs import is_log
 from diffmend.patchfile import Pattern
@@ -12,10 +20,13 @@ from diffmend.syntax.nodes import BLOCKS, FUNCTIONS, SIGIL, is_gap, own_nodes, p
 from diffmend.syntax.scopes import Place, Scope
 from diffmend.syntax.source import Source
 
-# A variable's name gives the expression or identifier that it stands for. A tracked node gives its counterpart.
+# A wildcard's name leads to the expression or identifier that it stands for. A tracked node of the pattern leads to
+# its counterpart in the file.
 Found = Dict[Any, Any]
-_IGNORED = {"ctx", "kind", "type_comment"}
+_Progress = Tuple[Tuple[int, int], Found]  # the line and column of the last statement that matched, and the bindings
+_IGNORED_FIELDS = {"ctx", "kind", "type_comment"}
 _GAP = ast.Name(SIGIL, ast.Load())
+_ANYTHING = SIGIL + "_"
 
 
 class Match(NamedTuple):
@@ -23,107 +34,135 @@ class Match(NamedTuple):
     found: Found
 
 
+def search(source: Source, pattern: Pattern, scope_name: str) -> list[Match]:
+    """Return every match in the scopes of that name, or in all scopes."""
+    matcher = Matcher(source, pattern)
+    matches = matcher.search(scope_name)
+    if matches or not matcher.met_log:
+        return matches
+    # Log lines are passed over only on a second try. Otherwise a place that was the only one could get a rival.
+    matcher.passes_logs = True
+    return matcher.search(scope_name)
+
+
 class Matcher:
     def __init__(self, source: Source, pattern: Pattern, left_out: Sequence[ast.AST] = ()) -> None:
         self.source = source
         self.pattern = pattern
-        self.left_out = left_out
-        self.passes_logs = self.met_log = False  # between statements that must be neighbours
+        self.left_out = left_out  # statements of the pattern that are not looked for
+        self.passes_logs = False  # whether a log line may stand between statements that must be neighbours
+        self.met_log = False  # whether one did
         self.seen: dict[ast.stmt, int] = {}  # the pattern's statements whose head matched, and at which line
 
     def search(self, scope_name: str) -> list[Match]:
-        candidates = scopes.named(self.source, scope_name) if scope_name else scopes.top_level(self.source).walk()
-        # Otherwise each patch would go through every statement of the file.
+        # A scope that lacks a word of the pattern is skipped. Otherwise each patch would read every statement.
         words = () if self.left_out else self.pattern.words
-        return [
-            match for scope in candidates if all(map(scope.text.__contains__, words)) for match in self.within(scope)
-        ]
+        matches = []
+        for scope in scopes.named_or_all(self.source, scope_name):
+            if all(map(scope.text.__contains__, words)):
+                matches += self.within(scope)
+        return matches
 
     def within(self, scope: Scope) -> list[Match]:
         return [Match(scope, found) for found in self._among(self.pattern.tree.body, scope.places, {})]
 
     def fits_head(self, pattern: ast.stmt, node: ast.stmt) -> bool:
-        """Wherever it stands, and whatever its blocks hold."""
+        """Whether the statement matches, wherever it stands and whatever its blocks hold."""
         next(self._statement(pattern, node, {}), None)
         return pattern in self.seen
 
     def _among(self, block: list[ast.stmt], places: list[Place], found: Found) -> list[Found]:
-        """Finds the block's runs of statements, which `...` separates, in their order and at any depth."""
+        """Find the runs of statements into which `...` divides the block, in their order and at any depth."""
         runs: list[list[ast.stmt]] = [[]]
         for statement in block:
             if is_gap(statement):
                 runs.append([])
             elif statement not in self.left_out:
                 runs[-1].append(statement)
-        states = [((0, -1), found)]
-        for run in filter(None, runs):
-            candidates = places
-            for word in sorted(self.pattern.own_words[run[0]], key=len, reverse=True):
-                candidates = [place for place in candidates if word in place.head]
-            # Context may match often. Of the ways that bind alike only the earliest counts, or they would multiply.
-            reached: dict[object, tuple[tuple[int, int], Found]] = {}
-            for after, state in states:
-                for place in candidates:
-                    if (place.node.lineno, place.node.col_offset) > after:
-                        for last, result in self._run(run, place.block, place.position, state):
-                            reached.setdefault(self._identity(result), ((last.lineno, last.col_offset), result))
-            states = list(reached.values())
-            if not states:
-                break
-        return [state for _, state in states]
+        ways: list[_Progress] = [((0, -1), found)]
+        for run in runs:
+            if run and ways:
+                ways = self._next_run(run, places, ways)
+        return [bindings for _, bindings in ways]
+
+    def _next_run(self, run: list[ast.stmt], places: list[Place], ways: list[_Progress]) -> list[_Progress]:
+        candidates = places
+        for word in sorted(self.pattern.own_words[run[0]], key=len, reverse=True):
+            candidates = [place for place in candidates if word in place.head]
+        # Context may match often. Of the ways that bind alike only the earliest is kept, or they would multiply.
+        reached: dict[object, _Progress] = {}
+        for position, found in ways:
+            for place in candidates:
+                if (place.node.lineno, place.node.col_offset) <= position:
+                    continue
+                for last, result in self._run(run, place.block, place.position, found):
+                    reached.setdefault(self._identity(result), ((last.lineno, last.col_offset), result))
+        return list(reached.values())
 
     def _identity(self, found: Found) -> object:
-        return frozenset(
-            (key, self.source.text_of(value) if isinstance(key, str) and isinstance(value, ast.AST) else value)
-            for key, value in found.items()
-        )
+        """Two ways are alike if their wildcards stand for the same text, and their tracked nodes are the same."""
+        pairs = []
+        for key, value in found.items():
+            is_expression = isinstance(key, str) and isinstance(value, ast.AST)
+            pairs.append((key, self.source.text_of(value) if is_expression else value))
+        return frozenset(pairs)
 
     def _run(
         self, run: list[ast.stmt], block: list[ast.stmt], at: int, found: Found
     ) -> Iterator[tuple[ast.stmt, Found]]:
+        """Match neighbouring statements from `block[at]` on. Yield the last statement with the bindings."""
         for result in self._statement(run[0], block[at], found):
             if len(run) == 1:
                 yield block[at], result
                 continue
-            adjacent = not self.pattern.loose.intersection(run[:2])
+            must_be_adjacent = self.pattern.loose.isdisjoint(run[:2])
             for position in range(at + 1, len(block)):
                 yield from self._run(run[1:], block, position, result)
-                if adjacent:
-                    self.met_log = self.met_log or is_log(block[position])
-                    if not (self.passes_logs and is_log(block[position])):
-                        break
+                if must_be_adjacent and not self._may_pass(block[position]):
+                    break
+
+    def _may_pass(self, node: ast.stmt) -> bool:
+        if not is_log(node):
+            return False
+        self.met_log = True
+        return self.passes_logs
 
     def _statement(self, pattern: ast.stmt, node: ast.stmt, found: Found) -> Iterator[Found]:
-        exact = pattern in self.pattern.exact
-        heads: Iterator[Found]
-        if isinstance(pattern, ast.Expr) and not exact:
-            kind = ast.expr if isinstance(pattern.value, (ast.Name, ast.NamedExpr)) else type(pattern.value)
-            parts = (part for part in own_nodes(node) if isinstance(part, kind))
-            heads = (result for part in parts for result in self._node(pattern.value, part, found))
-        elif isinstance(pattern, ast.Assign) and isinstance(node, ast.AnnAssign) and node.value:
-            heads = self._sequence([*pattern.targets, pattern.value], [node.target, node.value], found)
-        elif type(pattern) is not type(node):
-            return
-        elif isinstance(pattern, FUNCTIONS) and isinstance(node, FUNCTIONS):
-            heads = self._signature(pattern, node, found)
-        else:
-            # Context need not spell out a class's bases or decorators.
-            fields = [
-                name for name, value in ast.iter_fields(pattern) if name not in BLOCKS and (exact or value != [])
-            ]
-            heads = self._fields(pattern, node, fields, found)
-        for result in heads:
+        for result in self._head(pattern, node, found):
             self.seen.setdefault(pattern, node.lineno)
             if pattern in self.pattern.tracked:
                 result = {**result, pattern: node}
             yield from self._blocks(pattern, node, [field for field in BLOCKS if field in pattern._fields], result)
+
+    def _head(self, pattern: ast.stmt, node: ast.stmt, found: Found) -> Iterable[Found]:
+        is_exact = pattern in self.pattern.exact
+        if isinstance(pattern, ast.Expr) and not is_exact:
+            return self._anywhere_in(pattern.value, node, found)
+        if isinstance(pattern, ast.Assign) and isinstance(node, ast.AnnAssign) and node.value:
+            return self._sequence([*pattern.targets, pattern.value], [node.target, node.value], found)
+        if type(pattern) is not type(node):
+            return ()
+        if isinstance(pattern, FUNCTIONS) and isinstance(node, FUNCTIONS):
+            return self._signature(pattern, node, found)
+        fields = []
+        for name, value in ast.iter_fields(pattern):
+            # Context need not spell out a class's bases or decorators.
+            if name not in BLOCKS and (is_exact or value != []):
+                fields.append(name)
+        return self._fields(pattern, node, fields, found)
+
+    def _anywhere_in(self, expression: ast.expr, node: ast.stmt, found: Found) -> Iterator[Found]:
+        """An expression on a line of its own matches any statement that contains it."""
+        kind = ast.expr if isinstance(expression, (ast.Name, ast.NamedExpr)) else type(expression)
+        for part in own_nodes(node):
+            if isinstance(part, kind):
+                yield from self._node(expression, part, found)
 
     def _blocks(self, pattern: Any, node: Any, fields: list[str], found: Found) -> Iterator[Found]:
         if not fields:
             yield found
             return
         wanted, actual = getattr(pattern, fields[0]), getattr(node, fields[0])
-        results: Any
         if pattern in self.pattern.exact:
             results = self._sequence(wanted, actual, found)
         elif not wanted:
@@ -136,11 +175,14 @@ class Matcher:
             yield from self._blocks(pattern, node, fields[1:], result)
 
     def _signature(self, pattern: Any, node: Any, found: Found) -> Iterator[Found]:
-        actual = [arg for arg in parameters(node.args) if pattern.args.kwarg or arg is not node.args.kwarg]
+        actual = parameters(node.args)
+        if node.args.kwarg and not pattern.args.kwarg:
+            actual.remove(node.args.kwarg)
         for result in self._node(pattern.name, node.name, found):
             yield from self._sequence(parameters(pattern.args), actual, result)
 
     def _node(self, pattern: Any, node: Any, found: Found) -> Iterator[Found]:
+        """Match any value that a field of a node can have."""
         if isinstance(pattern, ast.stmt):
             yield from self._statement(pattern, node, found)
         elif isinstance(pattern, list):
@@ -151,85 +193,94 @@ class Matcher:
             if type(pattern) is type(node) and pattern == node:
                 yield found
         elif pattern in self.pattern.tracked:
-            yield from ({**result, pattern: node} for result in self._parts(pattern, node, found))
+            for result in self._expression(pattern, node, found):
+                yield {**result, pattern: node}
         else:
-            yield from self._parts(pattern, node, found)
+            yield from self._expression(pattern, node, found)
 
-    def _parts(self, pattern: Any, node: Any, found: Found) -> Iterator[Found]:
-        if _variable(pattern):
-            if node is not None and (pattern.id == SIGIL + "_" or not isinstance(node, (ast.Starred, ast.Slice))):
+    def _expression(self, pattern: Any, node: Any, found: Found) -> Iterator[Found]:
+        if _is_wildcard(pattern):
+            # `*args` and `1:2` cannot stand everywhere that new code may put a named wildcard.
+            is_movable = not isinstance(node, (ast.Starred, ast.Slice))
+            if node is not None and (is_movable or pattern.id == _ANYTHING):
                 yield from _bind(pattern.id, node, found)
-        elif isinstance(pattern, ast.NamedExpr) and _variable(pattern.target):
+        elif isinstance(pattern, ast.NamedExpr) and _is_wildcard(pattern.target):
             for result in self._node(pattern.value, node, found):
                 yield from _bind(pattern.target.id, node, result)
         elif type(pattern) is not type(node):
             # Python 3.8 wraps an index, but not a slice.
-            if type(pattern).__name__ == "Index" and getattr(pattern.value, "id", "") == SIGIL + "_":
+            if type(pattern).__name__ == "Index" and getattr(pattern.value, "id", "") == _ANYTHING:
                 yield found
         elif isinstance(pattern, ast.Call):
-            is_open = any(map(is_gap, pattern.args))
-            wanted, actual = ([(word.arg, word.value) for word in call.keywords] for call in (pattern, node))
             for result in self._fields(pattern, node, ["func", "args"], found):
-                yield from self._pairs(wanted, actual, is_open, result)
+                allows_more = any(map(is_gap, pattern.args))
+                yield from self._pairs(_keywords(pattern), _keywords(node), allows_more, result)
         elif isinstance(pattern, ast.Dict):
             entries = [(key, value) for key, value in zip(pattern.keys, pattern.values) if not is_gap(value)]
-            yield from self._pairs(entries, list(zip(node.keys, node.values)), len(entries) < len(pattern.keys), found)
+            allows_more = len(entries) < len(pattern.keys)
+            yield from self._pairs(entries, list(zip(node.keys, node.values)), allows_more, found)
+        elif isinstance(pattern, ast.arg):
+            yield from self._fields(pattern, node, ["arg"], found)  # without its annotation
         else:
-            fields = ["arg"] if isinstance(pattern, ast.arg) else pattern._fields
-            yield from self._fields(pattern, node, fields, found)
+            yield from self._fields(pattern, node, pattern._fields, found)
 
-    def _fields(self, pattern: Any, node: Any, names: Sequence[str], found: Found) -> Iterator[Found]:
-        results = [found]
+    def _fields(self, pattern: Any, node: Any, names: Sequence[str], found: Found) -> list[Found]:
+        ways = [found]
         for name in names:
-            if name not in _IGNORED:
-                wanted, actual = getattr(pattern, name, None), getattr(node, name, None)
-                results = [result for state in results for result in self._node(wanted, actual, state)]
-        return iter(results)
+            if name in _IGNORED_FIELDS:
+                continue
+            wanted, actual = getattr(pattern, name, None), getattr(node, name, None)
+            earlier, ways = ways, []
+            for bindings in earlier:
+                ways += self._node(wanted, actual, bindings)
+            if not ways:
+                break
+        return ways
 
-    def _sequence(self, wanted: list[Any], actual: list[Any], found: Found) -> Iterator[Found]:
-        spaced = [part for item in wanted for part in ((_GAP, item, _GAP) if item in self.pattern.loose else (item,))]
-        states = [(0, found)]
+    def _sequence(self, wanted: list[Any], actual: list[Any], found: Found) -> list[Found]:
+        """Match a list item by item. A gap takes any number of items."""
+        spaced = []
+        for item in wanted:
+            spaced += [_GAP, item, _GAP] if item in self.pattern.loose else [item]
+        ways = [(0, found)]  # how many items each way has used up, and its bindings
         for item in spaced:
-            if is_gap(item):
-                states = [(later, state) for at, state in states for later in range(at, len(actual) + 1)]
-            else:
-                states = [
-                    (at + 1, result)
-                    for at, state in states
-                    if at < len(actual)
-                    for result in self._node(item, actual[at], state)
-                ]
-        return (state for at, state in states if at == len(actual))
+            earlier, ways = ways, []
+            for used, bindings in earlier:
+                if is_gap(item):
+                    ways += [(later, bindings) for later in range(used, len(actual) + 1)]
+                elif used < len(actual):
+                    ways += [(used + 1, result) for result in self._node(item, actual[used], bindings)]
+        return [bindings for used, bindings in ways if used == len(actual)]
 
-    def _pairs(self, wanted: list[Any], actual: list[Any], is_open: bool, found: Found) -> Iterator[Found]:
-        """Matches keyword arguments or the entries of a dict, in any order."""
-        is_open = is_open or any(value in self.pattern.loose for _, value in wanted)
+    def _pairs(self, wanted: list[Any], actual: list[Any], allows_more: bool, found: Found) -> Iterator[Found]:
+        """Match keyword arguments or the entries of a dict, in any order."""
+        allows_more = allows_more or any(value in self.pattern.loose for _, value in wanted)
         if not wanted:
-            if is_open or not actual:
+            if allows_more or not actual:
                 yield found
             return
+        wanted_key, wanted_value = wanted[0]
         for index, (key, value) in enumerate(actual):
-            for keyed in self._node(wanted[0][0], key, found):
-                for result in self._node(wanted[0][1], value, keyed):
-                    yield from self._pairs(wanted[1:], actual[:index] + actual[index + 1 :], is_open, result)
+            for with_key in self._node(wanted_key, key, found):
+                for result in self._node(wanted_value, value, with_key):
+                    yield from self._pairs(wanted[1:], actual[:index] + actual[index + 1 :], allows_more, result)
 
 
-def _variable(node: Any) -> bool:
+def _keywords(call: ast.Call) -> list[tuple[str | None, ast.expr]]:
+    return [(keyword.arg, keyword.value) for keyword in call.keywords]
+
+
+def _is_wildcard(node: Any) -> bool:
     return isinstance(node, ast.Name) and node.id.startswith(SIGIL)
 
 
 def _bind(name: str, value: Any, found: Found) -> Iterator[Found]:
-    value = value.id if isinstance(value, ast.Name) else value
-    if name == SIGIL + "_":
+    """A plain name is bound as a string, so that one wildcard can stand for a parameter and for its uses."""
+    if isinstance(value, ast.Name):
+        value = value.id
+    if name == _ANYTHING:
         yield found
     elif name not in found:
         yield {**found, name: value}
     elif same(found[name], value):
         yield found
-
-
-def search(source: Source, pattern: Pattern, scope_name: str) -> list[Match]:
-    matcher = Matcher(source, pattern)
-    matches = matcher.search(scope_name)
-    matcher.passes_logs = True  # only now, or a place that fitted alone might no longer
-    return matcher.search(scope_name) if matcher.met_log and not matches else matches

@@ -1,150 +1,205 @@
-"""Checks that the names and flags of new code mean, where it stands, what the patch means by them."""
+"""Checks that the names and flags of new code mean, where it stands, what the patch means by them.
+
+A hunk's wildcards adapt to the user's names, but its other names are fixed. The user's file may lack one of them, use
+it for something else, or already have a flag that the fix adds. Each of these is a conflict.
+"""
 
 from __future__ import annotations
 
 import ast
 import builtins
 import re
-from typing import Any, Iterator
+from typing import Any, Iterable
 
-from diffmend.matching.hunks import Site
-from diffmend.matching.matcher import Found
-from diffmend.matching.steps import effects_of
-from diffmend.matching.values import effect_at, flag_of, value_of, word_of
-from diffmend.patchfile import Change, FilePatch, Shape
-from diffmend.syntax.nodes import SIGIL, own_nodes, statements
+from diffmend.matching.matcher import Found, Match
+from diffmend.matching.placed import effects_of, nodes_of
+from diffmend.matching.sites import Site, changes_at
+from diffmend.matching.values import Value, dotted_name, effect_at, flag_of, value_of, word_of
+from diffmend.patchfile import Change, CodeVariant, FilePatch
+from diffmend.syntax.nodes import SIGIL, own_nodes, plain_names, statements
 from diffmend.syntax.scopes import Scope, assigned, top_level
 from diffmend.syntax.source import Source
 
+_BUILT_IN = {*dir(builtins), "__file__"}
+
 
 def check_names(source: Source, sites: list[Site], part: FilePatch) -> None:
-    """Refuses new code that would read a name that the file lacks or hides, or take one that it uses."""
-    added = [(site, shape, change, node) for site, shape, change in _changes(sites) for node in change.added]
+    """Refuse new code that would read a name that the file lacks or hides, or take a name that the file uses."""
     needs = {need.name for need in part.needs}
-    provided = needs.union(assigned(node for *_, node in added), dir(builtins), ["__file__"])
-    provided.update(node.arg for *_, node in added if isinstance(node, ast.arg))
-    for site, shape, change, node in added:
-        assert site.match
-        scope, found = site.match.scope.innermost(site.line), site.match.found
-        parts = own_nodes(node) if change.kind == "header" else list(ast.walk(node))
-        spelt = [part for part in parts if isinstance(part, ast.Name)]
-        names = {name.id for name in spelt if not name.id.startswith(SIGIL)}
-        inner = {name.id for name in spelt if isinstance(name.ctx, ast.Store)}
-        inner.update(part.arg for part in parts if isinstance(part, ast.arg))
-        matched = shape.before.names.union(assigned(old for each in shape.changes for old in each.removed))
-        for name in sorted(names - inner - provided - matched):
-            if not scope.sees(name):
-                raise source.conflict(site.line, f"the fix reads `{name}`, which is not defined here")
-        for name in sorted(names & needs):
-            home = scope.binding(name)
-            line = home and home.parent and (home.line if name in home.parameters else _line_that_binds(home, name))
+    provided = needs | _BUILT_IN
+    for _, _, change in changes_at(sites):
+        provided.update(assigned(change.added), _parameters(change.added))
+    for site, match, change in changes_at(sites):
+        for node in change.added:
+            code = _NewCode(site, match, change, node)
+            code.refuse_undefined(provided)
+            code.refuse_hidden(needs)
+            code.refuse_taken()
+            for call in filter(flag_of, code.nodes):
+                _refuse_taken_flag(source, call, match.found, [match.found[old] for old in change.removed])
+
+
+class _NewCode:
+    """One statement, expression or item that a fix adds, at its place in the file."""
+
+    def __init__(self, site: Site, match: Match, change: Change, node: ast.AST) -> None:
+        assert isinstance(site.variant, CodeVariant)
+        self.line = site.line
+        self.scope = match.scope.innermost(site.line)
+        self.found = match.found
+        self.nodes = nodes_of(change, node)
+        self.names = {name for name in plain_names(self.nodes) if not name.startswith(SIGIL)}
+        # The names that the hunk's own context has are in the file, with the meaning that the patch expects.
+        self.matched = site.variant.before.names.union(assigned(site.variant.removed))
+        # What it binds anywhere, in a comprehension too, and what it binds in the function around it.
+        stored = [each for each in self.nodes if isinstance(getattr(each, "ctx", None), ast.Store)]
+        self.bound_anywhere = plain_names(stored) | _parameters(self.nodes)
+        self.bound_in_scope = _parameters([node]).union(assigned(self.nodes if change.kind == "header" else [node]))
+
+    def refuse_undefined(self, provided: set[str]) -> None:
+        for name in sorted(self.names - self.bound_anywhere - provided - self.matched):
+            if not self.scope.sees(name):
+                raise self.scope.source.conflict(self.line, f"the fix reads `{name}`, which is not defined here")
+
+    def refuse_hidden(self, needs: set[str]) -> None:
+        """A local of the user's would hide an import or a function that the fix puts at the top level."""
+        for name in sorted(self.names & needs):
+            home = self.scope.binding(name)
+            if not home or not home.parent:
+                continue
+            line = home.line if name in home.parameters else _line_that_binds(home, name)
             if line:
-                raise source.conflict(line, f"the fix needs the name `{name}`, which means something else here")
-        theirs = {word for name in spelt if name.id in found for word in _names_in(found[name.id])}
-        own = {node.arg} if isinstance(node, ast.arg) else set(assigned(parts if change.kind == "header" else [node]))
-        for name in sorted((own | inner) - matched - {"_"}):
-            if name in theirs or (name in own and scope.uses(name)):
-                line = _line_that_binds(scope, name) or site.line
-                raise source.conflict(line, f"the fix assigns `{name}`, which this code uses already; rename yours")
-        for call in filter(flag_of, parts):
-            _refuse_taken_flag(source, call, found, [found[old] for old in change.removed])
+                raise home.source.conflict(line, f"the fix needs the name `{name}`, which means something else here")
+
+    def refuse_taken(self) -> None:
+        users_names: set[str] = set()  # in the code that the wildcards carry into the new code
+        for wildcard in plain_names(self.nodes).intersection(self.found):
+            bound = self.found[wildcard]
+            users_names |= {bound} if isinstance(bound, str) else plain_names(ast.walk(bound))
+        for name in sorted((self.bound_in_scope | self.bound_anywhere) - self.matched - {"_"}):
+            if name in users_names or (name in self.bound_in_scope and self.scope.uses(name)):
+                line = _line_that_binds(self.scope, name) or self.line
+                message = f"the fix assigns `{name}`, which this code uses already; rename yours"
+                raise self.scope.source.conflict(line, message)
 
 
 def words_read(sites: list[Site], part: FilePatch) -> set[str]:
-    """Each `.attribute` and `[key]` that the new code reads and does not set, and the flags that its plugin functions read."""
-    read = {word for need in part.needs for word in re.findall(r"\bargs(\.\w+)", need.code)}
-    made: set[str] = set()
-    for site, _, change in _changes(sites):
-        assert site.match
-        effect = effects_of(change, site.match.found)[1]
-        read.update(word for value in effect.reads for word in value[1:])
-        made.update(value[-1] for value in effect.sets)
+    """Return each `.attribute` and `[key]` that the new code reads and does not set. Its plugin functions count too."""
+    read, made = set(), set()
+    for need in part.needs:
+        read.update(re.findall(r"\bargs(\.\w+)", need.code))
+    for _, match, change in changes_at(sites):
+        _, new = effects_of(change, match.found)
+        read |= _attributes_and_keys(new.reads)
+        for value in new.sets:
+            made.add(value[-1])
     return read - made
 
 
 def words_read_already(sites: list[Site]) -> set[str]:
-    """Those that the code which goes reads too, so that they are there."""
-    effects = (effects_of(change, site.match.found)[0] for site, _, change in _changes(sites) if site.match)
-    return {word for effect in effects for value in effect.reads for word in value[1:]}
+    """Return each `.attribute` and `[key]` that the old code reads. The file must have those."""
+    read: set[str] = set()
+    for _, match, change in changes_at(sites):
+        old, _ = effects_of(change, match.found)
+        read |= _attributes_and_keys(old.reads)
+    return read
 
 
 def names_removed(sites: list[Site]) -> set[str]:
-    """The names, attributes and keys that the old code sets and the new code does not."""
-    old: set[str] = set()
-    new: set[str] = set()
-    for site, _, change in _changes(sites):
-        assert site.match
-        for words, effect in zip((old, new), effects_of(change, site.match.found)):
-            words.update(map(word_of, effect.sets))
-        old.update(site.match.found[node].arg for node in change.removed if isinstance(node, ast.arg))
-    return old - new
+    """Return the names, attributes and keys that the old code sets and the new code does not."""
+    before: set[str] = set()
+    after: set[str] = set()
+    for _, match, change in changes_at(sites):
+        old, new = effects_of(change, match.found)
+        before.update(map(word_of, old.sets), _parameters(match.found[node] for node in change.removed))
+        after.update(map(word_of, new.sets))
+    return before - after
 
 
 def check_flags(source: Source, sites: list[Site], words: set[str]) -> None:
-    """Refuses to read a flag that the file's parser lacks, unless other modules get the namespace and may add to it."""
-    missing = {
-        word
-        for word in words
-        if word[0] == "." and not re.search(rf"[.-]{word[1:].replace('_', '[-_]')}\b", source.text)
-    }
-    for site, _, change in _changes(sites) if missing and "add_argument" in source.text else ():
-        assert site.match
-        for value in sorted(effects_of(change, site.match.found)[1].reads):
+    """Refuse to read a flag that the file's parser lacks. This is for patches that have no row in known.txt."""
+    if "add_argument" not in source.text:
+        return
+    missing = set()
+    for word in words:
+        spellings = word[1:].replace("_", "[-_]")
+        if word.startswith(".") and not re.search(rf"[.-]{spellings}\b", source.text):
+            missing.add(word)
+    for site, match, change in changes_at(sites):
+        _, new = effects_of(change, match.found)
+        for value in sorted(new.reads):
             if len(value) > 1 and value[1] in missing and _holds_just_flags(source, value[0]):
                 raise source.conflict(site.line, f"the fix reads --{value[1][1:]}, which is no flag of this script")
 
 
 def refuse_moved_assert(source: Source, part: FilePatch) -> None:
-    """That an assert is gone from its place says nothing while the file can still raise for the same name."""
-    shapes = [shape for variants in part.hunks for shape in variants if isinstance(shape, Shape)]
-    lines = [line.text for shape in shapes for line in shape.lines if line.sign == "-"]
-    words = {word for line in lines for word in re.findall(r"^\s*assert (\w+),", line)}
-    for node in statements(source.tree) if words else ():
-        inner = list(statements(node)) if isinstance(node, ast.If) else []
-        if isinstance(node, ast.Assert) or any(isinstance(each, (ast.Raise, ast.Assert)) for each in inner):
-            for word in sorted(words.intersection(map(word_of, effect_at(source, node).reads))):
-                raise source.conflict(
-                    node.lineno, f"this may still refuse a run for its `{word}`, in a way of its own"
-                )
+    """A fix may remove `assert NAME, ...`. That it is gone says nothing while the file can still raise for that name."""
+    asserted: set[str] = set()
+    for variant in part.variants:
+        for line in variant.lines:
+            if isinstance(variant, CodeVariant) and line.sign == "-":
+                asserted.update(re.findall(r"^\s*assert (\w+),", line.text))
+    if not asserted:
+        return
+    for node in filter(_may_refuse, statements(source.tree)):
+        read = map(word_of, effect_at(source, node).reads)
+        for word in sorted(asserted.intersection(read)):
+            raise source.conflict(node.lineno, f"this may still refuse a run for its `{word}`, in a way of its own")
+
+
+def _may_refuse(node: ast.stmt) -> bool:
+    if isinstance(node, ast.If):
+        return any(isinstance(inner, (ast.Raise, ast.Assert)) for inner in statements(node))
+    return isinstance(node, ast.Assert)
 
 
 def _holds_just_flags(source: Source, name: str) -> bool:
-    nodes = list(ast.walk(source.tree))
-    flags = set(map(flag_of, nodes))
-    read = {node.attr for node in nodes if isinstance(node, ast.Attribute) and value_of(node.value) == (name,)}
-    own = {getattr(scope.node, "name", "") for scope in top_level(source).walk()} | set(dir(builtins))
-    calls = (node for node in nodes if isinstance(node, ast.Call) and "".join(value_of(node.func)) not in own)
-    given = (each for call in calls for each in (*call.args, *(word.value for word in call.keywords)))
-    return bool(read) and read <= flags and (name,) not in map(value_of, given)
+    """Whether the file reads only its own flags from this variable, and gives it to no module that could add more."""
+    own_functions = {scope.own_name for scope in top_level(source).walk()} | set(dir(builtins))
+    flags, read = set(), set()
+    for node in ast.walk(source.tree):
+        flags.add(flag_of(node))
+        if isinstance(node, ast.Attribute) and value_of(node.value) == (name,):
+            read.add(node.attr)
+        if isinstance(node, ast.Call) and dotted_name(node.func) not in own_functions:
+            arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+            if (name,) in map(value_of, arguments):
+                return False
+    return bool(read) and read <= flags
 
 
-def _changes(sites: list[Site]) -> Iterator[tuple[Site, Shape, Change]]:
-    for site in sites:
-        if isinstance(site.shape, Shape):
-            yield from ((site, site.shape, change) for change in site.shape.changes)
+def _attributes_and_keys(values: Iterable[Value]) -> set[str]:
+    words: set[str] = set()
+    for value in values:
+        words.update(value[1:])
+    return words
 
 
-def _names_in(bound: str | ast.AST) -> set[str]:
-    return {bound} if isinstance(bound, str) else {node.id for node in ast.walk(bound) if isinstance(node, ast.Name)}
+def _parameters(nodes: Iterable[ast.AST]) -> set[str]:
+    return {node.arg for node in nodes if isinstance(node, ast.arg)}
 
 
 def _line_that_binds(scope: Scope, name: str) -> int:
-    """Or 0. A plain import does not count."""
-    nodes = (place.node for place in scope.places if name in place.head and not isinstance(place.node, ast.Import))
-    return next((node.lineno for node in nodes if (name,) in effect_at(scope.source, node).sets), 0)
+    """Return 0 if there is none. A plain import does not count."""
+    for place in scope.places:
+        is_candidate = name in place.head and not isinstance(place.node, ast.Import)
+        if is_candidate and (name,) in effect_at(scope.source, place.node).sets:
+            return place.node.lineno
+    return 0
 
 
 def _refuse_taken_flag(source: Source, call: Any, found: Found, removed: list[ast.AST]) -> None:
-    def options(node: Any) -> set[object]:
-        return {each.value for each in node.args if isinstance(each, ast.Constant)}
+    """`call` is an `add_argument` that the fix adds. argparse would refuse an option that its parser has already."""
+    options = _options_of(call)
+    other: Any
+    for _, place in top_level(source).walk_places():
+        if place.node in removed or not any(str(option) in place.head for option in options):
+            continue
+        for other in filter(flag_of, own_nodes(place.node)):
+            taken = options & _options_of(other)
+            if taken and value_of(other.func) == value_of(call.func, found):
+                raise source.conflict(other.lineno, f"the fix adds {taken.pop()}, which is taken; rename yours")
 
-    for scope in top_level(source).walk():
-        for place in scope.places:
-            if place.node not in removed and any(str(option) in place.head for option in options(call)):
-                other: Any
-                for other in filter(flag_of, own_nodes(place.node)):
-                    taken = options(other) & options(call)
-                    if taken and value_of(other.func) == value_of(call.func, found):
-                        raise source.conflict(
-                            other.lineno, f"the fix adds {taken.pop()}, which is taken; rename yours"
-                        )
+
+def _options_of(call: ast.Call) -> set[object]:
+    return {argument.value for argument in call.args if isinstance(argument, ast.Constant)}

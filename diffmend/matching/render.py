@@ -1,4 +1,4 @@
-"""Fills a hunk's new lines with what its pattern bound, in the file's indentation and line ends."""
+"""Renders a hunk's new lines for one file: with what the wildcards matched, and in the file's indentation and line ends."""
 
 from __future__ import annotations
 
@@ -13,20 +13,14 @@ from diffmend.syntax.source import NEWLINE, Source
 _ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.List, ast.Dict, ast.Set, ast.JoinedStr)
 _BRACKETED = (ast.ListComp, ast.SetComp, ast.DictComp)
 _WEAKEST = (ast.Tuple, ast.Yield, ast.YieldFrom, ast.NamedExpr, ast.GeneratorExp)
+# An expression needs no parentheses where it fills a whole argument, item or right-hand side.
 _OPENS_A_SLOT = re.compile(r"(^|[(\[,]|(?<![=!<>])=|\breturn)\s*\Z")
 _ENDS_A_SLOT = re.compile(r"\s*([)\],]|\Z)")
 
 
 def render(source: Source, template: str, found: Found, indent: str) -> str:
-    """The new code. Every line but the first is indented: the first goes where the edit starts."""
-    kept = lines_in_strings(template)
-    lines = []
-    for number, line in enumerate(template.split("\n")):
-        if line and number not in kept:
-            levels, odd = divmod(len(line) - len(line.lstrip(" ")), 4)
-            line = (indent if number else "") + source.indent_unit * levels + " " * odd + line.lstrip(" ")
-        lines.append(line)
-    code = "\n".join(lines)
+    """Return the new code. Every line but the first is indented, since the first goes where the edit starts."""
+    code = _reindented(template, source.indent_unit, indent)
 
     def fill(variable: re.Match[str]) -> str:
         value = found[variable[0]]
@@ -36,34 +30,53 @@ def render(source: Source, template: str, found: Found, indent: str) -> str:
         line = left.rpartition("\n")[2]
         margin = line[: len(line) - len(line.lstrip())] if "\n" in left else indent
         text = _shift(NEWLINE.sub("\n", source.text_of(value)), source.indent(value.lineno), margin)
-        return guard(value, text, left, right)
+        return parenthesized(value, text, left, right)
 
     return VARIABLE.sub(fill, code).replace("\n", source.eol)
 
 
-def guard(node: ast.AST, text: str, left: str, right: str) -> str:
-    """Puts an expression in parentheses if the code left and right of it would otherwise split it."""
+def _reindented(template: str, unit: str, indent: str) -> str:
+    """A patch indents by four spaces. The file may indent by another `unit`."""
+    in_strings = lines_in_strings(template)
+    lines = []
+    for number, line in enumerate(template.split("\n")):
+        if line and number not in in_strings:
+            code = line.lstrip(" ")
+            levels, rest = divmod(len(line) - len(code), 4)
+            line = unit * levels + " " * rest + code
+            if number > 0:
+                line = indent + line
+        lines.append(line)
+    return "\n".join(lines)
+
+
+def parenthesized(node: ast.AST, text: str, left: str, right: str) -> str:
+    """Put an expression in parentheses if the code left and right of it would otherwise split it."""
     outer = [token for token in tokens(text) if token.depth == 0]
     if [token.text for token in outer] == ["(", ")"]:
         return text
     if isinstance(node, _WEAKEST) or any(token.kind == "newline" for token in outer):
         return f"({text})"
     if isinstance(node, ast.Constant):
-        return f"({text})" if isinstance(node.value, int) and right.startswith(".") else text
-    if isinstance(node, _ATOMS + _BRACKETED) or (_OPENS_A_SLOT.search(_bare(left)) and _ENDS_A_SLOT.match(right)):
+        would_read_as_float = isinstance(node.value, int) and right.startswith(".")
+        return f"({text})" if would_read_as_float else text
+    if isinstance(node, _ATOMS + _BRACKETED) or _is_slot(left, right):
         return text
     return f"({text})"
 
 
-def _bare(code: str) -> str:
-    # A comment that ends in a comma opens nothing.
-    return "#" if "#" in code.rstrip().rpartition("\n")[2] else code[-200:]
+def _is_slot(left: str, right: str) -> bool:
+    last_line = left.rstrip().rpartition("\n")[2]
+    if "#" in last_line:  # a comment that ends in a comma opens nothing
+        return False
+    return bool(_OPENS_A_SLOT.search(left[-200:]) and _ENDS_A_SLOT.match(right))
 
 
-def _shift(code: str, old: str, new: str) -> str:
-    kept = lines_in_strings(code) | {0}
+def _shift(code: str, old_indent: str, new_indent: str) -> str:
+    """Move the later lines of an expression that goes to another depth."""
+    in_strings = lines_in_strings(code)
     lines = code.split("\n")
-    return "\n".join(
-        new + line[len(old) :] if line and n not in kept and line.startswith(old) else line
-        for n, line in enumerate(lines)
-    )
+    for number, line in enumerate(lines):
+        if number > 0 and number not in in_strings and line and line.startswith(old_indent):
+            lines[number] = new_indent + line[len(old_indent) :]
+    return "\n".join(lines)

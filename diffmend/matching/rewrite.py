@@ -1,33 +1,41 @@
-"""Turns one match of a hunk into edits of the file's text."""
+"""Turns one match of a hunk into edits of the file's text.
+
+There is one function for each kind of `Change`. Each touches as little text as it can, so that the user's comments
+stay, and so that two patches can edit neighbouring code.
+"""
 
 from __future__ import annotations
 
 import ast
+from os.path import commonprefix
 from typing import Any
 
 from diffmend.matching.brackets import edit_items
 from diffmend.matching.matcher import Found
-from diffmend.matching.render import guard, render
-from diffmend.patchfile import Change, Shape
+from diffmend.matching.render import parenthesized, render
+from diffmend.patchfile import Change, CodeVariant
 from diffmend.syntax.edits import BEFORE, Edit
 from diffmend.syntax.lexer import code_tokens
 from diffmend.syntax.nodes import is_docstring
 from diffmend.syntax.source import Source
 
 
-def edits_for(source: Source, shape: Shape, found: Found) -> list[Edit]:
-    return [edit for change in shape.changes for edit in _EDITORS[change.kind](source, change, found)]
+def edits_for(source: Source, variant: CodeVariant, found: Found) -> list[Edit]:
+    edits = []
+    for change in variant.changes:
+        edits += _EDITORS[change.kind](source, change, found)
+    return edits
 
 
 def insert_before(source: Source, node: ast.stmt, code: str, rank: int = BEFORE) -> Edit:
-    """Puts rendered code above a statement, and above the comments that belong to it."""
+    """Put rendered code above a statement, and above the comments that belong to it."""
     indent = source.indent(_own_lines(source, node)[0])
     at = source.starts[_comment_start(source, node) - 1]
     return Edit(at, at, _indented(indent, code) + source.eol, rank)
 
 
 def _comment_start(source: Source, node: ast.stmt) -> int:
-    """The first line of the comment right above a statement, or else the statement's own."""
+    """Return the first line of the comment right above a statement, or else the statement's own."""
     first, _ = _own_lines(source, node)
     indent = source.indent(first)
     # The top two lines may name the interpreter or the encoding, and a line with quotes may end a string.
@@ -44,8 +52,9 @@ def insert_after(source: Source, node: ast.stmt, code: str) -> Edit:
     first, last = _own_lines(source, node)
     indent, at = source.indent(first), source.starts[last]
     code = _indented(indent, code)
-    text = code + source.eol if source.text[at - 1] in "\r\n" else source.eol + code
-    return Edit(at, at, text, -1 - len(indent))
+    has_line_end = source.text[at - 1] in "\r\n"  # the file's last line may lack one
+    text = code + source.eol if has_line_end else source.eol + code
+    return Edit(at, at, text, rank=-1 - len(indent))
 
 
 def _indented(indent: str, code: str) -> str:
@@ -53,7 +62,7 @@ def _indented(indent: str, code: str) -> str:
 
 
 def _own_lines(source: Source, node: ast.stmt) -> tuple[int, int]:
-    """The first and last line of a statement that shares them with no other."""
+    """Return the first and last line of a statement. Raise Conflict if it shares them with another."""
     start, end = source.span(node)
     first, last = source.line_at(start), source.line_at(end - 1)
     left, right = source.text[source.starts[first - 1] : start], source.text[end : source.starts[last]]
@@ -65,30 +74,36 @@ def _own_lines(source: Source, node: ast.stmt) -> tuple[int, int]:
 
 
 def _statements(source: Source, change: Change, found: Found) -> list[Edit]:
-    nodes = [found[node] for node in change.removed]
-    if not nodes:
+    if not change.removed:
         return [_insert(source, change, found)]
-    edits = []
-    for index, node in enumerate(nodes):
-        first, last = _own_lines(source, node)
-        start, end = source.span(node)
-        if index == 0 and change.with_remark:
-            end = source.starts[last - 1] + len(source.line(last))
-        rest = source.text[end : source.starts[last]]
-        if index == 0 and change.with_comment:
-            first = _comment_start(source, node)
-        if index == 0 and change.added:
-            indent = source.indent(first)
-            edits.append(
-                Edit(source.starts[first - 1], end, _indented(indent, render(source, change.template, found, indent)))
-            )
-        elif "#" in rest:
-            edits.append(Edit(start, end + rest.index("#"), ""))
-        else:
-            while index and not source.line(first - 1).strip():
-                first -= 1
-            edits.append(Edit(source.starts[first - 1], source.starts[last], ""))
+    node, *others = [found[each] for each in change.removed]
+    first, last = _own_lines(source, node)
+    end = source.span(node)[1]
+    if change.with_comment_above:
+        first = _comment_start(source, node)
+    if change.with_comment_beside:
+        end = source.starts[last - 1] + len(source.line(last))
+    if change.added:
+        indent = source.indent(first)
+        code = _indented(indent, render(source, change.template, found, indent))
+        edits = [Edit(source.starts[first - 1], end, code)]
+    else:
+        edits = [_delete(source, node, first, end)]
+    for node in others:
+        first, _ = _own_lines(source, node)
+        while not source.line(first - 1).strip():  # the blank lines between removed statements go too
+            first -= 1
+        edits.append(_delete(source, node, first, source.span(node)[1]))
     return edits
+
+
+def _delete(source: Source, node: ast.stmt, first_line: int, end: int) -> Edit:
+    """Delete a statement's lines from `first_line` on. A comment after the offset `end` stays, on a line of its own."""
+    line_end = source.starts[_own_lines(source, node)[1]]
+    comment = source.text.find("#", end, line_end)
+    if comment >= 0:
+        return Edit(source.span(node)[0], comment, "")
+    return Edit(source.starts[first_line - 1], line_end, "")
 
 
 def _insert(source: Source, change: Change, found: Found) -> Edit:
@@ -106,29 +121,26 @@ def _expression(source: Source, change: Change, found: Found) -> list[Edit]:
     new = change.added[0]
     start, end = source.span(old)
     text = render(source, change.template, found, source.indent(old.lineno))
-    binds_alike = type(new) is type(old) and type(getattr(new, "op", None)) is type(getattr(old, "op", None))
+    has_same_precedence = type(new) is type(old) and type(getattr(new, "op", None)) is type(getattr(old, "op", None))
     if isinstance(old, ast.GeneratorExp):
         text = f"({text})"  # as a call's only argument, a generator's span takes in the call's parentheses
-    elif not binds_alike:
-        text = guard(
+    elif not has_same_precedence:
+        text = parenthesized(
             new, text, source.text[max(0, start - 200) : start], source.text[end : source.starts[old.end_lineno]]
         )
     # What old and new code begin and end with is not touched, so that another patch may edit it.
     head = tail = 0
     if "\n" not in source.text[start:end] + text:
-        head = _alike(source.text[start:end], text)
-        tail = _alike(source.text[start + head : end][::-1], text[head:][::-1])
+        head = len(commonprefix([source.text[start:end], text]))
+        tail = len(commonprefix([source.text[start + head : end][::-1], text[head:][::-1]]))
     return [Edit(start + head, end - tail, text[head : len(text) - tail])]
-
-
-def _alike(left: str, right: str) -> int:
-    return next((n for n, pair in enumerate(zip(left, right)) if pair[0] != pair[1]), min(len(left), len(right)))
 
 
 def _header(source: Source, change: Change, found: Found) -> list[Edit]:
     node = found[change.removed[0]]
     start, body = source.span(node)[0], source.span(node.body[0])[0]
-    end = start + [token.end for token in code_tokens(source.text[start:body]) if token.text == ":"][-1]
+    colons = [token for token in code_tokens(source.text[start:body]) if token.text == ":"]
+    end = start + colons[-1].end
     if source.text.startswith("elif", start):
         start += len("el")
     return [Edit(start, end, render(source, change.template, found, source.indent(node.lineno)))]

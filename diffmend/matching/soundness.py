@@ -1,97 +1,138 @@
-"""What must hold of a file once it is rewritten: changed calls fit their functions, and nothing in use has gone."""
+"""Checks a file after it has been rewritten, by a fix or by a revert.
+
+Two faults compile, and would only show in the middle of a run: a changed call that the file's own function does not
+accept, and a use of something whose definition has gone.
+"""
 
 from __future__ import annotations
 
 import ast
 from bisect import bisect_left
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, NamedTuple
 
 from diffmend.matching.misses import spelling
-from diffmend.matching.strangers import is_vouched_for
+from diffmend.matching.user_code import is_vouched_for
 from diffmend.matching.values import effect_at, mentions
 from diffmend.syntax.nodes import FUNCTIONS
 from diffmend.syntax.scopes import Scope, named, top_level
 from diffmend.syntax.source import Source
 
 
-def unfit_call(source: Source, lines: list[int]) -> tuple[ast.Call, str] | None:
-    """A call on these sorted lines that a function of this file would refuse, and why."""
+class Use(NamedTuple):
+    word: str  # a name, flag, attribute or key
+    is_plain_name: bool
+    line: int
+    statement: str  # for a message
+
+
+def call_that_fails(source: Source, lines: list[int]) -> tuple[ast.Call, str] | None:
+    """Return a call on these sorted lines that a function of this file would refuse, and the reason."""
     for call in _calls_at(source.tree, lines):
         name = call.func.id
         callees = named(source, name)
-        problem = _misfit(call, callees[0]) if len(callees) == 1 else ""
+        if len(callees) != 1:
+            continue
+        problem = _wrong_arguments(call, callees[0])
         if problem and top_level(source).innermost(call.lineno).binding(name) is callees[0].parent:
             return call, f"this file's `{name}` {problem}"
     return None
 
 
+def use_without_definition(old: Source, new: Source, is_harmless: Callable[[Use], bool]) -> Use | None:
+    """Return a use, in the new text, of something that only the old text defines."""
+    for find, is_plain_name in ((_lost_names, True), (_lost_attributes, False)):
+        for word, node in find(old, new):
+            use = Use(word, is_plain_name, node.lineno, spelling(new, node))
+            if not is_vouched_for(new, node) and not is_harmless(use):
+                return use
+    return None
+
+
 def _calls_at(node: ast.AST, lines: list[int]) -> Iterator[Any]:
+    """Yield the calls of plain names that touch these lines. Subtrees that touch none are not entered."""
     for child in ast.iter_child_nodes(node):
         first, last = getattr(child, "lineno", 0), getattr(child, "end_lineno", 0)
-        at = bisect_left(lines, first)
-        if not first or (at < len(lines) and lines[at] <= last):
+        next_line = bisect_left(lines, first)
+        if not first or (next_line < len(lines) and lines[next_line] <= last):
             if isinstance(child, ast.Call) and isinstance(child.func, ast.Name):
                 yield child
             yield from _calls_at(child, lines)
 
 
-def _misfit(call: ast.Call, callee: Scope) -> str:
-    is_class = isinstance(callee.node, ast.ClassDef)
-    node: Any = next((each for each in callee.body if getattr(each, "name", "") == "__init__"), None)
-    node = node if is_class else callee.node
-    if not isinstance(node, FUNCTIONS) or node.decorator_list or getattr(callee.node, "decorator_list", None):
+def _signature(callee: Scope) -> tuple[list[str], ast.arguments] | None:
+    """Return the parameters that a caller fills by position, and all of them. A decorator may change both."""
+    function: Any = callee.node
+    is_class = isinstance(function, ast.ClassDef)
+    if is_class and not function.decorator_list:
+        function = next((node for node in callee.body if getattr(node, "name", "") == "__init__"), None)
+    if not isinstance(function, FUNCTIONS) or function.decorator_list:
+        return None
+    positional = [parameter.arg for parameter in (*function.args.posonlyargs, *function.args.args)]
+    return positional[1:] if is_class else positional, function.args
+
+
+def _wrong_arguments(call: ast.Call, callee: Scope) -> str:
+    """Return why Python would refuse this call, or an empty string."""
+    signature = _signature(callee)
+    if not signature:
         return ""
-    takes = node.args
-    positional = [each.arg for each in (*takes.posonlyargs, *takes.args)][is_class:]
-    keywords = [word.arg for word in call.keywords]
-    allowed = {None, *positional, *(each.arg for each in takes.kwonlyargs)}
-    for keyword in keywords if not takes.kwarg else ():
-        if keyword not in allowed:
+    positional, takes = signature
+    keywords = [keyword.arg for keyword in call.keywords if keyword.arg]
+    keyword_only = [parameter.arg for parameter in takes.kwonlyargs]
+    for keyword in keywords:
+        if not takes.kwarg and keyword not in positional + keyword_only:
             return f"takes no `{keyword}`"
-    if any(isinstance(each, ast.Starred) for each in call.args):
+    if any(isinstance(argument, ast.Starred) for argument in call.args):
         return ""
     if len(call.args) > len(positional) and not takes.vararg:
         return f"takes at most {len(positional)} arguments by position"
     for name in positional[: len(call.args)]:
         if name in keywords:
             return f"would get `{name}` twice"
+    if len(keywords) < len(call.keywords):  # `**options` may bring anything
+        return ""
     required = positional[len(call.args) : len(positional) - len(takes.defaults)]
-    required += [each.arg for each, default in zip(takes.kwonlyargs, takes.kw_defaults) if default is None]
-    return next((f"also needs `{name}`" for name in required if name not in keywords and None not in keywords), "")
+    required += [name for name, default in zip(keyword_only, takes.kw_defaults) if default is None]
+    for name in required:
+        if name not in keywords:
+            return f"also needs `{name}`"
+    return ""
 
 
-def stranded(old: Source, new: Source, is_pardoned: Callable[[str, str, bool], bool]) -> tuple[str, int, str] | None:
-    """A name, flag, attribute or key that only the old text defines, with the line and text of a statement that reads it.
-
-    `is_pardoned` gets that word, the statement's first line, and whether the word is a plain name.
-    """
-    for word, node, is_name in _strays(old, new):
-        if not is_vouched_for(new, node) and not is_pardoned(word, new.line(node.lineno), is_name):
-            return word, node.lineno, spelling(new, node)
-    return None
-
-
-def _strays(old: Source, new: Source) -> Iterator[tuple[str, ast.stmt, bool]]:
-    had: dict[str, list[Scope]] = {}
+def _lost_names(old: Source, new: Source) -> Iterator[tuple[str, ast.stmt]]:
+    """Yield each variable that a scope no longer binds, with each statement that still mentions it."""
+    old_scopes: dict[str, list[Scope]] = {}  # several may have one name
     for scope in top_level(old).walk():
-        had.setdefault(scope.name, []).append(scope)
-    scopes = list(top_level(new).walk())
-    for scope in scopes:
-        twin = had[scope.name].pop(0) if had.get(scope.name) else scope
-        is_same = scope.parent and twin.text == scope.text
-        for name in () if is_same else sorted(twin.bound - scope.bound):
-            for inner in scope.walk():
-                if inner.binding(name) is scope.binding(name):
-                    yield from ((name, place.node, True) for place in inner.places if mentions(new, place, (name,)))
+        old_scopes.setdefault(scope.name, []).append(scope)
+    for scope in top_level(new).walk():
+        if not old_scopes.get(scope.name):
+            continue
+        before = old_scopes[scope.name].pop(0)
+        if scope.parent and before.text == scope.text:
+            continue
+        for name in sorted(before.bound - scope.bound):
+            for inner, place in scope.walk_places():
+                if mentions(new, place, (name,)) and inner.binding(name) is scope.binding(name):
+                    yield name, place.node
+
+
+def _lost_attributes(old: Source, new: Source) -> Iterator[tuple[str, ast.stmt]]:
+    """Yield each attribute, flag or key that nothing sets any more, with each statement that still reads it."""
     new_lines = set(new.text.splitlines())
-    changed = [place for scope in top_level(old).walk() for place in scope.places]
-    changed = [place for place in changed if not new_lines.issuperset(place.head.splitlines())]
-    for part in sorted(
-        {part for place in changed for value in effect_at(old, place.node).sets for part in value[1:][-1:]}
-    ):
+    parts: set[str] = set()  # those that the changed statements used to set
+    for _, place in top_level(old).walk_places():
+        if not new_lines.issuperset(place.head.splitlines()):
+            parts.update(value[-1] for value in effect_at(old, place.node).sets if len(value) > 1)
+    for part in sorted(parts):
         word = part.strip(".[]")
-        nodes = [place.node for scope in scopes for place in scope.places if word in place.head.replace("-", "_")]
-        if not any(value[-1] == part for node in nodes for value in effect_at(new, node).sets):
-            yield from (
-                (word, node, False) for node in nodes if any(part in value for value in effect_at(new, node).reads)
-            )
+        readers = []
+        for _, place in top_level(new).walk_places():
+            if word not in place.head.replace("-", "_"):
+                continue
+            effect = effect_at(new, place.node)
+            if any(value[-1] == part for value in effect.sets):
+                break  # it still has a definition
+            if any(part in value for value in effect.reads):
+                readers.append((word, place.node))
+        else:
+            yield from readers

@@ -1,11 +1,15 @@
-"""Which values a statement reads and sets. A value is a name with its attributes and keys: `("batch", "[text]", ".shape")`."""
+"""Works out which values a statement reads, sets and changes in place.
+
+A *value* is a variable with its attributes and string keys, as a tuple: `batch["text"].shape` is
+`("batch", "[text]", ".shape")`. An item with any other index stands for its whole container.
+"""
 
 from __future__ import annotations
 
 import ast
 from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Tuple
 
-from diffmend.syntax.nodes import BLOCKS, DEFINITIONS, identifiers
+from diffmend.syntax.nodes import BLOCKS, DEFINITIONS, identifiers, string_of
 from diffmend.syntax.scopes import Place, assigned
 from diffmend.syntax.source import Source
 
@@ -22,31 +26,17 @@ class Effect(NamedTuple):
     changes: set[Value]  # in place
     indexes: set[str]  # the names that it reads within a subscript
 
+    @property
+    def written(self) -> set[Value]:
+        return self.sets | self.changes
 
-def head(node: ast.AST) -> Iterator[ast.AST]:
-    """The children of a node, without the blocks of a statement."""
-    for field, value in ast.iter_fields(node):
-        if not (field in BLOCKS and isinstance(node, ast.stmt)):
-            yield from (each for each in (value if isinstance(value, list) else [value]) if isinstance(each, ast.AST))
-
-
-def key_of(node: Any) -> str:
-    node = node.value if type(node).__name__ == "Index" else node  # Python 3.8 wraps a subscript
-    return f"[{node.value}]" if isinstance(node, ast.Constant) and isinstance(node.value, str) else ITEM
-
-
-def flag_of(node: ast.AST) -> str:
-    """The attribute that a call of `add_argument` defines, or an empty string."""
-    if not (isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "add_argument"):
-        return ""
-    given = [*(word.value for word in node.keywords if word.arg == "dest"), *node.args]
-    names = [each.value for each in given if isinstance(each, ast.Constant) and isinstance(each.value, str)]
-    names.sort(key=lambda name: name.startswith("-") and not name.startswith("--"))
-    return names[0].lstrip("-").replace("-", "_") if names else ""
+    @property
+    def touched(self) -> set[Value]:
+        return self.reads | self.sets | self.changes
 
 
 def effect_of(nodes: Iterable[ast.AST], bindings: Mapping[Any, Any] | None = None) -> Effect:
-    """Of these expressions and statements, without their blocks. `bindings` fills a pattern's variables in."""
+    """Return the effect of these expressions and statements, without their blocks. `bindings` fills wildcards in."""
     reader = _Reader(bindings or {})
     for node in nodes:
         reader.visit(node, frozenset())
@@ -54,6 +44,7 @@ def effect_of(nodes: Iterable[ast.AST], bindings: Mapping[Any, Any] | None = Non
 
 
 def effect_at(source: Source, node: ast.stmt) -> Effect:
+    """Like `effect_of`, for one statement of a file. The result is kept."""
     if node not in source.memo:
         source.memo[node] = effect_of([node])
     effect: Effect = source.memo[node]
@@ -64,96 +55,160 @@ def mentions(source: Source, place: Place, value: Value) -> bool:
     """Whether the statement reads, sets or changes the value or a part of it."""
     if value[0] not in place.head:
         return False
-    return any(each[: len(value)] == value for kind in effect_at(source, place.node)[:3] for each in kind)
-
-
-def words_in(node: ast.stmt) -> set[str]:
-    """The names, attributes, keywords and strings of a statement, without its blocks. A string may be a key.
-
-    `assert` and `raise` count as words, so that a patch can tie the statements that fail on purpose.
-    """
-    words = {"assert"} if isinstance(node, ast.Assert) else {"raise"} if isinstance(node, ast.Raise) else set()
-    for child in head(node):
-        for part in ast.walk(child):
-            words.update(identifiers(part))
-            if isinstance(part, ast.Constant) and isinstance(part.value, str):
-                words.add(part.value)
-    return words
+    return any(each[: len(value)] == value for each in effect_at(source, place.node).touched)
 
 
 def value_of(node: ast.AST, bindings: Mapping[Any, Any] | None = None) -> Value:
-    """Empty for an expression that is no name, attribute or item."""
+    """Return an empty tuple for an expression that is no name, attribute or item."""
     if isinstance(node, ast.Name):
-        bound = (bindings or {}).get(node.id, node.id)
+        bound = bindings.get(node.id, node.id) if bindings else node.id
         return (bound,) if isinstance(bound, str) else value_of(bound)
+    if not isinstance(node, (ast.Attribute, ast.Subscript)):
+        return ()
+    owner = value_of(node.value, bindings)
+    if not owner:
+        return ()
     if isinstance(node, ast.Attribute):
-        owner = value_of(node.value, bindings)
-        return owner and (*owner, f".{node.attr}")
-    if isinstance(node, ast.Subscript):
-        owner = value_of(node.value, bindings)
-        return owner and (*owner, key_of(node.slice))
-    return ()
+        return (*owner, f".{node.attr}")
+    return (*owner, key_of(node.slice))
+
+
+def dotted_name(node: ast.AST) -> str:
+    return "".join(value_of(node))
+
+
+def variables_of(values: Iterable[Value]) -> set[str]:
+    return {value[0] for value in values}
 
 
 def word_of(value: Value) -> str:
-    """Its last name, attribute or key, which the text of a statement that spells it has."""
+    """Return the value's last name, attribute or key. Any statement that spells the value has this word."""
     return next(part for part in reversed(value) if part != ITEM).strip(".[]")
 
 
-def _whole(value: Value) -> Value:
-    """The container, for an item that no key names."""
-    return value[: value.index(ITEM)] if ITEM in value else value
+def key_of(node: Any) -> str:
+    if type(node).__name__ == "Index":  # Python 3.8 wraps a subscript
+        node = node.value
+    key = string_of(node)
+    return ITEM if key is None else f"[{key}]"
+
+
+def flag_of(node: ast.AST) -> str:
+    """Return the attribute that a call of `add_argument` defines, or an empty string for any other node."""
+    if not (isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "add_argument"):
+        return ""
+    dest = [keyword.value for keyword in node.keywords if keyword.arg == "dest"]
+    names = [name for name in map(string_of, [*dest, *node.args]) if name is not None]
+    # As in argparse, a short option counts only where there is no long one.
+    names.sort(key=lambda name: name.startswith("-") and not name.startswith("--"))
+    return names[0].lstrip("-").replace("-", "_") if names else ""
+
+
+def head(node: ast.AST) -> Iterator[ast.AST]:
+    """Yield the children of a node, without the blocks of a statement."""
+    for field, value in ast.iter_fields(node):
+        if field in BLOCKS and isinstance(node, ast.stmt):
+            continue
+        children = value if isinstance(value, list) else [value]
+        for child in children:
+            if isinstance(child, ast.AST):
+                yield child
+
+
+def words_in(node: ast.stmt) -> set[str]:
+    """Return the names, attributes, keywords and strings of a statement's head. A string may be a key.
+
+    `assert` and `raise` count as words, so that a patch can tie the statements that fail on purpose.
+    """
+    words = set()
+    if isinstance(node, ast.Assert):
+        words.add("assert")
+    elif isinstance(node, ast.Raise):
+        words.add("raise")
+    for child in head(node):
+        for part in ast.walk(child):
+            words.update(identifiers(part))
+            text = string_of(part)
+            if text is not None:
+                words.add(text)
+    return words
 
 
 class _Reader:
+    """Collects an effect. In each method, `local` holds the names of the comprehensions and lambdas around the node."""
+
     def __init__(self, bindings: Mapping[Any, Any]) -> None:
         self.bindings = bindings
         self.effect = Effect(set(), set(), set(), set())
 
-    def _note(self, kind: set[Value], node: ast.AST, own: frozenset[str]) -> bool:
-        value = value_of(node, self.bindings)
-        if value and value[0] not in own:
-            (self.effect.changes if ITEM in value and kind is self.effect.sets else kind).add(_whole(value))
-        return bool(value)
-
-    def visit(self, node: Any, own: frozenset[str]) -> None:
-        """`own` holds the names of the comprehensions and lambdas around the node."""
-        effect = self.effect
+    def visit(self, node: Any, local: frozenset[str]) -> None:
         children: Iterable[ast.AST] = head(node)
         if isinstance(node, (ast.Name, ast.Attribute, ast.Subscript)):
-            is_value = self._note(effect.reads if isinstance(node.ctx, ast.Load) else effect.sets, node, own)
-            while isinstance(node, (ast.Attribute, ast.Subscript)):
-                if isinstance(node, ast.Subscript):
-                    inner = effect_of([node.slice], self.bindings).reads
-                    effect.reads.update(value for value in inner if value[0] not in own)
-                    effect.indexes.update(value[0] for value in inner if len(value) == 1 and value[0] not in own)
-                node = node.value
-            children = [] if is_value or isinstance(node, ast.Name) else [node]
+            children = self._value(node, local)
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-            method = node.func.attr
-            if method in _MUTATORS or (method.endswith("_") and not method.endswith(("__", "grad_", "norm_"))):
-                self._note(effect.changes, node.func.value, own)
-            elif method == "shuffle" and node.args:
-                self._note(effect.changes, node.args[0], own)
-            elif flag_of(node):
-                effect.sets.add((FLAGS, f".{flag_of(node)}"))
-            elif method == "get" and node.args and key_of(node.args[0]) != ITEM:
-                item = ast.Subscript(node.func.value, node.args[0], ast.Load())
-                return self.visit(ast.Tuple([item, *node.args[1:]], ast.Load()), own)
-            children = [node.func.value, *node.args, *node.keywords]
+            children = self._method_call(node, node.func, local)
         elif isinstance(node, ast.NamedExpr) and node.target.id in self.bindings:
             children = [node.target]  # the file's own code, which moves as it is
         elif isinstance(node, _COMPREHENSIONS):
             targets = assigned(each.target for each in node.generators)
-            own = own.union(self.bindings.get(name, name) for name in targets)
+            local = local.union(self.bindings.get(name, name) for name in targets)
         elif isinstance(node, ast.Lambda):
-            own = own.union(each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg))
+            local = local.union(each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg))
         elif isinstance(node, ast.AugAssign):
-            self._note(effect.reads, node.target, own)
+            self._note(self.effect.reads, node.target, local)
         elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Dict):
             owner = value_of(node.targets[0], self.bindings)
-            effect.sets.update((*owner, key_of(key)) for key in node.value.keys if owner and key_of(key) != ITEM)
+            for key in map(key_of, node.value.keys):
+                if owner and key != ITEM:
+                    self.effect.sets.add((*owner, key))
         elif isinstance(node, (*DEFINITIONS, ast.alias)):
-            effect.sets.update((name,) for name in assigned([node]))
+            self.effect.sets.update((name,) for name in assigned([node]))
         for child in children:
-            self.visit(child, own)
+            self.visit(child, local)
+
+    def _value(self, node: Any, local: frozenset[str]) -> list[ast.AST]:
+        """Note a name, attribute or item, and return the nodes under it that are still to be read."""
+        kind = self.effect.reads if isinstance(node.ctx, ast.Load) else self.effect.sets
+        is_value = self._note(kind, node, local)
+        while isinstance(node, (ast.Attribute, ast.Subscript)):
+            if isinstance(node, ast.Subscript):
+                self._index(node.slice, local)
+            node = node.value
+        if is_value or isinstance(node, ast.Name):
+            return []
+        return [node]  # such as the call in `load().weight`
+
+    def _index(self, index: ast.AST, local: frozenset[str]) -> None:
+        for value in effect_of([index], self.bindings).reads:
+            if value[0] not in local:
+                self.effect.reads.add(value)
+                if len(value) == 1:
+                    self.effect.indexes.add(value[0])
+
+    def _method_call(self, call: ast.Call, method: ast.Attribute, local: frozenset[str]) -> list[ast.AST]:
+        """Note what the call changes, and return the nodes under it that are still to be read."""
+        name, owner = method.attr, method.value
+        # torch ends the names of its in-place methods with "_". Those for gradients leave the value itself alone.
+        is_in_place = name.endswith("_") and not name.endswith(("__", "grad_", "norm_"))
+        if name in _MUTATORS or is_in_place:
+            self._note(self.effect.changes, owner, local)
+        elif name == "shuffle" and call.args:
+            self._note(self.effect.changes, call.args[0], local)
+        elif flag_of(call):
+            self.effect.sets.add((FLAGS, f".{flag_of(call)}"))
+        elif name == "get" and call.args and key_of(call.args[0]) != ITEM:
+            return [ast.Subscript(owner, call.args[0], ast.Load()), *call.args[1:]]
+        return [owner, *call.args, *call.keywords]
+
+    def _note(self, kind: set[Value], node: ast.AST, local: frozenset[str]) -> bool:
+        """Add the node to one of the effect's sets, and return whether it is a value at all."""
+        value = value_of(node, self.bindings)
+        if not value:
+            return False
+        if ITEM in value:
+            value = value[: value.index(ITEM)]
+            if kind is self.effect.sets:  # to set an item is to change its container
+                kind = self.effect.changes
+        if value[0] not in local:
+            kind.add(value)
+        return True

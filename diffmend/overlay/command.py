@@ -1,4 +1,8 @@
-"""Works out which files a command needs patched."""
+"""Works out which files a command needs patched.
+
+The script may be upstream's own in a checkout, a renamed copy inside one, or a copy that lies anywhere else. A copy gets a
+plan of its own, and the checkout from which it imports the target's modules gets another.
+"""
 
 from __future__ import annotations
 
@@ -16,26 +20,28 @@ from diffmend.upstream import is_vacant
 from diffmend.workspace import Origin, Tree, created_tree, recovered, with_its_record
 
 
-class Run(NamedTuple):
+class RunPlan(NamedTuple):
     words: list[str]
     plans: list[Plan]  # the checkout's first, if there is one
     barred: list[Path]  # sibling scripts, which are neither planned nor able to stop it
 
 
-def plan_run(words: Sequence[str], target: Target, where: Tree | Origin, selection: Selection) -> Run:
+def plan_run(words: Sequence[str], target: Target, where: Tree | Origin, selection: Selection) -> RunPlan:
     """`where` is one script that the user has named, or a checkout."""
-    words, script = list(words), script_of(words)
-    file, own = Path(script.path), None
+    words = list(words)
+    script = script_of(words)
+    file = Path(script.path)
+    own = None  # the plan of a script that lies outside the checkout
     if isinstance(where, Origin):
         if not file.is_file():
             _refuse_a_needless_checkout(script, target, where)
         elif where.folder(target).resolve() not in file.resolve().parents:
             own, is_alone = _outside(file, target, selection)
-            around = None if any(where) else _checkout_of(file, own, target)
+            around = _checkout_of(file, own, target) if where.is_default else None
             if around:
                 where = Origin(around)
-            elif not any(where) and is_alone and is_vacant(where.folder(target)):
-                return Run(words, [own] if own else [], [])
+            elif where.is_default and is_alone and is_vacant(where.folder(target)):
+                return RunPlan(words, [own] if own else [], [])
         where = created_tree(target, where)
     tree = recovered(where)
     if not file.is_file():
@@ -43,16 +49,16 @@ def plan_run(words: Sequence[str], target: Target, where: Tree | Origin, selecti
         if script.at is None or not file.is_file():
             raise UserError(f"there is no script {script.path}, here or in {tree.shown}")
         words[script.at] = str(file)
-    if tree.only:
-        if file.resolve() != tree.locate(tree.only[0]):
-            log.info(f"note: {script.path} runs as it is; only {tree.shown / tree.only[0]} gets fixes")
-        return Run(words, [Plan(target, tree, selection)], [])
+    if tree.single:
+        if file.resolve() != tree.locate(tree.single.name):
+            log.info(f"note: {script.path} runs as it is; only {tree.shown / tree.single.name} gets fixes")
+        return RunPlan(words, [Plan(target, tree, selection)], [])
     return _in_checkout(words, file.resolve(), own, target, tree, selection)
 
 
 def _in_checkout(
     words: list[str], file: Path, own: Plan | None, target: Target, tree: Tree, selection: Selection
-) -> Run:
+) -> RunPlan:
     """`own` is the plan of a script that is a copy of one of the target's."""
     name = file.relative_to(tree.root).as_posix() if tree.root in file.parents else None
     if name in target.paths:
@@ -64,15 +70,15 @@ def _in_checkout(
         raise UserError(
             f"{file.name} would import the modules beside it, and not those of {tree.shown}; name {file.parent} with --checkout"
         )
-    origin = own.files.tree.only[1] if own and own.files.tree.only else name
+    origin = own.tree.single.upstream_path if own and own.tree.single else name
     target, left_out = _narrowed(target, origin)
     plan = Plan(target, tree, selection)
-    return Run(words, [plan, own] if own else [plan], [tree.root / path for path in left_out])
+    return RunPlan(words, [plan, own] if own else [plan], [tree.root / path for path in left_out])
 
 
 def _refuse_a_needless_checkout(script: Script, target: Target, origin: Origin) -> None:
     """A script that is not here may lie in a checkout that is yet to be made. A typo must not cost a download."""
-    is_upstreams = script.at is not None and (any(origin) or Path(script.path).as_posix() in target.paths)
+    is_upstreams = script.at is not None and (not origin.is_default or Path(script.path).as_posix() in target.paths)
     if is_vacant(origin.folder(target)) and not is_upstreams:
         raise UserError(
             f"there is no script {script.path} here, and no checkout at {origin.folder(target)}; check its path, or name your checkout with --checkout"
@@ -80,7 +86,7 @@ def _refuse_a_needless_checkout(script: Script, target: Target, origin: Origin) 
 
 
 def _outside(script: Path, target: Target, selection: Selection) -> tuple[Plan | None, bool]:
-    """The plan for a script outside the checkout, and whether it does without the checkout's other files."""
+    """Return the plan for a script outside the checkout, and whether it does without the checkout's other files."""
     is_alone = not _imported_paths(script, target)
     try:
         tree = recovered(with_its_record(identify(script, None, target)))
@@ -92,8 +98,8 @@ def _outside(script: Path, target: Target, selection: Selection) -> tuple[Plan |
 
 
 def _checkout_of(script: Path, own: Plan | None, target: Target) -> Path | None:
-    """The folder in which the script has its upstream path, or else the one from which it imports the target's modules."""
-    around = own and own.files.tree.checkout_around()
+    """Return the folder in which the script has its upstream path, or else the one from which it imports the target's modules."""
+    around = own and own.tree.checkout_around()
     if around:
         return around
     search_path = [Path(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
@@ -108,14 +114,17 @@ def _has_imported_module(folder: Path, script: Path, target: Target) -> bool:
 
 
 def _imported_paths(script: Path, target: Target) -> list[str]:
-    """The target's files in the packages that the script imports."""
+    """Return the target's files in the packages that the script imports."""
     imported = set(re.findall(r"(?m)^\s*(?:from|import)\s+(\w+)", script.read_text("utf-8-sig", "replace")))
     return [path for path in target.paths if Path(path).with_suffix("").parts[0] in imported]
 
 
 def _narrowed(target: Target, script: str | None) -> tuple[Target, set[str]]:
-    """To one of many sibling scripts, and without the others, which it returns."""
-    siblings = {path for patch in target.patches.values() if patch.per_script for path in patch.files}
+    """Cut the target down to one of its sibling scripts. Return it, and the paths of the other siblings."""
+    siblings: set[str] = set()
+    for patch in target.patches.values():
+        if patch.per_script:
+            siblings.update(patch.files)
     if script is None or script not in siblings:
         return target, set()
     left_out, patches = siblings - {script}, dict(target.patches)

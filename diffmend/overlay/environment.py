@@ -1,4 +1,8 @@
-"""Hands patched texts to a command, through its environment. `site/sitecustomize.py` is the other end."""
+"""Starts a command, and hands it the patched texts through its environment.
+
+Every Python process below the command inherits that environment, whichever launcher starts it. `site/sitecustomize.py`
+is the other end: Python runs it at start-up, and it serves the patched text in place of each file.
+"""
 
 from __future__ import annotations
 
@@ -25,13 +29,12 @@ _SITE, _VARIABLE = Path(__file__).with_name("site"), "DIFFMEND_OVERLAY"
 def launch(words: Sequence[str], python: str | None, plans: Sequence[Plan], barred: Iterable[Path]) -> int:
     """The first plan's tree gets no bytecode, and the `barred` files refuse to run."""
     texts = dict.fromkeys(barred, b"")
-    for tree, write in ((plan.files.tree, write) for plan in plans for write in plan.writes):
-        if write.old is None or write.new is None or not (tree.only or write.name.endswith(".py")):
-            raise UserError(
-                f"{write.name} is new or not Python, so it cannot be patched in memory; use apply on a copy"
-            )
-        texts[tree.locate(write.name)] = write.new
-    environment = _environment(plans[0].target, plans[0].files.tree, texts) if plans else dict(os.environ)
+    for plan in plans:
+        for name, old, new in plan.writes:
+            if old is None or new is None or not (plan.tree.single or name.endswith(".py")):
+                raise UserError(f"{name} is new or not Python, so it cannot be patched in memory; use apply on a copy")
+            texts[plan.tree.locate(name)] = new
+    environment = _environment(plans[0].target, plans[0].tree, texts) if plans else dict(os.environ)
     if python:
         python = _found(python)
         # As in an activated environment, for a shell script and for the processes that a launcher starts.
@@ -63,17 +66,23 @@ def _command(words: Sequence[str], python: str | None) -> list[str]:
 
 
 def _environment(target: Target, tree: Tree, texts: dict[Path, bytes]) -> dict[str, str]:
-    parts = [os.fsencode(tree.root), *(part for path, text in texts.items() for part in (os.fsencode(path), text))]
+    environment = dict(os.environ)
+    parts = [os.fsencode(tree.root)]
+    for path, text in texts.items():
+        parts += [os.fsencode(path), text]
     packed = binascii.b2a_base64(zlib.compress(b"\0".join(parts), 1), newline=False).decode()
-    chunks = [packed[start : start + _CHUNK] for start in range(0, len(packed), _CHUNK)]
-    folders = [] if tree.only else [str(tree.root / name) for name in target.import_folders]
-    path = [str(_SITE), *folders, *filter(None, [os.environ.get("PYTHONPATH")])]
-    return {
-        **os.environ,
-        "PYTHONPATH": os.pathsep.join(path),
-        _VARIABLE: str(len(chunks)),
-        **{f"{_VARIABLE}_{index}": chunk for index, chunk in enumerate(chunks)},
-    }
+    starts = range(0, len(packed), _CHUNK)
+    environment[_VARIABLE] = str(len(starts))
+    for number, start in enumerate(starts):
+        environment[f"{_VARIABLE}_{number}"] = packed[start : start + _CHUNK]
+
+    folders = [str(_SITE)]
+    if not tree.single:
+        folders += [str(tree.root / name) for name in target.import_folders]
+    if os.environ.get("PYTHONPATH"):
+        folders.append(os.environ["PYTHONPATH"])
+    environment["PYTHONPATH"] = os.pathsep.join(folders)
+    return environment
 
 
 def _become(command: list[str], environment: dict[str, str]) -> int:

@@ -9,10 +9,11 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Iterator, NamedTuple, Sequence
 
 from diffmend.errors import UserError
+from diffmend.system.launcher import program_name
 
 _PYTHON = r"python[\d.]*|py"
 _LAUNCHERS = rf"{_PYTHON}|torchrun|accelerate|accelerate-launch|deepspeed"
@@ -38,15 +39,11 @@ def script_of(words: Sequence[str]) -> Script:
 
 
 def is_python(word: str) -> bool:
-    return bool(re.fullmatch(_PYTHON, _program(word)))
+    return bool(re.fullmatch(_PYTHON, program_name(word)))
 
 
 def is_launcher(word: str) -> bool:
-    return bool(re.fullmatch(_LAUNCHERS, _program(word)))
-
-
-def _program(word: str) -> str:
-    return re.sub(r"\.exe$", "", PurePath(word).name)
+    return bool(re.fullmatch(_LAUNCHERS, program_name(word)))
 
 
 def _named_in(words: Sequence[str]) -> Script:
@@ -59,14 +56,14 @@ def _named_in(words: Sequence[str]) -> Script:
         if {"-m", "--module"}.intersection(before) and os.path.isfile(module):
             _refuse_to_lose_the_fixes(before)
             return Script(module, None)
-    program = _program(re.split(r"[=\s]", words[0])[0])
+    program = program_name(re.split(r"[=\s]", words[0])[0])
     raise UserError(f"cannot see which Python script this `{program}` command starts; {_ADVICE}")
 
 
 def _refuse_to_lose_the_fixes(launcher: Sequence[str]) -> None:
     """`launcher` holds the words before the script."""
     for at, word in enumerate(launcher):
-        program, following = _program(word), launcher[at + 1 :]
+        program, following = program_name(word), launcher[at + 1 :]
         if _overwrites_path(word):
             raise UserError("that PYTHONPATH would drop the fixes; set it before diffmend, which adds to it")
         if is_python(word) and any(re.fullmatch(r"-[a-zA-Z]*[IES][a-zA-Z]*", flag) for flag in _flags(following)):
@@ -78,7 +75,7 @@ def _refuse_to_lose_the_fixes(launcher: Sequence[str]) -> None:
 
 
 def _flags(words: Sequence[str]) -> list[str]:
-    """Those that a program gets before its first other word. Python's -X and -W take a value."""
+    """Return the flags that a program gets before its first other word. Python's -X and -W take a value."""
     flags: list[str] = []
     for before, word in zip(["", *words], words):
         if word.startswith("-"):
@@ -93,7 +90,7 @@ def _overwrites_path(word: str) -> bool:
 
 
 def _shell_script(words: Sequence[str]) -> Path | None:
-    if _program(words[0]) in _SHELLS and words[1:] and os.path.isfile(words[1]):
+    if program_name(words[0]) in _SHELLS and len(words) > 1 and os.path.isfile(words[1]):
         return Path(words[1])
     return Path(words[0]) if _is_shell_script(words[0]) else None
 
@@ -124,8 +121,9 @@ def _started_by(shell_script: Path) -> str:
 
 
 def _commands_in(shell_script: Path) -> Iterator[list[str]]:
+    """Yield the words of each simple command."""
     text = shell_script.read_text("utf-8", "replace")
-    # shlex would take the `#` of `$#` or `a#b` for a comment, and the end of the line with it.
+    # Comments are cut here, with quoted text kept. shlex would take the `#` of `$#` or `a#b` for the start of one.
     text = re.sub(r"""(?s)('[^']*'|"(?:\\.|[^"\\])*"|\\.)|(?<!\S)#[^\n]*""", lambda found: found[1] or "", text)
     lexer = shlex.shlex(text.replace("\\\n", "") + "\n", posix=True, punctuation_chars="();<>|&\n")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""

@@ -1,11 +1,16 @@
-"""Pins, targets and patches, parsed and checked."""
+"""Reads and checks the files that describe fixes: pins, targets and patches.
+
+`Catalog` is the way in. It gives a `Target`, which holds its `Patch` objects. docs/maintainers/patches.md describes
+the formats.
+"""
 
 from diffmend.patchfile.catalog import Catalog
-from diffmend.patchfile.condition import CODE, Answer
+from diffmend.patchfile.condition import Answer, Run
+from diffmend.patchfile.hunks import FilePatch
 from diffmend.patchfile.known import SOUND_RESULTS, STOCK_FILES, STOCK_FUNCTIONS, Known
-from diffmend.patchfile.patch import SEVERITIES, Anchor, FilePatch, Patch, Scoped
+from diffmend.patchfile.patch import SEVERITIES, Patch, Scoped
 from diffmend.patchfile.pattern import VARIABLE, Pattern
 from diffmend.patchfile.pins import Pin
-from diffmend.patchfile.plugin_source import Need
-from diffmend.patchfile.shape import Change, Shape
+from diffmend.patchfile.plugin_source import Need, definitions_from, needs_of
 from diffmend.patchfile.target import Target
+from diffmend.patchfile.variant import Change, CodeVariant, TextVariant, Variant

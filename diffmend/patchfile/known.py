@@ -1,4 +1,16 @@
-"""What a target knows of upstream's code, as digests. tools/known.py writes the file, and docs/architecture.md explains it."""
+"""Reads `known.txt`, by which diffmend tells upstream's code from the user's edits without holding any of that code.
+
+`tools/known.py` writes the file. It goes through every version of each patched file in upstream's history, and stores
+short digests. A row is an upstream path, a key, and digests:
+
+    PATH PATCH      of the statements that the patch depends on, in every version that it fits
+    PATH :files     of whole versions of the file
+    PATH :functions of the functions that some patch touches
+    PATH :results   of the patched versions that passed every check
+
+The first kind makes a fix safe: a statement that the fix depends on and that has no digest here is the user's, so the
+fix is a conflict. The others save time, and let `apply` say which touched functions the user has edited.
+"""
 
 from __future__ import annotations
 
@@ -12,13 +24,13 @@ from diffmend.patchfile.textfile import Line, check_format, read_lines
 
 KNOWN = "known.txt"
 FORMAT = "2"
-STOCK_FILES, STOCK_FUNCTIONS, SOUND_RESULTS = ":files", ":functions", ":results"  # in the place of a patch's name
+STOCK_FILES, STOCK_FUNCTIONS, SOUND_RESULTS = ":files", ":functions", ":results"
 
 
 def text_digest(kind: str, text: str, version: str = FORMAT) -> str:
-    """Blank lines and line ends count for a result alone. Format 1 also left out the indentation."""
+    """A result must be the same to the byte. For the other kinds, blank lines and line ends do not count."""
     if kind != SOUND_RESULTS and version == "1":
-        text = " ".join(text.split())
+        text = " ".join(text.split())  # format 1 ignored the indentation too
     elif kind != SOUND_RESULTS:
         text = "\n".join(line.rstrip() for line in text.splitlines() if line.strip())
     return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:8]
@@ -30,25 +42,30 @@ class Known:
         self._versions = versions  # of the format of each folder's file
 
     def has(self, kind: str, upstream_path: str, text: str) -> bool:
-        """Whether some commit of upstream has this very file or function, or is patched into this text, which passed the checks."""
+        """Whether the row of this kind, such as STOCK_FILES, has the digest of this text."""
         for folder, version in self._versions.items():
             row = self._rows.get((folder, upstream_path, kind))
             if row and text_digest(kind, text, version) in row:
                 return True
         return False
 
-    def to(self, patch: Patch, upstream_path: str) -> list[str] | None:
-        """The digests of the statements that the patch knows in this file, each `.attribute` and `[key]` that it reads
-        and upstream defines there, and each `--flag=type` among those. None if the patch's folder does not say.
+    def row_of(self, patch: Patch, upstream_path: str) -> list[str] | None:
+        """Return what the patch knows of upstream's file, or None if the patch's folder has no row for it.
+
+        The row holds the digests of statements, each `.attribute` and `[key]` that the new code reads and upstream
+        defines in this file, and `--flag=type` for the flags among those.
         """
-        row = self._rows.get((patch.path.parent.parent, upstream_path, patch.name))
+        row = self._rows.get((patch.target_folder, upstream_path, patch.name))
         return None if row is None else row.split()
 
 
 def read_known(folders: Iterable[Path]) -> Known:
     rows, versions = {}, {}
-    for path in (folder / KNOWN for folder in folders if (folder / KNOWN).is_file()):
-        versions[path.parent] = "1"
+    for folder in folders:
+        path = folder / KNOWN
+        if not path.is_file():
+            continue
+        versions[folder] = "1"
         for number, text in read_lines(path):
             fields = text.split(maxsplit=2)
             if not fields or text.startswith("#"):
@@ -59,7 +76,7 @@ def read_known(folders: Iterable[Path]) -> Known:
                 )
             if fields[0] == "Format:":
                 check_format(path, Line(number, fields[1]), ("1", FORMAT))
-                versions[path.parent] = fields[1]
+                versions[folder] = fields[1]
             else:
-                rows[path.parent, fields[0], fields[1]] = "".join(fields[2:])
+                rows[folder, fields[0], fields[1]] = "".join(fields[2:])
     return Known(rows, versions)

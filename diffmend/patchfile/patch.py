@@ -1,235 +1,256 @@
-"""The patch file: a message, then hunks. docs/patches.md describes the format."""
+"""Reads a patch file, which holds one fix: headers, a description, and then hunks.
+
+This module checks the headers and builds the `Patch`. `hunks.py` reads the hunks. docs/maintainers/patches.md
+describes the format.
+"""
 
 from __future__ import annotations
 
-import ast
 import hashlib
-import json
 import re
-from collections import defaultdict
 from fnmatch import fnmatchcase
-from functools import cached_property
 from pathlib import Path
-from typing import Collection, Mapping, NamedTuple, Sequence
+from typing import Collection, NamedTuple
 
 from diffmend.errors import FormatError, unknown
-from diffmend.patchfile.condition import Answer, answer, any_of, read_condition
-from diffmend.patchfile.plugin_source import Need, needs_of
-from diffmend.patchfile.shape import HunkLine, Shape
-from diffmend.patchfile.textfile import Line, read_lines, read_message
-from diffmend.system.layout import path_fault
+from diffmend.patchfile.condition import Answer, Run, answer, any_of, read_condition
+from diffmend.patchfile.hunks import FilePatch, HunkReader, picked
+from diffmend.patchfile.scripts import ScriptNames, expanded
+from diffmend.patchfile.textfile import Line, Message, checked_path, read_lines, read_message
 
 _HEADERS = (
     "Subject Severity Cures Report Upstream-Status Proof Regression Audit Requires Optional Scripts Free Formerly "
     "Split-From Problem Departs Shown-By Harm When Feature Library Tied Changes"
 ).split()
-SEVERITIES = ("silent", "crash", "", "guard")  # the worst first
-_CHOICES = {"Optional": ("yes", "no"), "Severity": tuple(filter(None, SEVERITIES))}
-_KINDS = ("or", "or-lacks", "imports", "new", "assumes", "fixed-if", "conflict-if", "applied-if")
-_HEAD = re.compile(r"@@\s+(?:(?P<kind>[\w-]+)\s+)?(?P<path>[^\s:]+)(?::\s*(?P<scope>[\w.]+))?\s+@@\s*(?P<note>.*)")
-EACH_SCRIPT = "*"
-
-
-class Anchor(NamedTuple):
-    """One variant of a hunk for a file that is not Python: exact lines. With `lacking`, words that the file must lack."""
-
-    lines: list[HunkLine]
-    lacking: bool = False
-
-
-class Guard(NamedTuple):
-    shape: Shape | Anchor
-    note: str
-
-
-class Assumption(NamedTuple):
-    """Something that must be true of a file for the fix to be right. One of the variants must match to show it."""
-
-    variants: list[Shape | Anchor]
-    note: str
-
-
-class FilePatch:
-    """What a patch does to one file."""
-
-    def __init__(self) -> None:
-        self.free: set[str] = set()  # values that the user's code may read and set at will
-        self.tied: dict[str, str] = {}  # values that only upstream's statements may mention, each with the reason
-        self.hunks: list[list[Shape | Anchor]] = []  # each with its variants
-        self.assumptions: list[Assumption] = []
-        self.last_variants: list[Shape | Anchor] = []  # of the hunk or assumption to which an `or` belongs
-        self.needs: list[Need] = []
-        self.fixed_if: list[Guard] = []
-        self.conflict_if: list[Guard] = []
-        self.applied_if: list[Guard] = []
-        self.features: dict[str, list[str]] = {}  # those in which the fault lies, each with the words that show it
-        self.new_text: str | None = None
-
-    @property
-    def edits(self) -> bool:
-        return bool(self.hunks or self.needs) or self.new_text is not None
-
-    @cached_property
-    def digest(self) -> str:
-        """Of what it writes into this file, to tell an upgrade."""
-        hunks = [[[line[1:] for line in shape.lines] for shape in variants] for variants in self.hunks]
-        return hashlib.sha256(json.dumps([hunks, self.needs, self.new_text]).encode()).hexdigest()
+SEVERITIES = ("silent", "crash", "", "guard")  # the worst first; a patch need not state one
+_CHOICES = {"Optional": ("yes", "no"), "Severity": ("silent", "crash", "guard")}
+_SCOPED_LINE = re.compile(r"(?:([^\s:]+):(?!:)\s*)?(.*)")  # `SELECTOR: TEXT`, but not the `FILE::TEST` of a proof
 
 
 class Scoped(NamedTuple):
-    """A header's value, which may be about some of the patch's scripts alone."""
+    """A header's value, which may be about only some of the patch's scripts."""
 
-    number: int
+    number: int  # of its line
     text: str
-    paths: frozenset[str]  # empty for all
+    paths: frozenset[str]  # empty for all of them
 
     def covers(self, path: str) -> bool:
         return path in self.paths or not self.paths
 
+    def covers_any(self, paths: Collection[str]) -> bool:
+        return any(self.covers(path) for path in paths)
+
+
+class Library(NamedTuple):
+    """A new module of upstream's package. A pull request puts there what `apply` copies into each script."""
+
+    path: str
+    module: str
+
 
 class Patch(NamedTuple):
     name: str
-    topic: str
+    topic: str  # the name of its folder
     path: Path
+    files: dict[str, FilePatch]  # by upstream path
+    per_script: bool  # whether each file goes in on its own, as it does under `Scripts:`
+    digest: str  # of all its hunks; the oldest records hold this in place of `FilePatch.digest`
+
+    # What the fault is.
     subject: str
-    severity: str
     description: str
-    cures: tuple[str, ...]
+    severity: str
     harm: str  # what the fault does to a run or its model, in a sentence
-    conditions: tuple[Scoped, ...]
+    cures: tuple[str, ...]  # errors and symptoms
+    conditions: tuple[Scoped, ...]  # which runs meet it
+
+    # When the patch goes in.
+    optional: bool
+    requires: tuple[Scoped, ...]
+    formerly: tuple[Scoped, ...]  # the names under which records may hold it
+    split_from: tuple[tuple[str, str], ...]  # a patch that once held this one's code, and a phrase of that code
+
+    # How it is proven.
+    proofs: tuple[Scoped, ...]
+    scenarios: tuple[Scoped, ...]  # globs for the scenarios of `audit` that it cures
+    changes: tuple[Scoped, ...]  # what a run does differently with the fix, as `WORDS` or `WORDS when CONDITION`
+
+    # How it is sent upstream.
+    problem: str  # names its pull request
     reports: tuple[str, ...]
     upstream_status: str
-    proofs: tuple[Scoped, ...]
-    regression_tests: tuple[Scoped, ...]  # upstream paths, which only a pull request adds
-    requires: tuple[Scoped, ...]
-    scenarios: tuple[Scoped, ...]  # globs for those of `audit` that it cures
-    changes: tuple[Scoped, ...]  # what a run does otherwise with the fix, as `WORDS` or `WORDS when CONDITION`
-    formerly: tuple[Scoped, ...]  # `topic/name`
-    split_from: tuple[tuple[str, str], ...]  # a patch that once held this one's code, and a phrase of that code
-    problem: str  # names its pull request
     departs: str  # how it changes what upstream meant, if it does
     shown_by: str  # a command
-    library: tuple[
-        str, ...
-    ]  # a new file and its module, where a pull request keeps what it would copy into each script
-    optional: bool
-    per_script: bool  # whether each file goes in on its own
-    files: dict[str, FilePatch]
-    digest: str  # of all its hunks, which is what older records hold for each file
+    regression_tests: tuple[Scoped, ...]  # upstream paths, which only a pull request adds
+    library: Library | None
+
+    @property
+    def is_guard(self) -> bool:
+        """Whether it only diagnoses, and mends nothing."""
+        return self.severity == "guard"
+
+    @property
+    def target_folder(self) -> Path:
+        return self.path.parent.parent
 
     def cures_in(self, script: str, scenario: str) -> bool:
         return any(line.covers(script) and fnmatchcase(scenario, line.text) for line in self.scenarios)
 
-    def is_met(self, script: str, values: Mapping[str, object]) -> Answer:
-        """Whether a run of that upstream path meets the fault. `values` has the flags that are known, and `ranks`."""
-        own = [read_condition(line.text) for line in self.conditions if line.covers(script)]
-        return any_of(answer(each, values) for each in own) if own else Answer(None)
+    def is_met(self, script: str, run: Run) -> Answer:
+        """Whether this run of the script at that upstream path meets the fault."""
+        conditions = [read_condition(line.text) for line in self.conditions if line.covers(script)]
+        if not conditions:
+            return Answer(None)
+        return any_of(answer(condition, run) for condition in conditions)
 
-    def may_change(self, aspect: str, script: str, values: Mapping[str, object]) -> bool:
-        """Whether the patch says so of this run. A line without a condition is about the runs that may meet the fault."""
+    def may_change(self, aspect: str, script: str, run: Run) -> bool:
+        """Whether a `Changes:` line says that the fix changes this aspect of this run.
+
+        A line without a condition of its own is about the runs that may meet the fault.
+        """
         for line in self.changes:
-            words, _, condition = line.text.partition(" when ")
-            if line.covers(script) and aspect in words.replace(",", " ").split():
-                met = answer(read_condition(condition), values) if condition else self.is_met(script, values)
-                if met.holds is not False:
-                    return True
+            aspects, _, condition = line.text.partition(" when ")
+            if not line.covers(script) or aspect not in aspects.replace(",", " ").split():
+                continue
+            met = answer(read_condition(condition), run) if condition else self.is_met(script, run)
+            if met.holds is not False:
+                return True
         return False
 
     def within(self, paths: Collection[str]) -> Patch:
+        """Return this patch, cut down to these of its files."""
         return self._replace(files={path: part for path, part in self.files.items() if path in paths})
 
     def regression_test(self, upstream_path: str) -> Path:
-        return _regression_test(self.path, upstream_path)
+        """Return where we keep the test that a pull request adds at this upstream path."""
+        return self.path.parent / "regression" / upstream_path.rpartition("/")[2]
 
 
-def _regression_test(path: Path, upstream_path: str) -> Path:
-    return path.parent / "regression" / upstream_path.rpartition("/")[2]
-
-
-def read_patch(path: Path) -> Patch:
+def read_patch(path: Path, names: ScriptNames) -> Patch:
+    """`names` are those that the patch's target gives its scripts."""
     lines = read_lines(path)
-    heads = [index for index, line in enumerate(lines) if line.text.startswith("@@")]
-    message = read_message(path, lines[: heads[0]] if heads else lines, _HEADERS)
-    if not message.text("Subject"):
-        raise FormatError(path, 1, "the patch needs a 'Subject:' line")
-    for name, choices in _CHOICES.items():
-        for line in message.headers.get(name, []):
-            if line.text.lower() not in choices:
-                raise FormatError(path, line.number, f"'{name}:' is {' or '.join(choices)}, not '{line.text}'")
-    for line in message.headers.get("Problem", []):
-        if not re.fullmatch(r"\w[\w-]*", message.text("Problem")):
-            raise FormatError(path, line.number, "'Problem:' names a folder, in letters, digits and hyphens")
-    for line in message.headers.get("Library", []):
-        if not re.fullmatch(r"\S+\.py \w+(\.\w+)*", message.text("Library")):
-            raise FormatError(path, line.number, "'Library:' names a new Python file, and then its module")
-        _checked(path, Line(line.number, line.text.split()[0]))
-    scripts = [_checked(path, word) for word in message.words("Scripts")]
-    files: dict[str, FilePatch] = defaultdict(FilePatch)
-    for start, end in zip(heads, [*heads[1:], len(lines)]):
-        _read_hunk(path, lines[start], _hunk_lines(path, lines[start + 1 : end]), scripts, files)
+    starts = [index for index, line in enumerate(lines) if line.text.startswith("@@")]
+    boundaries = [*starts, len(lines)]
+    message = read_message(path, lines[: boundaries[0]], _HEADERS)
+    _check_plain_headers(path, message)
+
+    scripts = _scripts(path, message, names)
+    reader = HunkReader(path, scripts, names)
+    for start, end in zip(boundaries, boundaries[1:]):
+        reader.read(lines[start], lines[start + 1 : end])
+    files = dict(reader.files)
     if not any(part.edits for part in files.values()):
         raise FormatError(path, len(lines), "the patch changes nothing; a hunk starts with '@@ FILE @@'")
-    written = [line.text for line in lines[heads[0] :] if line.text]
-    written += [need.code for part in files.values() for need in part.needs]
 
-    def scoped(name: str, pattern: str = r"[^\s,]+") -> tuple[Scoped, ...]:
-        found = []
-        for line in message.headers.get(name, []):
-            globs, text = re.findall(r"(?:([^\s:]+):(?!:)\s*)?(.*)", line.text)[0]
-            paths = frozenset(_picked(path, line, 0, globs, [*files]) if globs else ())
-            found += [Scoped(line.number, word, paths) for word in re.findall(pattern, text)]
-        return tuple(found)
-
-    for number, test, _ in scoped("Regression"):
-        if not _regression_test(path, _checked(path, Line(number, test))).is_file():
-            raise FormatError(path, number, f"there is no {_regression_test(path, test)}")
-    for number, text, _ in (*scoped("When", ".+"), *scoped("Changes", "(?<= when ).+")):
-        try:
-            read_condition(text)
-        except ValueError as error:
-            raise FormatError(path, number, str(error)) from None
-    for feature in scoped("Feature", ".+"):
-        words, _, name = feature.text.partition(" ")
-        for each in filter(feature.covers, files):
-            files[each].features[name or words] = words.split("|")
-    for free in scoped("Free", ".+"):
-        values, _ = _values_and_reason(free)
-        for each in filter(free.covers, files):
-            files[each].free.update(values)
-    for tied in scoped("Tied", ".+"):
-        values, reason = _values_and_reason(tied)
-        if not values or not all(re.fullmatch(r"\$?\w+", value) for value in values):
-            raise FormatError(path, tied.number, "'Tied:' takes a $variable or one word, and then '# REASON'")
-        for each in filter(tied.covers, files):
-            files[each].tied.update(dict.fromkeys(values, reason))
-    return Patch(
+    headers = _ScopedHeaders(path, message, list(files), names)
+    _add_features(files, headers)
+    _add_free_and_tied(path, files, headers)
+    cures = message.values("Cures")
+    library = message.text("Library").split()
+    patch = Patch(
         name=path.stem,
         topic=path.parent.name,
         path=path,
+        files=files,
+        per_script=bool(scripts),
+        digest=_digest(lines[starts[0] :], files),
         subject=message.text("Subject"),
-        severity=message.text("Severity").lower(),
         description=message.prose,
-        cures=message.values("Cures"),
-        harm=message.text("Harm") or next(iter(message.values("Cures")), message.text("Subject")),
-        conditions=scoped("When", ".+"),
+        severity=message.text("Severity").lower(),
+        harm=message.text("Harm") or next(iter(cures), message.text("Subject")),
+        cures=cures,
+        conditions=headers.lines("When"),
+        optional=message.text("Optional").lower() == "yes",
+        requires=headers.words("Requires"),
+        formerly=headers.words("Formerly"),
+        split_from=tuple(map(_first_word_and_rest, message.values("Split-From"))),
+        proofs=headers.lines("Proof"),
+        scenarios=headers.words("Audit"),
+        changes=headers.lines("Changes"),
+        problem=message.text("Problem") or path.stem,
         reports=message.values("Report"),
         upstream_status=message.text("Upstream-Status"),
-        proofs=scoped("Proof", ".+"),
-        regression_tests=scoped("Regression"),
-        requires=scoped("Requires"),
-        scenarios=scoped("Audit"),
-        changes=scoped("Changes", ".+"),
-        formerly=tuple(line._replace(paths=line.paths or frozenset(files)) for line in scoped("Formerly")),
-        split_from=tuple(text.partition(" ")[::2] for text in message.values("Split-From")),
-        problem=message.text("Problem") or path.stem,
         departs=message.text("Departs"),
         shown_by=message.text("Shown-By"),
-        library=tuple(message.text("Library").split()),
-        optional=message.text("Optional").lower() == "yes",
-        per_script=bool(scripts),
-        files=dict(files),
-        digest=hashlib.sha256("\n".join(written).encode()).hexdigest(),
+        regression_tests=headers.words("Regression"),
+        library=Library(*library) if library else None,
     )
+    _check_regression_tests(patch)
+    _check_conditions(patch)
+    return patch
+
+
+class _ScopedHeaders:
+    """Reads the headers whose lines may start with a selector of scripts and a colon."""
+
+    def __init__(self, path: Path, message: Message, files: list[str], names: ScriptNames) -> None:
+        self.path = path
+        self.message = message
+        self.files = files
+        self.names = names
+
+    def lines(self, header: str) -> tuple[Scoped, ...]:
+        found = []
+        for line in self.message.lines(header):
+            selector, text = _SCOPED_LINE.findall(line.text)[0]
+            paths = picked(self.path, line, 0, selector, self.files, self.names) if selector else []
+            if text:
+                found.append(Scoped(line.number, text, frozenset(paths)))
+        return tuple(found)
+
+    def words(self, header: str) -> tuple[Scoped, ...]:
+        found = []
+        for line in self.lines(header):
+            for word in line.text.replace(",", " ").split():
+                found.append(line._replace(text=word))
+        return tuple(found)
+
+
+def _check_plain_headers(path: Path, message: Message) -> None:
+    if not message.text("Subject"):
+        raise FormatError(path, 1, "the patch needs a 'Subject:' line")
+    for name, choices in _CHOICES.items():
+        for line in message.lines(name):
+            if line.text.lower() not in choices:
+                raise FormatError(path, line.number, f"'{name}:' is {' or '.join(choices)}, not '{line.text}'")
+    for line in message.lines("Problem"):
+        if not re.fullmatch(r"\w[\w-]*", message.text("Problem")):
+            raise FormatError(path, line.number, "'Problem:' names a folder, in letters, digits and hyphens")
+    for line in message.lines("Library"):
+        if not re.fullmatch(r"\S+\.py \w+(\.\w+)*", message.text("Library")):
+            raise FormatError(path, line.number, "'Library:' names a new Python file, and then its module")
+        checked_path(path, Line(line.number, line.text.split()[0]))
+
+
+def _scripts(path: Path, message: Message, names: ScriptNames) -> list[str]:
+    words = []
+    for word in message.words("Scripts"):
+        name = word.text.lstrip("!")
+        # A misspelt name would be taken for a file that is absent, and the fix would be left out in silence.
+        if names and name not in names and "." not in name and "/" not in name:
+            raise FormatError(path, word.number, unknown("script or group", name, names))
+        words.append(checked_path(path, word))
+    return expanded(words, names)
+
+
+def _add_features(files: dict[str, FilePatch], headers: _ScopedHeaders) -> None:
+    for line in headers.lines("Feature"):
+        words, name = _first_word_and_rest(line.text)
+        for file in filter(line.covers, files):
+            files[file].features[name or words] = words.split("|")
+
+
+def _add_free_and_tied(path: Path, files: dict[str, FilePatch], headers: _ScopedHeaders) -> None:
+    for line in headers.lines("Free"):
+        values, _ = _values_and_reason(line)
+        for file in filter(line.covers, files):
+            files[file].free.update(values)
+    for line in headers.lines("Tied"):
+        values, reason = _values_and_reason(line)
+        if not values or not all(re.fullmatch(r"\$?\w+", value) for value in values):
+            raise FormatError(path, line.number, "'Tied:' takes a $variable or one word, and then '# REASON'")
+        for file in filter(line.covers, files):
+            files[file].tied.update(dict.fromkeys(values, reason))
 
 
 def _values_and_reason(line: Scoped) -> tuple[list[str], str]:
@@ -237,109 +258,33 @@ def _values_and_reason(line: Scoped) -> tuple[list[str], str]:
     return values.replace(",", " ").split(), reason.strip()
 
 
-def _checked(path: Path, name: Line) -> str:
-    fault = path_fault(name.text)
-    if fault:
-        raise FormatError(path, name.number, fault)
-    return name.text
+def _first_word_and_rest(text: str) -> tuple[str, str]:
+    first, _, rest = text.partition(" ")
+    return first, rest
 
 
-def is_picked(path: str, globs: Sequence[str]) -> bool:
-    """A glob that starts with "!" leaves paths out, of all if there is no other."""
-    matching = [glob for glob in globs if fnmatchcase(path, glob.lstrip("!"))]
-    return all(glob[0] != "!" for glob in matching) and (bool(matching) or all(glob[0] == "!" for glob in globs))
+def _check_regression_tests(patch: Patch) -> None:
+    for line in patch.regression_tests:
+        file = patch.regression_test(checked_path(patch.path, Line(line.number, line.text)))
+        if not file.is_file():
+            raise FormatError(patch.path, line.number, f"there is no {file}")
 
 
-def _picked(path: Path, head: Line, column: int, globs: str, scripts: list[str]) -> list[str]:
-    if globs in scripts:
-        return [globs]
-    for glob in globs.split(","):
-        if not any(fnmatchcase(script, glob.lstrip("!")) for script in scripts):
-            raise FormatError(path, head.number, f"'Scripts:' does not list what '{glob}' means", column + 1)
-    return [script for script in scripts if is_picked(script, globs.split(","))]
+def _check_conditions(patch: Patch) -> None:
+    conditions = list(patch.conditions)
+    for line in patch.changes:
+        condition = line.text.partition(" when ")[2]
+        if condition:
+            conditions.append(line._replace(text=condition))
+    for line in conditions:
+        try:
+            read_condition(line.text)
+        except ValueError as error:
+            raise FormatError(patch.path, line.number, str(error)) from None
 
 
-def _hunk_lines(path: Path, lines: list[Line]) -> list[HunkLine]:
-    found: list[HunkLine] = []
-    for number, text in (line for line in lines if line.text):
-        if text[:2].ljust(2) not in ("  ", "- ", "+ ", "-\t", "+\t"):
-            raise FormatError(path, number, "a hunk's line starts with '- ', '+ ' or two spaces")
-        if re.match(r".\t\S", text) and found and found[-1].text[:1].isspace():
-            raise FormatError(path, number, "this tab may or may not indent the line; write spaces for it", 2)
-        found.append(HunkLine(number, text[0], text[2:]))
-    return found
-
-
-def _read_hunk(path: Path, head: Line, lines: list[HunkLine], scripts: list[str], files: dict[str, FilePatch]) -> None:
-    parsed = _HEAD.fullmatch(head.text)
-    if not parsed:
-        raise FormatError(path, head.number, "a hunk starts with '@@ [KIND] FILE[: FUNCTION] @@'")
-    kind, name = parsed["kind"] or "", parsed["path"]
-    if kind and kind not in _KINDS:
-        raise FormatError(path, head.number, unknown("kind of hunk", kind, _KINDS), parsed.start("kind") + 1)
-    if not lines:
-        raise FormatError(path, head.number, "the hunk is empty")
-    if scripts or name == EACH_SCRIPT:
-        names = _picked(path, head, parsed.start("path"), name, scripts)
-    else:
-        names = [_checked(path, Line(head.number, name))]
-    parts = [files[each] for each in names]
-    signs = {line.sign for line in lines}
-    if kind in ("imports", "new") and signs != {"+"}:
-        raise FormatError(path, head.number, f"every line of '{kind}' starts with '+'")
-    if kind.endswith(("-if", "-lacks", "assumes")) and signs != {" "}:
-        raise FormatError(path, head.number, f"'{kind}' only matches; it has no '+' or '-' lines")
-    if kind == "assumes" and not parsed["note"]:
-        raise FormatError(path, head.number, "say after the second '@@' what the fix assumes")
-    if kind == "or" and signs != {" "} and any(map(_ends_with_assumption, parts)):
-        raise FormatError(path, head.number, "this is a variant of the 'assumes' above it, so it only matches")
-    if not kind and signs == {" "}:
-        raise FormatError(path, head.number, "the hunk has no '+' or '-' line")
-    if any(part.new_text is not None or (kind == "new" and part.edits) for part in parts):
-        raise FormatError(path, head.number, f"{name} is new in this patch, so it can have no other hunk")
-    if kind.startswith("or") and not all(part.last_variants for part in parts):
-        raise FormatError(
-            path, head.number, f"'{kind}' gives a variant of a hunk for {name}, but there is none above it"
-        )
-    is_python = all(each.endswith(".py") for each in names)
-    if not is_python and (kind == "imports" or parsed["scope"] or (kind != "new" and signs == {"+"})):
-        raise FormatError(path, head.number, f"{name} is not Python, so a hunk finds its place by exact lines alone")
-    if kind == "new":
-        for part in parts:
-            part.new_text = "".join(line.text + "\n" for line in lines)
-    elif kind == "imports":
-        needs = [need for line in lines for need in _read_import(path, line)]
-        for part in parts:
-            part.needs = list(dict.fromkeys(part.needs + needs))
-    else:
-        is_lack = kind == "or-lacks"
-        shape = Shape(path, parsed["scope"] or "", lines) if is_python and not is_lack else Anchor(lines, is_lack)
-        for part in parts:
-            if kind.startswith("or"):
-                part.last_variants.append(shape)
-            elif kind == "assumes":
-                part.last_variants = [shape]
-                part.assumptions.append(Assumption(part.last_variants, parsed["note"]))
-            elif kind:
-                guards = {"fixed-if": part.fixed_if, "conflict-if": part.conflict_if, "applied-if": part.applied_if}
-                guards[kind].append(Guard(shape, parsed["note"]))
-            else:
-                part.last_variants = [shape]
-                part.hunks.append(part.last_variants)
-
-
-def _ends_with_assumption(part: FilePatch) -> bool:
-    return any(part.last_variants is each.variants for each in part.assumptions)
-
-
-def _read_import(path: Path, line: HunkLine) -> list[Need]:
-    try:
-        (statement,) = ast.parse(line.text).body
-    except (SyntaxError, ValueError):
-        statement = ast.Pass()
-    if not isinstance(statement, (ast.Import, ast.ImportFrom)) or statement.names[0].name == "*":
-        raise FormatError(path, line.number, "each line of 'imports' is one import statement, without '*'", 3)
-    try:
-        return needs_of(statement)
-    except LookupError as error:
-        raise FormatError(path, line.number, str(error), 3) from None
+def _digest(hunk_lines: list[Line], files: dict[str, FilePatch]) -> str:
+    texts = [line.text for line in hunk_lines if line.text]
+    for part in files.values():
+        texts += [need.code for need in part.needs]
+    return hashlib.sha256("\n".join(texts).encode()).hexdigest()

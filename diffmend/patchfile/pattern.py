@@ -1,4 +1,8 @@
-"""A pattern: Python with `$name` and `...` in it."""
+"""A pattern is Python with wildcards: `$name` stands for any expression, and `...` for any statements or arguments.
+
+So that Python's own parser can read a pattern, `as_python` respells the wildcards as names that start with `SIGIL`.
+`matching.matcher` then compares the pattern's syntax tree with that of a file.
+"""
 
 from __future__ import annotations
 
@@ -7,13 +11,28 @@ import keyword
 import re
 from functools import cached_property
 
-from diffmend.syntax.lexer import tokens
-from diffmend.syntax.nodes import SIGIL, blocks, identifiers, own_nodes, statements
+from diffmend.syntax.lexer import Token, code_tokens
+from diffmend.syntax.nodes import SIGIL, identifiers, last_line_of_head, own_nodes, plain_names, statements, string_of
 
 VARIABLE = re.compile(SIGIL + r"\w*")
-_SIGNS: dict[type, str] = {ast.List: "[", ast.Subscript: "[", ast.Dict: "{", ast.Call: "(", ast.Attribute: "."}
-_SIGNS.update({ast.For: "for", ast.If: "if", ast.FunctionDef: "def", ast.ClassDef: "class", ast.Return: "return"})
-_SIGNS.update({ast.Assign: "=", ast.AugAssign: "=", ast.Eq: "==", ast.Lt: "<", ast.Add: "+"})
+# What the text of a node of each type must contain.
+_SYMBOLS: dict[type, str] = {
+    ast.List: "[",
+    ast.Subscript: "[",
+    ast.Dict: "{",
+    ast.Call: "(",
+    ast.Attribute: ".",
+    ast.For: "for",
+    ast.If: "if",
+    ast.FunctionDef: "def",
+    ast.ClassDef: "class",
+    ast.Return: "return",
+    ast.Assign: "=",
+    ast.AugAssign: "=",
+    ast.Eq: "==",
+    ast.Lt: "<",
+    ast.Add: "+",
+}
 
 
 class Pattern:
@@ -26,49 +45,54 @@ class Pattern:
 
     @cached_property
     def own_words(self) -> dict[ast.stmt, set[str]]:
-        """For each statement, words that the text of any match has. They spare most comparisons."""
+        """For each statement, words that the text of any match must have. Looking for them spares most comparisons."""
         found: dict[ast.stmt, set[str]] = {}
         for statement in statements(self.tree):
-            words = found[statement] = set()
+            words = set()
             for node in (statement, *own_nodes(statement)):
-                words.update(name for name in identifiers(node) if name.isascii() and name.isidentifier())
-                words.add(_SIGNS.get(type(node), ""))
-                words.update(word for word in _plain_string(node).split("-") if word)
-            words.discard("")
+                for name in identifiers(node):
+                    if name.isascii() and name.isidentifier():  # which leaves the wildcards out
+                        words.add(name)
+                words.add(_SYMBOLS.get(type(node), ""))
+                words.update(_plain_string(node).split("-"))
+            found[statement] = words - {""}
         return found
 
     @cached_property
     def words(self) -> set[str]:
-        return {word for words in self.own_words.values() for word in words if word not in _SIGNS.values()}
+        """The names and strings that the text of any match must have."""
+        words: set[str] = set()
+        for own in self.own_words.values():
+            words |= own
+        return words.difference(_SYMBOLS.values())
 
     @cached_property
     def names(self) -> set[str]:
-        return {node.id for node in ast.walk(self.tree) if isinstance(node, ast.Name)}
+        return plain_names(ast.walk(self.tree))
 
     def spelling(self, node: ast.stmt) -> str:
-        inner = next(blocks(node), None)
-        last = max(node.lineno, inner[0].lineno - 1) if inner else node.end_lineno
-        return " ".join(" ".join(self.lines[node.lineno - 1 : last]).split())
+        """Return the head of one of its statements on one line, for a message."""
+        lines = self.lines[node.lineno - 1 : last_line_of_head(node)]
+        return " ".join(" ".join(lines).split())
 
 
 def _plain_string(node: ast.AST) -> str:
-    """A string constant's value, if there is only one way to spell it."""
-    value = node.value if isinstance(node, ast.Constant) else None
-    return value if isinstance(value, str) and re.fullmatch(r"[\w-]+", value, re.ASCII) else ""
+    """Return the value of a string constant, if there is only one way to spell it."""
+    value = string_of(node)
+    if value and re.fullmatch(r"[\w-]+", value, re.ASCII):
+        return value
+    return ""
 
 
 def as_python(text: str) -> str:
-    """Respells `$name`, and `...` between brackets, so that Python parses them. Every column stays."""
-    found = [token for token in tokens(text) if token.kind not in ("comment", "newline")]
+    """Respell `$name`, and `...` between brackets, so that Python parses them. Every column stays where it is."""
     parts, position = [], 0
-    gaps: list[str] = []  # how `...` is spelt in each open bracket
-    for index, token in enumerate(found):
-        previous = found[index - 1] if index else None
+    gaps: list[str] = []  # how `...` is spelt in each bracket that is open
+    previous = None
+    for token in code_tokens(text):
         spelling = token.text
         if token.kind == "open":
-            subscript = token.text == "[" and previous and previous.kind in ("word", "close", "string")
-            subscript = subscript and previous and not keyword.iskeyword(previous.text)
-            gaps.append("..." if subscript else "**" + SIGIL if token.text == "{" else "*" + SIGIL * 2)
+            gaps.append(_gap_in(token, previous))
         elif token.kind == "close" and gaps:
             gaps.pop()
         elif token.text == "..." and gaps and previous and previous.text in "([{,":
@@ -77,4 +101,15 @@ def as_python(text: str) -> str:
             spelling = re.sub(r"\$(?=[A-Za-z_])", SIGIL, token.text)
         parts += [text[position : token.start], spelling]
         position = token.end
+        previous = token
     return "".join(parts) + text[position:]
+
+
+def _gap_in(bracket: Token, previous: Token | None) -> str:
+    """Return three characters that Python takes for "any items" in this bracket."""
+    if bracket.text == "{":
+        return "**" + SIGIL
+    follows_value = previous and previous.kind in ("word", "close", "string") and not keyword.iskeyword(previous.text)
+    if bracket.text == "[" and follows_value:
+        return "..."  # in a subscript it is Python's own
+    return "*" + SIGIL + SIGIL

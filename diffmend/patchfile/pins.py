@@ -1,4 +1,4 @@
-"""The pins file: which commit of which repository a target means."""
+"""Reads a pins file. A pin names the commit of upstream that a target's fixes are proven on, and where to fetch it."""
 
 from __future__ import annotations
 
@@ -19,10 +19,11 @@ class Pin(NamedTuple):
 
 
 def read_pins(path: Path) -> list[Pin]:
-    """The pins in the file's order. A target's first pin is its default."""
+    """Return the pins in the file's order. A target's first pin is its default."""
     pins: dict[tuple[str, str], Pin] = {}
     for number, text in read_lines(path):
-        fields = list(re.finditer(r"\S+", re.sub(r"(^|\s)#.*", "", text)))
+        without_comment = re.sub(r"(^|\s)#.*", "", text)
+        fields = list(re.finditer(r"\S+", without_comment))
         words = [field[0] for field in fields]
         if not words:
             continue
@@ -35,9 +36,11 @@ def read_pins(path: Path) -> list[Pin]:
         for kind, field in zip(("commit", "tree"), fields[3:]):
             if not re.fullmatch(r"[0-9a-fA-F]{40}", field[0]):
                 raise FormatError(path, number, f"the {kind} '{field[0]}' is not 40 hex digits", field.start() + 1)
-        pin = Pin(words[0].lower(), words[1], words[2], words[3].lower(), words[4].lower())
-        if pins.setdefault((pin.target, pin.label), pin) is not pin:
+        target, label, url, commit, tree = words
+        pin = Pin(target.lower(), label, url, commit.lower(), tree.lower())
+        if (pin.target, pin.label) in pins:
             raise FormatError(
                 path, number, f"{pin.target} already has a pin '{pin.label}'; give this one another label"
             )
+        pins[pin.target, pin.label] = pin
     return list(pins.values())

@@ -1,4 +1,10 @@
-"""Recognises copies of upstream's scripts under other names, by their marks and the patches that fit them."""
+"""Recognises a copy of one of upstream's scripts, whatever it is called and however it was edited.
+
+The target's keywords do most of the work. Some words show that a file belongs to the target at all, and each script has
+words that tell it from its siblings, such as the name of its pipeline. A file is taken for the script whose words it has
+most fully. Its own name counts only where its words do not say more. Where several scripts remain, the one with the most
+patches that fit wins. If that leaves a tie, the user is asked, because the wrong script means the wrong fixes.
+"""
 
 from __future__ import annotations
 
@@ -8,168 +14,214 @@ from collections import Counter
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Collection, Iterable, Iterator, Sequence
 
 from diffmend.errors import Conflict, UserError, unknown
 from diffmend.matching import APPLIED, CONFLICT, PENDING, fit
 from diffmend.patchfile import FilePatch, Target
 from diffmend.planning.plan import Plan
 from diffmend.syntax.source import Source, decode
-from diffmend.workspace import Tree, is_in, read_record
+from diffmend.workspace import SingleFile, Tree, has_trace_of, read_record
 
-_MOST_ENTRIES = 1000  # of one folder, which may hold a data set
+_MOST_ENTRIES = 1000  # that are read of one folder, which may hold a data set
 
 
 def identify(file: Path, upstream_path: str | None, target: Target) -> Tree:
-    """The tree for `--file`."""
+    """Return the tree for `--file`. `upstream_path` is what the user says with `--as`, or the end of such a path."""
+    if file.is_dir():
+        raise UserError(f"--file {file} is a folder; use --checkout")
     if not file.is_file():
-        raise UserError(
-            f"--file {file} is {'a folder; use --checkout' if file.is_dir() else 'not there; check the path'}"
-        )
-    file = Path(os.path.realpath(file)) if file.is_symlink() else file
-    tree = Tree(file.parent)
+        raise UserError(f"--file {file} is not there; check the path")
+    if file.is_symlink():
+        file = Path(os.path.realpath(file))
     if upstream_path:
         upstream_path = Path(upstream_path).as_posix()
-        found = [path for path in target.paths if f"/{path}".endswith(f"/{upstream_path}")]
+        found = target.paths_ending_in(upstream_path)
         if not found:
             raise UserError(unknown(f"file of {target.name}", upstream_path, target.paths))
     else:
-        source = _read(tree, file.name)
-        entries = [entry for entry in read_record(tree).get(file.name, []) if entry.target == target.name]
-        # Another script may have been saved over the one that was patched.
-        found = [entry.upstream_path for entry in entries if is_in(entry, source.text, target.known)][:1]
-        found = found or _recognised(source, target) or [entry.upstream_path for entry in entries[:1]]
+        found = _originals_of(Tree(file.parent), file.name, target)
     if len(found) != 1:
         choices = ", ".join((found or target.paths)[:8])
         raise UserError(
             f"cannot tell which file of {target.name} {file} is a copy of; name it with --as, such as: {choices}"
         )
-    tree.only = (file.name, found[0])
-    return tree
+    return Tree(file.parent, SingleFile(file.name, found[0]))
 
 
 def resembles(name: str, text: str, target: Target) -> bool:
-    """Whether `identify` is worth its parsing. A target without signs has only its paths to go by."""
-    if not target.signs or not _has_signs(text, target):
+    """Whether `identify` is worth the time of parsing this file. A target without keywords has only its paths to go by."""
+    if not target.keywords.tell_its_copies or not _belongs_to(text, target):
         return False
-    marks, source = {path: target.marks_of(path) for path in target.paths}, Source(name, text)
-    named = [words for path, words in marks.items() if path.rpartition("/")[2] == name]
-    return bool(_closest(marks, source)) or any(2 * len(own & _marks_in(marks, source)) > len(own) for own in named)
+    words = _ScriptWords(Source(name, text), target, target.paths)
+    return bool(words.closest()) or any(words.has_most_of(path) for path in _namesakes(name, target))
 
 
-def _has_signs(text: str, target: Target) -> bool:
-    return all(any(word in text for word in sign.lstrip("!").split("|")) != (sign[0] == "!") for sign in target.signs)
+def shares_no_keyword(text: str, target: Target, upstream_path: str) -> bool:
+    """Whether a file that is said to be a copy of this script has nothing of it."""
+    keywords = target.keywords
+    if not keywords.tell_its_copies:
+        return False
+    return not any(_has(text, word) for word in (*keywords.of_target, *keywords.of_script(upstream_path)))
 
 
 def likeliest(file: Path, target: Target, paths: Sequence[str]) -> str:
-    """Of these upstream paths, the one that the file resembles most, however little. Enough to run it, not to patch it."""
-    source = _read(Tree(file.parent), file.name)
-    marks = {path: target.marks_of(path) for path in paths}
-    found = _marks_in(marks, source)
-    return min(
-        paths, key=lambda path: (-len(marks[path] & found), len(marks[path]), not path.endswith(f"/{file.name}"))
-    )
+    """Return the path that the file resembles most, however little. That is enough to run it, but not to patch it."""
+    words = _ScriptWords(_read(Tree(file.parent), file.name), target, paths)
+    return min(paths, key=lambda path: (*words.rank(path), not path.endswith(f"/{file.name}")))
 
 
 def unpatched_copies(plan: Plan, names: list[str] | None = None) -> Iterator[tuple[str, str]]:
-    """Pairs of a script and the upstream path whose fixes it lacks. Without `names`, it looks for such scripts."""
-    tree, target = plan.files.tree, plan.target
-    if tree.only:
+    """Yield each script of the checkout that lacks the fixes of some upstream path, with that path.
+
+    Without `names`, it looks for such scripts in the likely folders.
+    """
+    if plan.tree.single:
         return
     parts: dict[str, list[FilePatch]] = {}
     for unit in plan.units:
         for path in unit.paths:
             parts.setdefault(path, []).append(unit.patch.files[path])
-    marks = {path: target.marks_of(path) for path in target.paths}
-    for name in sorted(set(_scripts(tree, parts) if names is None else names).difference(target.paths)):
+    if names is None:
+        names = _scripts_near(plan.tree, parts)
+    upstream_paths = plan.target.paths
+    for name in sorted(set(names).difference(upstream_paths)):
         with suppress(Conflict):
-            source = _read(tree, name)
-            paths = [path for path in _closest(marks, source) if path in parts and _has_signs(source.text, target)]
+            source = _read(plan.tree, name)
+            if not _belongs_to(source.text, plan.target):
+                continue
+            paths = [path for path in _ScriptWords(source, plan.target, upstream_paths).closest() if path in parts]
             # Where several scripts get the same fixes, the one in the copy's folder is the likeliest original.
             paths.sort(key=lambda path: posixpath.dirname(path) != posixpath.dirname(name))
             for path in paths:
-                if _lacks(parts[path], source):
+                if any(part.hunks and fit(part, source).state == PENDING for part in parts[path]):
                     yield name, path
                     break
 
 
-def _marks_in(marks: dict[str, set[str]], source: Source) -> set[str]:
-    return {mark for mark in set().union(*marks.values()) if any(word in source.code for word in mark.split("|"))}
+class _ScriptWords:
+    """The keywords of some upstream scripts, and which of them one file has."""
+
+    def __init__(self, source: Source, target: Target, paths: Iterable[str]) -> None:
+        self.of = {path: target.keywords.of_script(path) for path in paths}
+        self._counts: Counter[str] = Counter()  # of the scripts that have each word
+        for words in self.of.values():
+            self._counts.update(words)
+        self.found = {word for word in self._counts if _has(source.code, word)}
+
+    def has_all_of(self, path: str) -> bool:
+        return self.of[path] <= self.found
+
+    def has_most_of(self, path: str) -> bool:
+        return len(self.of[path] & self.found) > len(self.of[path]) / 2
+
+    def rank(self, path: str) -> tuple[int, int]:
+        """Sort first the script of which the file has the most words, and among equals the one with the fewest."""
+        return -len(self.of[path] & self.found), len(self.of[path])
+
+    def closest(self) -> list[str]:
+        """Return the scripts whose words the file has, except those whose words are only a part of another one's."""
+        complete = [path for path in self.of if self.has_all_of(path)]
+        if complete:
+            return [path for path in complete if not self._is_outdone(path, complete)]
+        # A copy may have lost a word that its script shares with the siblings.
+        return [path for path in self.of if self.has_most_of(path) and self._has_own_word_of(path)]
+
+    def rivals_of(self, path: str) -> list[str]:
+        """Return the scripts that explain several words of the file which this one does not. One may stand anywhere."""
+        unexplained = self.found - self.of[path]
+        return sorted((other for other in self.of if len(self.of[other] & unexplained) > 1), key=self.rank)
+
+    def _is_outdone(self, path: str, others: list[str]) -> bool:
+        return any(self.of[path] < self.of[other] for other in others)
+
+    def _has_own_word_of(self, path: str) -> bool:
+        return any(self._counts[word] == 1 for word in self.of[path] & self.found)
 
 
-def _closest(marks: dict[str, set[str]], source: Source) -> list[str]:
-    """The paths whose marks the text has, except those whose marks are only a part of another one's."""
-    found = _marks_in(marks, source)
-    possible = {path: words for path, words in marks.items() if words <= found}
-    if not possible:  # a copy may have lost a mark that it shares with its siblings
-        counts = Counter(word for words in marks.values() for word in words)
-        most = [path for path, words in marks.items() if 2 * len(words & found) > len(words)]
-        return [path for path in most if any(counts[word] == 1 for word in marks[path] & found)]
-    return [path for path, words in possible.items() if not any(words < other for other in possible.values())]
+def _has(text: str, keyword: str) -> bool:
+    return any(choice in text for choice in keyword.split("|"))
 
 
-def _lacks(parts: list[FilePatch], source: Source) -> bool:
-    return any(part.hunks and fit(part, source).state == PENDING for part in parts)
+def _belongs_to(text: str, target: Target) -> bool:
+    if not all(_has(text, word) for word in target.keywords.of_target):
+        return False
+    return not any(_has(text, word) for word in target.keywords.of_other_code)
+
+
+def _namesakes(name: str, target: Target) -> list[str]:
+    return [path for path in target.paths if posixpath.basename(path) == name]
+
+
+def _originals_of(tree: Tree, name: str, target: Target) -> list[str]:
+    """The record knows best, unless another script has been saved over the one that was patched."""
+    source = _read(tree, name)
+    entries = [entry for entry in read_record(tree).get(name, []) if entry.target == target.name]
+    for entry in entries:
+        if has_trace_of(entry, source.text, target.known):
+            return [entry.upstream_path]
+    return _recognised(source, target) or [entry.upstream_path for entry in entries[:1]]
 
 
 def _recognised(source: Source, target: Target) -> list[str]:
-    """The likeliest originals. The file's name counts where its content does not say more."""
-    marks = {path: target.marks_of(path) for path in target.paths if path.endswith(".py")}
-    named = [path for path in target.paths if path.rpartition("/")[2] == source.path]
-    closest = _closest(marks, source) if _has_signs(source.text, target) else []
-    others = [path for path in closest if not any(marks[path] <= marks.get(own, marks[path]) for own in named)]
-    if named and (not others or set(named) & set(closest)):
-        found = named
+    """Return the likeliest originals. Only if there is exactly one is the file recognised."""
+    namesakes = _namesakes(source.path, target)
+    if namesakes and not source.path.endswith(".py"):
+        return namesakes
+    words = _ScriptWords(source, target, [path for path in target.paths if path.endswith(".py")])
+    closest = words.closest() if _belongs_to(source.text, target) else []
+    # A script that has no word beyond those of a namesake says nothing against the file's name.
+    others = closest
+    for namesake in namesakes:
+        others = [path for path in others if not words.of[path] <= words.of[namesake]]
+    if namesakes and (not others or set(namesakes) & set(closest)):
+        found = namesakes
     else:
-        # Some fixes fit any trainer, so a namesake that lacks a mark gives way to a script that has all of its own.
-        present = _marks_in(marks, source)
-        likely = [path for path in named if marks.get(path, present) <= present or not marks[others[0]] <= present]
-        found = _best(source, [*likely, *others], target)
-        found = [path for path in others if path in found] or found or named
-    return found + (_rivals(source, found[0], marks) if len(found) == 1 and found[0] in marks else [])
+        # Some fixes fit any trainer, so a namesake that lacks a word gives way to a script that has all of its own.
+        likely = [path for path in namesakes if words.has_all_of(path) or not words.has_all_of(others[0])]
+        best = _best_fitting(source, [*likely, *others], target)
+        found = [path for path in others if path in best] or best or namesakes
+    if len(found) == 1:
+        return found + words.rivals_of(found[0])
+    return found
 
 
-def _best(source: Source, candidates: list[str], target: Target) -> list[str]:
-    """Those with the most patches that fit the file. Those that get the very same patches count as one."""
+def _best_fitting(source: Source, candidates: list[str], target: Target) -> list[str]:
+    """Return those with the most patches that fit the file. Scripts that get the very same patches count as one."""
     source.tree  # noqa: B018 (a file that does not parse should say so)
-    paths: dict[tuple[str, ...], str] = {}
+    scores = {}
+    tried = []
     for path in candidates:
         patches = [patch for patch in target.patches.values() if path in patch.files]
-        key = tuple(patch.name for patch in patches) + (() if all(patch.per_script for patch in patches) else (path,))
-        paths.setdefault(key, path)
-    scores = {}
-    for path in paths.values():
-        parts = (patch.files[path] for patch in target.patches.values() if path in patch.files)
-        states = Counter(fit(part, source).state for part in parts if part.hunks)
-        if states.keys() - {CONFLICT}:  # that a patch is not needed is true of any file without its feature
+        names = [patch.name for patch in patches]
+        if names in tried and all(patch.per_script for patch in patches):
+            continue
+        tried.append(names)
+        states = Counter(fit(patch.files[path], source).state for patch in patches if patch.files[path].hunks)
+        if states.keys() - {CONFLICT}:
+            # That a patch is not needed does not count: it is true of any file without its feature.
             scores[path] = states[PENDING] + states[APPLIED], -states[CONFLICT]
     return [path for path, score in scores.items() if score == max(scores.values())]
 
 
-def _rivals(source: Source, path: str, marks: dict[str, set[str]]) -> list[str]:
-    """Scripts that explain several marks of the file which `path` does not. One word may stand anywhere."""
-    found = _marks_in(marks, source)
-    rivals = [other for other, words in marks.items() if len((words & found) - marks[path]) > 1]
-    return sorted(rivals, key=lambda other: (-len(marks[other] & found), len(marks[other])))
-
-
 def _read(tree: Tree, name: str) -> Source:
-    return Source(name, decode(name, tree.read(name) or b"")[0])
+    text, _ = decode(name, tree.read(name) or b"")
+    return Source(name, text)
 
 
-def _scripts(tree: Tree, parts: dict[str, list[FilePatch]]) -> list[str]:
-    """Those beside the originals, in the top folder, and one level below it."""
+def _scripts_near(tree: Tree, upstream_paths: Collection[str]) -> list[str]:
+    """Return the Python files beside the originals, in the top folder, and one level below it."""
+    folders = {"", *map(posixpath.dirname, upstream_paths)}
+    folders.update(entry.name for entry in _entries(tree.root) if entry.is_dir(follow_symlinks=False))
+    names = []
+    for folder in folders:
+        for entry in _entries(tree.root / folder):
+            if entry.name.endswith(".py"):
+                names.append(posixpath.join(folder, entry.name))
+    return names
 
-    def entries(folder: str) -> list[os.DirEntry[str]]:
-        with suppress(OSError), os.scandir(tree.root / folder) as found:
-            return [entry for entry in islice(found, _MOST_ENTRIES) if not entry.name.startswith(".")]
-        return []
 
-    folders = {"", *(path.rpartition("/")[0] for path in parts)}
-    folders.update(entry.name for entry in entries("") if entry.is_dir(follow_symlinks=False))
-    return sorted(
-        f"{folder}/{entry.name}".lstrip("/")
-        for folder in folders
-        for entry in entries(folder)
-        if entry.name.endswith(".py")
-    )
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    with suppress(OSError), os.scandir(folder) as found:
+        return [entry for entry in islice(found, _MOST_ENTRIES) if not entry.name.startswith(".")]
+    return []

@@ -1,4 +1,8 @@
-"""Works out what `revert` would do."""
+"""Works out what `revert` would do, and writes nothing.
+
+A revert takes its edits from the record, and matches no patch again. So it also takes out fixes that this release does
+not know. It refuses where that would lose an edit of the user's, or leave a fix without one that it requires.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +14,7 @@ from diffmend.matching import APPLIED, fit
 from diffmend.patchfile import Target
 from diffmend.planning.plan import Plan
 from diffmend.planning.rewritten import check_revert
-from diffmend.planning.selection import Part, Selection, part_requirements, reach
+from diffmend.planning.selection import Part, Selection, names_of, parts_in, reach, requirements_of
 from diffmend.syntax.edits import Edit
 from diffmend.syntax.source import Source
 from diffmend.system.notices import log
@@ -24,30 +28,31 @@ class Reversal(NamedTuple):
 
 
 def plan_revert(target: Target, tree: Tree, selection: Selection) -> Reversal:
-    """Raises Conflict if it would harm the user's code."""
+    """Raise Conflict if the revert would harm the user's code."""
     files = Files(tree, target)
     leaving = selection.to_revert(target, files.recorded)
     changes = _without(files, leaving)
-    taken = {(name, file.upstream_path) for file in changes for name in file.digests} & leaving
+    taken = parts_in({file.upstream_path: file.digests for file in changes}) & leaving
     unrecorded = _unrecorded(target, files, leaving)
     if unrecorded and not taken:
         raise Conflict(_no_record(unrecorded, tree))
     # What the owner had changed before our fixes went in did without them then, and so may stay without them.
     later = {part for part in unrecorded if not _was_in_before(target, files, part)}
-    if reach(later, part_requirements(target)) & taken:
+    if reach(later, requirements_of(target)) & taken:
         raise Conflict(_no_record(later, tree))
-    _refuse_to_strand_other_files(target, tree, taken)
+    _refuse_to_break_other_files(target, tree, taken)
     if later:
         log.info(f"note: {_no_record(later, tree)}")
     if unrecorded - later:
-        names = ", ".join(sorted({name for name, _ in unrecorded - later}))
+        names = ", ".join(sorted(names_of(unrecorded - later)))
         log.info(f"note: your own files had the change of {names} before they were patched, so it stays")
     _note_missing(files, leaving - taken)
-    return Reversal(sorted({name for name, _ in taken}), *files.rewritten(changes, {}))
+    writes, record = files.rewritten(changes, {})
+    return Reversal(sorted(names_of(taken)), writes, record)
 
 
 def _without(files: Files, leaving: set[Part]) -> dict[File, list[Edit]]:
-    """The edits that each recorded file keeps when these patches leave."""
+    """Return the edits that each recorded file keeps when these patches leave."""
     changes = {}
     for path, recorded in files.recorded.items():
         names = {name for name in recorded if (name, path) in leaving}
@@ -64,14 +69,15 @@ def _without(files: Files, leaving: set[Part]) -> dict[File, list[Edit]]:
 
 
 def _unrecorded(target: Target, files: Files, leaving: set[Part]) -> set[Part]:
-    names = sorted({name for name, _ in leaving if name in target.patches} - files.recorded_patches)
-    units = Plan(target, files.tree, Selection(only=names)).units if names else []
-    return leaving & {
-        (unit.patch.name, path)
-        for unit in units
-        for path in unit.paths
-        if unit.state == APPLIED and unit.patch.name in names
-    }
+    """Return the leaving parts that are in their file without a record, as in a clone of a patched fork."""
+    names = sorted(names_of(leaving).intersection(target.patches) - files.recorded_patches)
+    if not names:
+        return set()
+    applied: set[Part] = set()
+    for unit in Plan(target, files.tree, Selection(only=names)).units:
+        if unit.state == APPLIED and unit.patch.name in names:
+            applied.update((unit.patch.name, path) for path in unit.paths)
+    return leaving & applied
 
 
 def _was_in_before(target: Target, files: Files, part: Part) -> bool:
@@ -89,11 +95,13 @@ def _has_record_beside(tree: Tree, upstream_path: str) -> bool:
     return path.parent != Path() and path.name in read_record(Tree(tree.root / path.parent))
 
 
-def _refuse_to_strand_other_files(target: Target, tree: Tree, taken: set[Part]) -> None:
-    """`--file` may name one file of a patched checkout."""
-    recorded = Files(Tree(tree.root), target).recorded if tree.only and tree.only[0] == tree.only[1] else {}
-    others = {(name, path) for path, names in recorded.items() for name in names if tree.name_for(path) is None}
-    needed = sorted({name for name, _ in reach(others, part_requirements(target, others)) & taken})
+def _refuse_to_break_other_files(target: Target, tree: Tree, taken: set[Part]) -> None:
+    """`--file` may name one file of a patched checkout, whose other files have fixes that require those in this one."""
+    if not tree.single or tree.single.name != tree.single.upstream_path:
+        return
+    recorded = parts_in(Files(Tree(tree.root), target).recorded)
+    others = {(name, path) for name, path in recorded if path != tree.single.upstream_path}
+    needed = sorted(names_of(reach(others, requirements_of(target, others)) & taken))
     if needed:
         raise Conflict(
             f"the record is in {tree.shown / RECORD}, and fixes in other files of that checkout need {', '.join(needed)}; "
@@ -102,7 +110,7 @@ def _refuse_to_strand_other_files(target: Target, tree: Tree, taken: set[Part]) 
 
 
 def _no_record(parts: set[Part], tree: Tree) -> str:
-    names = ", ".join(sorted({name for name, _ in parts}))
+    names = ", ".join(sorted(names_of(parts)))
     for path in sorted(path for _, path in parts):
         if _has_record_beside(tree, path):
             file = quoted(tree.shown / path)
@@ -116,7 +124,7 @@ def _no_record(parts: set[Part], tree: Tree) -> str:
 def _note_missing(files: Files, parts: set[Part]) -> None:
     paths = sorted({path for name, path in parts if name in files.recorded.get(path, ())})
     if paths:
-        more = f" and {len(paths) - 1} more" if paths[1:] else ""
+        more = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
         log.info(
             f"note: recorded fixes are not in {files.tree.name_for(paths[0])}{more} now, as after `git stash`; their record "
             f"stays. If they are gone for good, delete {files.tree.shown / RECORD} once all else is reverted"

@@ -1,9 +1,13 @@
-"""A patched script stands alone, so it gets a copy of each helper. Upstream wants one copy for all of its scripts."""
+"""Moves the helpers of a patch with `Library:` into one new module of upstream's package.
+
+`apply` copies a helper into each script, because a user's script must stand alone. In a pull request that would be the
+same lines in dozens of scripts, and upstream would rather have them once.
+"""
 
 from __future__ import annotations
 
+import posixpath
 from copy import copy
-from posixpath import dirname, join
 
 from diffmend.matching import import_block
 from diffmend.patchfile import FilePatch, Need, Patch
@@ -11,24 +15,42 @@ from diffmend.workspace import Tree
 
 
 def library_files(patch: Patch) -> list[str]:
-    """The file that `Library:` names, and that of the package which it joins."""
-    return [patch.library[0], join(dirname(patch.library[0]), "__init__.py")] if patch.library else []
+    """Return the new module's file, and the `__init__.py` of the package that it joins."""
+    if not patch.library:
+        return []
+    return [patch.library.path, posixpath.join(posixpath.dirname(patch.library.path), "__init__.py")]
+
+
+def module_of(needs: list[Need]) -> str:
+    """Return the text of a module that holds these imports and definitions."""
+    needs = list(dict.fromkeys(needs))
+    pieces = [import_block(needs), *(need.code for need in needs if not need.is_import)]
+    return "\n\n\n".join(filter(None, pieces)) + "\n"
 
 
 def with_library(patch: Patch, tree: Tree) -> Patch:
-    """With its helpers in the file that `Library:` names, and imported from there, if the tree has that package."""
+    """Return the patch as one that adds the module and imports from it. A tree without that package keeps its copies."""
     if not patch.library or not (tree.root / library_files(patch)[1]).is_file():
         return patch
-    path, module = patch.library
-    needs = list(dict.fromkeys(need for part in patch.files.values() for need in part.needs))
-    files = {path: FilePatch()}
-    pieces = [import_block(needs), *(need.code for need in needs if not need.is_import)]
-    files[path].new_text = "\n\n\n".join(filter(None, pieces)) + "\n"
-    for name, part in patch.files.items():
-        written = "\n".join(line.text for variants in part.hunks for shape in variants for line in shape.lines)
-        used = [need for need in part.needs if f"{need.name}(" in written or f"{need.name}." in written]
-        files[name] = copy(part)
-        files[name].needs = [
-            need if need.is_import else Need(need.name, f"from {module} import {need.name}", True) for need in used
-        ]
+    library = FilePatch()
+    files = {patch.library.path: library}
+    needs = []
+    for path, part in patch.files.items():
+        needs += part.needs
+        files[path] = copy(part)
+        files[path].needs = _imports_for(part, patch.library.module)
+    library.new_text = module_of(needs)
     return patch._replace(files=files)
+
+
+def _imports_for(part: FilePatch, module: str) -> list[Need]:
+    """A script imports only what the patch's own lines use, and not what the helpers use among themselves."""
+    text = ""
+    for variant in part.variants:
+        text += "".join(f"{line.text}\n" for line in variant.lines)
+    imports = []
+    for need in part.needs:
+        if f"{need.name}(" not in text and f"{need.name}." not in text:
+            continue
+        imports.append(need if need.is_import else Need(need.name, f"from {module} import {need.name}", True))
+    return imports

@@ -1,4 +1,8 @@
-"""Divides a plan into pull requests."""
+"""Divides a plan into pull requests.
+
+Maintainers ask for one problem a request. A problem is one patch, or several that share a `Problem:` line. Each request
+also holds the fixes that its own require, so that it applies and works alone.
+"""
 
 from __future__ import annotations
 
@@ -6,58 +10,52 @@ from typing import NamedTuple
 
 from diffmend.errors import Conflict
 from diffmend.patchfile import SEVERITIES, Patch
-from diffmend.planning import Plan, Selection, reach
-from diffmend.pullrequest.library import with_library
+from diffmend.planning import Plan, Selection, Unit, reach
+from diffmend.pullrequest.library import library_files, with_library
 
 
 class Request(NamedTuple):
     name: str  # of its problem, or empty for one that holds the whole plan
     plan: Plan
-    own: list[Patch]  # the fixes that it is about. Its other commits are what those require
+    own: list[Patch]  # the fixes that it is about; its other commits are what those require
 
     @property
     def is_single(self) -> bool:
+        """Whether it is about one problem."""
         return len({patch.problem for patch in self.own}) == 1
-
-    @property
-    def title(self) -> str:
-        if self.is_single:
-            return self.main.subject
-        return f"Fix {len(self.own)} faults in {', '.join(dict.fromkeys(patch.topic for patch in self.own))}"
 
     @property
     def main(self) -> Patch:
         return next((patch for patch in self.own if patch.name == patch.problem), self.own[-1])
 
     @property
-    def patches(self) -> list[Patch]:
-        return [*(patch for patch in _in_order(self.plan) if patch not in self.own), *self.own]
+    def title(self) -> str:
+        if self.is_single:
+            return self.main.subject
+        topics = dict.fromkeys(patch.topic for patch in self.own)
+        return f"Fix {len(self.own)} faults in {', '.join(topics)}"
+
+    @property
+    def required(self) -> list[Patch]:
+        return [patch for patch in _in_order(self.plan) if patch not in self.own]
+
+    @property
+    def own_units(self) -> list[Unit]:
+        return [unit for unit in self.plan.going_in if unit.patch in self.own]
 
     @property
     def paths(self) -> list[str]:
-        units = (unit for unit in self.plan.units if unit.goes_in and unit.patch in self.own)
-        return sorted(
-            {
-                path
-                for unit in units
-                for path in unit.paths
-                if unit.patch.files[path].edits and path not in unit.patch.library
-            }
-        )
+        """The files that have the fault."""
+        paths = set()
+        for unit in self.own_units:
+            for path in unit.paths:
+                if unit.patch.files[path].edits and path not in library_files(unit.patch):
+                    paths.add(path)
+        return sorted(paths)
 
     @property
-    def harm(self) -> int:
-        """The lower, the worse."""
-        return min(SEVERITIES.index(patch.severity) for patch in self.own)
-
-
-def _in_order(plan: Plan) -> list[Patch]:
-    """Those that go in, topic by topic, each after what it requires."""
-    needs: dict[str, set[str]] = {}
-    for unit in plan.units:
-        needs.setdefault(unit.patch.name, set()).update(other.patch.name for other in plan.required_by(unit))
-    patches = {unit.patch.name: unit.patch for unit in plan.units if unit.goes_in}
-    return sorted(patches.values(), key=lambda patch: (patch.topic, len(reach([patch.name], needs)), patch.name))
+    def severity(self) -> str:
+        return min((patch.severity for patch in self.own), key=SEVERITIES.index)
 
 
 def as_one(plan: Plan) -> list[Request]:
@@ -65,20 +63,36 @@ def as_one(plan: Plan) -> list[Request]:
 
 
 def by_problem(plan: Plan) -> list[Request]:
-    """The worst first. A patch that departs from what upstream meant is in no request but its own."""
-    requests = []
-    going_in = {(unit.patch.name, path) for unit in plan.units if unit.goes_in for path in unit.paths}
-    for problem in dict.fromkeys(patch.problem for patch in _in_order(plan)):
-        paths: dict[str, list[str]] = {}
-        for unit in (unit for unit in plan.units if unit.goes_in and unit.patch.problem == problem):
-            paths.setdefault(unit.patch.name, []).extend(unit.paths)
-        chosen = Selection(only=list(paths)).to_apply(plan.target.narrowed(paths))
-        patches = {name: plan.target.patches[name].within(own) for name, own in chosen.items()}
-        patches = {name: patch for name, patch in patches.items() if patch.problem == problem or not patch.departs}
-        for name in [name for name in patches if any((name, path) in going_in for path in chosen[name])]:
-            patches[name] = with_library(patches[name], plan.files.tree)
-        alone = Plan(plan.target._replace(patches=patches), plan.files.tree, Selection(only=list(patches)))
-        if alone.conflicts:
-            raise Conflict(f"{problem} cannot be a pull request of its own: {alone.conflicts[0].detail}")
-        requests.append(Request(problem, alone, [patch for patch in _in_order(alone) if patch.problem == problem]))
-    return sorted(requests, key=lambda request: (request.harm, -len(request.paths), request.name))
+    """Return one request for each problem, the worst first."""
+    problems = dict.fromkeys(patch.problem for patch in _in_order(plan))
+    requests = [_request_for(problem, plan) for problem in problems]
+    return sorted(requests, key=lambda each: (SEVERITIES.index(each.severity), -len(each.paths), each.name))
+
+
+def _request_for(problem: str, plan: Plan) -> Request:
+    going_in: dict[str, list[str]] = {}
+    for unit in plan.going_in:
+        going_in.setdefault(unit.patch.name, []).extend(unit.paths)
+    own = {name: paths for name, paths in going_in.items() if plan.target.patches[name].problem == problem}
+    patches = {}
+    for name, paths in Selection(only=list(own)).to_apply(plan.target.narrowed(own)).items():
+        patch = plan.target.patches[name].within(paths)
+        if patch.departs and patch.problem != problem:
+            continue  # a change of what upstream meant is for the maintainers to weigh in a request of its own
+        if set(paths).intersection(going_in.get(name, ())):
+            patch = with_library(patch, plan.tree)
+        patches[name] = patch
+    alone = Plan(plan.target._replace(patches=patches), plan.tree, Selection(only=list(patches)))
+    if alone.conflicts:
+        raise Conflict(f"{problem} cannot be a pull request of its own: {alone.conflicts[0].detail}")
+    return Request(problem, alone, [patch for patch in _in_order(alone) if patch.problem == problem])
+
+
+def _in_order(plan: Plan) -> list[Patch]:
+    """Return the patches that go in, topic by topic. Within a topic, each comes after those that it requires."""
+    requires: dict[str, set[str]] = {}
+    for unit in plan.units:
+        requires.setdefault(unit.patch.name, set()).update(other.patch.name for other in plan.required_by(unit))
+    patches = {unit.patch.name: unit.patch for unit in plan.going_in}
+    # A patch reaches more patches than any of those that it requires, so that number gives an order.
+    return sorted(patches.values(), key=lambda patch: (patch.topic, len(reach([patch.name], requires)), patch.name))

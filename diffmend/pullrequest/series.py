@@ -1,4 +1,4 @@
-"""A plan as a series of commits, one a fix, and those commits as mail for `git am` or as input for `git fast-import`."""
+"""Turns a pull request into commits, one for each fix, and renders them as mail for `git am` or as input for `git fast-import`."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from email.utils import formatdate
 from typing import NamedTuple
 
 from diffmend.patchfile import Patch
+from diffmend.pullrequest.regression import regression_test_of
 from diffmend.pullrequest.requests import Request
 from diffmend.syntax.unified import unified
 from diffmend.workspace import Write
@@ -28,49 +29,52 @@ class Author(NamedTuple):
 
 
 def commits_of(request: Request) -> list[Commit]:
+    """Each commit gives a file the edits of its own patch and of all before it, so the last gives what `apply` would."""
     plan = request.plan
     current = {write.name: write.old for write in plan.writes}
     commits, done = [], set()
-    for patch in request.patches:
+    for patch in request.required + request.own:
         done.add(patch.name)
         writes = []
         for name in sorted(current.keys() & patch.files.keys()):
             file = plan.files.get(name)
             assert file
             new = file.bytes_with([edit for edit in plan.record[name][0].edits if done.intersection(edit.owners)])
-            writes += [Write(name, current[name], new)] if new != current[name] else []
+            if new != current[name]:
+                writes.append(Write(name, current[name], new))
             current[name] = new
-        departs = patch.departs and f"This changes what was meant: {patch.departs}"
-        paragraphs = [patch.description, departs, "\n".join(f"Link: {report}" for report in patch.reports)]
-        commits.append(Commit(patch.name, patch.subject, "\n\n".join(filter(None, paragraphs)), writes))
-    tests = tests_of(request)
+        commits.append(Commit(patch.name, patch.subject, _body(patch), writes))
+    tests = [Write(name, None, regression_test_of(patch, name)) for name, patch in tests_of(request).items()]
     if tests:
-        writes = [Write(name, None, patch.regression_test(name).read_bytes()) for name, patch in tests.items()]
-        subject = "Add regression tests" if writes[1:] else "Add a regression test"
-        commits.append(Commit("regression-tests", subject, "Each fails without the commits above.", writes))
+        subject = "Add regression tests" if len(tests) > 1 else "Add a regression test"
+        commits.append(Commit("regression-tests", subject, "Each fails without the commits above.", tests))
     return commits
 
 
+def _body(patch: Patch) -> str:
+    paragraphs = [patch.description]
+    if patch.departs:
+        paragraphs.append(f"This changes what was meant: {patch.departs}")
+    paragraphs.append("\n".join(f"Link: {report}" for report in patch.reports))
+    return "\n\n".join(filter(None, paragraphs))
+
+
 def tests_of(request: Request) -> dict[str, Patch]:
-    """The regression tests of its own fixes that upstream lacks, by path."""
-    units = (unit for unit in request.plan.units if unit.goes_in and unit.patch in request.own)
-    found = {
-        line.text: unit.patch
-        for unit in units
-        for line in unit.patch.regression_tests
-        if any(map(line.covers, unit.paths))
-    }
-    return {name: found[name] for name in sorted(found) if request.plan.files.tree.read(name) is None}
+    """Return the regression tests of the request's own fixes that upstream lacks, by their upstream paths."""
+    tests = {}
+    for unit in request.own_units:
+        for line in unit.patch.regression_tests:
+            if line.covers_any(unit.paths) and request.plan.tree.read(line.text) is None:
+                tests[line.text] = unit.patch
+    return {path: tests[path] for path in sorted(tests)}
 
 
 def as_mail(commit: Commit, author: Author, number: int, total: int) -> bytes:
-    plain = re.fullmatch(r"[\w ]+", author.name, re.ASCII)
-    name = author.name if plain else Header(author.name, "utf-8").encode(maxlinelen=998)
-    subject = (
-        commit.subject
-        if commit.subject.isascii() and "=?" not in commit.subject
-        else Header(commit.subject, "utf-8").encode()
-    )
+    name, subject = author.name, commit.subject
+    if not re.fullmatch(r"[\w ]+", name, re.ASCII):
+        name = Header(name, "utf-8").encode(maxlinelen=998)
+    if not subject.isascii() or "=?" in subject:
+        subject = Header(subject, "utf-8").encode()
     # `git am` would take such a line for a header, the next mail or the start of the diff.
     body = re.sub(r"(?im)^(?=>?From\b|Subject:|Date:|\[PATCH|---|diff -|Index: )", "> ", commit.body)
     head = (
@@ -85,9 +89,10 @@ def as_mail(commit: Commit, author: Author, number: int, total: int) -> bytes:
 
 
 def _git_header(write: Write) -> bytes:
-    return os.fsencode(
-        f"diff --git a/{write.name} b/{write.name}\n" + ("new file mode 100644\n" if write.old is None else "")
-    )
+    header = f"diff --git a/{write.name} b/{write.name}\n"
+    if write.old is None:
+        header += "new file mode 100644\n"
+    return os.fsencode(header)
 
 
 def as_import(commits: list[Commit], author: Author, branch: str, base: str, modes: dict[str, str]) -> bytes:
@@ -101,7 +106,6 @@ def as_import(commits: list[Commit], author: Author, branch: str, base: str, mod
         )
         stream += data(f"{commit.subject}\n\n{commit.body}".rstrip().encode() + b"\n")
         for write in commit.writes:
-            stream += os.fsencode(f"M {modes.get(write.name, '100644')} inline {write.name}\n") + data(
-                write.new or b""
-            )
+            stream += os.fsencode(f"M {modes.get(write.name, '100644')} inline {write.name}\n")
+            stream += data(write.new or b"")
     return stream

@@ -1,13 +1,15 @@
-"""PR.md: the text of a pull request, set into upstream's own template."""
+"""Writes PR.md, the description of a pull request, and sets it into upstream's own template."""
 
 from __future__ import annotations
 
+import posixpath
 import re
 from typing import Sequence
 
 from diffmend.patchfile import SEVERITIES
 from diffmend.pullrequest.requests import Request
 from diffmend.syntax.markdown import escaped, fenced, link
+from diffmend.workspace import Tree
 
 TEMPLATES = (".github/PULL_REQUEST_TEMPLATE.md", ".github/pull_request_template.md")
 _DISCLOSURE = (
@@ -16,53 +18,78 @@ _DISCLOSURE = (
 )
 
 
-def description(request: Request, tests: Sequence[str], proof: str, proving: str) -> str:
-    """`proof` is what `verify` last showed for its main fix, if anything, and `proving` the command that runs it."""
+def description(request: Request, tests: Sequence[str], proof: str, verify_command: str) -> str:
+    """`proof` is what `verify` last showed for the request's main fix, or an empty string."""
     parts = _one_problem(request) if request.is_single else _overview(request)
     if proof:
         parts.append(f"**Before and after**, on a CPU\n{fenced(proof)}")
     else:
-        parts.append(f"**Before and after** are shown by {escaped(f'`{proving}`')}")
+        parts.append(f"**Before and after** are shown by {_code(verify_command)}")
     if tests:
-        parts.append(f"**The new test** fails before and passes after: {escaped('`pytest ' + ' '.join(tests) + '`')}")
+        parts.append(f"**The new test** fails before and passes after: {_code(' '.join(['pytest', *tests]))}")
     elif proof:
-        parts.append(f"**To test it:** {escaped(f'`{proving}`')}")
+        parts.append(f"**To test it:** {_code(verify_command)}")
+    heading, rest = _template(request.plan.tree)
+    return "\n\n".join(filter(None, [heading, *parts, _DISCLOSURE, rest])) + "\n"
 
-    found = next(filter(None, map(request.plan.files.tree.read, TEMPLATES)), b"# What does this change?\n")
-    template = re.sub(r"(?s)<!--.*?-->", "", found.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
-    template = re.sub(r"(?m)^(\s*[-*] )\[[xX]\]", r"\1[ ]", re.sub(r"\n{3,}", "\n\n", template)).strip()
-    heading, _, rest = template.partition("\n") if template.startswith("#") else ("", "", template)
-    return "\n\n".join(filter(None, [heading, *parts, _DISCLOSURE, rest.strip()])) + "\n"
+
+def _template(tree: Tree) -> tuple[str, str]:
+    """Return the first heading of upstream's template and the rest of it, without its comments and with no box ticked."""
+    data = next(filter(None, map(tree.read, TEMPLATES)), b"# What does this change?\n")
+    text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    text = re.sub(r"(?s)<!--.*?-->", "", text)
+    text = re.sub(r"\n{3,}", "\n\n", text)
+    text = re.sub(r"(?m)^(\s*[-*] )\[[xX]\]", r"\1[ ]", text).strip()
+    if not text.startswith("#"):
+        return "", text
+    heading, _, rest = text.partition("\n")
+    return heading, rest.strip()
 
 
 def _one_problem(request: Request) -> list[str]:
-    own = sorted(request.own, key=lambda patch: patch is not request.main)
-    names = [path.rpartition("/")[2] for path in request.paths]
-    where = ", ".join(f"`{name}`" for name in names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
-    cures = [f"- {escaped(cure)}" for cure in dict.fromkeys(cure for patch in own for cure in patch.cures)]
-    parts = ["\n".join([f"{escaped(request.title)}. **What goes wrong**, in {escaped(where)}:", *cures])]
-    parts += [f"**To see it**\n{fenced(request.main.shown_by, 'sh')}"] if request.main.shown_by else []
-    # GitHub would keep the line breaks of a commit message.
-    causes = [escaped(" ".join(patch.description.split())) for patch in own if patch.description]
-    parts += ["**Cause and fix.** " + "\n\n".join(causes)] if causes else []
-    parts += [f"**This changes what was meant:** {escaped(patch.departs)}" for patch in own if patch.departs]
-    first = "; ".join(escaped(patch.subject) for patch in request.patches if patch not in own)
-    parts += (
-        [f"**It comes after** what it needs to train correctly, each also a request of its own: {first}."]
-        if first
-        else []
-    )
-    reports = dict.fromkeys(report for patch in own for report in patch.reports)
-    return parts + ([f"Reported in {', '.join(map(link, reports))}."] if reports else [])
+    cures, causes, departures, reports = [], [], [], []
+    for patch in sorted(request.own, key=lambda patch: patch is not request.main):
+        cures += [f"- {escaped(cure)}" for cure in patch.cures]
+        reports += [link(report) for report in patch.reports]
+        if patch.description:
+            causes.append(escaped(" ".join(patch.description.split())))  # GitHub would keep a commit's line breaks
+        if patch.departs:
+            departures.append(f"**This changes what was meant:** {escaped(patch.departs)}")
+
+    opening = f"{escaped(request.title)}. **What goes wrong**, in {_files(request.paths)}:"
+    parts = ["\n".join([opening, *dict.fromkeys(cures)])]
+    if request.main.shown_by:
+        parts.append(f"**To see it**\n{fenced(request.main.shown_by, 'sh')}")
+    if causes:
+        parts.append("**Cause and fix.** " + "\n\n".join(causes))
+    parts += departures
+    if request.required:
+        subjects = "; ".join(escaped(patch.subject) for patch in request.required)
+        parts.append(
+            f"**It comes after** what it needs to train correctly, each also a request of its own: {subjects}."
+        )
+    if reports:
+        parts.append(f"Reported in {', '.join(dict.fromkeys(reports))}.")
+    return parts
 
 
 def _overview(request: Request) -> list[str]:
-    rows = [
-        f"- {escaped(patch.subject)}"
-        + (f". **This changes what was meant:** {escaped(patch.departs)}" if patch.departs else "")
-        for patch in sorted(request.own, key=lambda patch: SEVERITIES.index(patch.severity))
-    ]
-    return [
-        f"{escaped(request.title)}, the worst first. Each is one commit, whose message has its cause.",
-        "\n".join(rows),
-    ]
+    rows = []
+    for patch in sorted(request.own, key=lambda patch: SEVERITIES.index(patch.severity)):
+        row = f"- {escaped(patch.subject)}"
+        if patch.departs:
+            row += f". **This changes what was meant:** {escaped(patch.departs)}"
+        rows.append(row)
+    opening = f"{escaped(request.title)}, the worst first. Each is one commit, whose message has its cause."
+    return [opening, "\n".join(rows)]
+
+
+def _files(paths: Sequence[str]) -> str:
+    text = ", ".join(_code(posixpath.basename(path)) for path in paths[:3])
+    if len(paths) > 3:
+        text += f" and {len(paths) - 3} more"
+    return text
+
+
+def _code(text: str) -> str:
+    return escaped(f"`{text}`")

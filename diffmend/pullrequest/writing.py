@@ -1,4 +1,8 @@
-"""Writes a series and its text to a folder, and its commits to a branch."""
+"""Writes pull requests to a folder, and on request their commits to a branch.
+
+The commits are built on committed files alone, never on the user's working tree. Everything is prepared in memory first,
+so a refusal leaves neither files nor a branch behind.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +16,7 @@ from diffmend.patchfile import Patch, Target
 from diffmend.planning import Plan, Selection
 from diffmend.pullrequest.library import library_files
 from diffmend.pullrequest.requests import Request, as_one, by_problem
-from diffmend.pullrequest.series import Author, as_import, as_mail, commits_of, tests_of
+from diffmend.pullrequest.series import Author, Commit, as_import, as_mail, commits_of, tests_of
 from diffmend.pullrequest.text import TEMPLATES, description
 from diffmend.system.notices import log
 from diffmend.upstream import GitError, git, git_bytes, is_vacant, repository_of
@@ -29,9 +33,9 @@ class Base(NamedTuple):
 class Written(NamedTuple):
     request: Request
     folder: Path
-    files: list[str]
+    files: dict[str, bytes]
     branch: str | None  # that has its commits
-    is_proven: bool
+    lacks_proof: bool  # whether its text would show before and after, had `verify` been run
 
 
 class Series(NamedTuple):
@@ -55,55 +59,64 @@ def write_series(
     if not is_vacant(out):
         raise UserError(f"{out} is not an empty folder; name a new one with --out")
     folder = origin.folder(target)
-    own = folder if (folder / ".git").exists() else None
-    name, email = _identity(own or Path.cwd())
+    repository = folder if (folder / ".git").exists() else None  # the user's own
+    name, email = _identity(repository or Path.cwd())
     if branch:
         if is_vacant(folder) and target.pins:
-            own = created_tree(target, origin).shown
-        _check_branch(own, folder, branch)
-    base = _base(target, origin, own)
-    author = Author(
-        name, email, int(git(base.repository, "log", "-1", "--format=%ct", base.commit)) if base.repository else 0
-    )
+            repository = created_tree(target, origin).shown
+        _check_branch(repository, folder, branch)
+    base = _base(target, origin, repository)
+    time = int(git(base.repository, "log", "-1", "--format=%ct", base.commit)) if base.repository else 0
+    author = Author(name, email, time)
 
-    written, contents, imports = [], {}, b""
+    written = []
+    fast_import = b""
     with tempfile.TemporaryDirectory(prefix="diffmend-") as scratch:
         tree = Tree(Path(scratch))
         tree.shown = Path(base.commit)
         modes = _extract(base, target, tree.root)
         plan = Plan(target, tree, selection)
-        for request in [] if strict and plan.conflicts else by_problem(plan) if split else as_one(plan):
-            commits, names = commits_of(request), [patch.name for patch in request.own]
-            files = {
-                f"{n:04}-{commit.name}.patch": as_mail(commit, author, n, len(commits))
-                for n, commit in enumerate(commits, 1)
-            }
+        if strict and plan.conflicts:
+            return Series(plan, base, [])
+        requests = by_problem(plan) if split else as_one(plan)
+        for request in requests:
+            commits = commits_of(request)
             proof = proven(plan.files, target.patches[request.main.name]) if request.is_single else ""
-            proving = [
-                "diffmend verify --target",
-                quoted(target.name),
-                *([f"--ref {base.commit}"] if base.repository else []),
-            ]
-            proving += ["--only", *map(quoted, names)] if request.is_single or selection.only else []
-            files["PR.md"] = description(request, list(tests_of(request)), proof, " ".join(proving)).encode(
-                "utf-8", "replace"
-            )
-            own_branch = branch and "/".join(filter(None, [branch, request.name]))
-            imports += as_import(commits, author, own_branch, base.commit, modes) if own_branch else b""
-            contents.update({out / request.name / file_name: content for file_name, content in files.items()})
-            written.append(
-                Written(request, out / request.name, list(files), own_branch, bool(proof) or not request.is_single)
-            )
+            text = description(request, list(tests_of(request)), proof, _verify_command(request, base, selection))
+            files = {**_mails(commits, author), "PR.md": text.encode("utf-8", "replace")}
+            own_branch = f"{branch}/{request.name}" if branch and request.name else branch
+            if own_branch:
+                fast_import += as_import(commits, author, own_branch, base.commit, modes)
+            lacks_proof = request.is_single and not proof
+            written.append(Written(request, out / request.name, files, own_branch, lacks_proof))
+
     if written:
-        out.mkdir(parents=True, exist_ok=True)  # before the branch is made
-    if imports and own:
-        _fetch_base(own, base, origin.source or (target.pins[0].url if target.pins else ""))
-        git_bytes(own, imports, "fast-import", "--quiet")
-    for path, content in contents.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with open(path, "xb") as file:
-            file.write(content)
+        out.mkdir(parents=True, exist_ok=True)  # if this fails, no branch has been made yet
+    if fast_import and repository:
+        _fetch_base(repository, base, origin.source or (target.pins[0].url if target.pins else ""))
+        git_bytes(repository, fast_import, "fast-import", "--quiet")
+    for each in written:
+        each.folder.mkdir(parents=True, exist_ok=True)
+        for file_name, content in each.files.items():
+            with open(each.folder / file_name, "xb") as file:
+                file.write(content)
     return Series(plan, base, written)
+
+
+def _mails(commits: list[Commit], author: Author) -> dict[str, bytes]:
+    mails = {}
+    for number, commit in enumerate(commits, 1):
+        mails[f"{number:04}-{commit.name}.patch"] = as_mail(commit, author, number, len(commits))
+    return mails
+
+
+def _verify_command(request: Request, base: Base, selection: Selection) -> str:
+    words = ["diffmend", "verify", "--target", request.plan.target.name]
+    if base.repository:
+        words += ["--ref", base.commit]
+    if request.is_single or selection.only:
+        words += ["--only", *(patch.name for patch in request.own)]
+    return " ".join(map(quoted, words))
 
 
 def _identity(folder: Path) -> tuple[str, str]:
@@ -144,38 +157,31 @@ def _base(target: Target, origin: Origin, own: Path | None) -> Base:
 
 
 def _extract(base: Base, target: Target, folder: Path) -> dict[str, str]:
-    """Writes the files that the series and its text may touch, and returns their modes."""
+    """Write the files that the series and its text may touch, and return their modes."""
     if base.repository is None:
         assert target.bundled
         copy_code(Tree(target.bundled), target, folder)
         return {}
-    names = {
-        name
-        for patch in target.patches.values()
-        for name in (*patch.files, *library_files(patch), *(line.text for line in patch.regression_tests))
-    }
+    names: set[str] = set()
+    for patch in target.patches.values():
+        names.update(patch.files, library_files(patch))
+        names.update(line.text for line in patch.regression_tests)
     listing = git(base.repository, "--literal-pathspecs", "ls-tree", "-z", base.commit, "--", *names, *TEMPLATES)
     modes = {}
     for entry in filter(None, listing.split("\0")):
         mode, _, blob, name = entry.split(maxsplit=3)
-        if mode.startswith("100"):
+        if mode.startswith("100"):  # a plain file, and no link
             modes[name] = mode
             write_into(folder, [Write(name, None, git_bytes(base.repository, b"", "cat-file", "blob", blob))])
     return modes
 
 
 def _fetch_base(repository: Path, base: Base, url: str) -> None:
-    """From upstream itself: the cache's copy has no history, and would make the user's repository shallow."""
+    """Fetch from upstream itself: the cache's copy has no history, and would make the user's repository shallow."""
     try:
         git(repository, "cat-file", "-e", base.commit)
     except GitError:
         log.info(f"Fetching {base.commit} into {repository}")
-        git(
-            repository,
-            "fetch",
-            "--progress",
-            "--no-tags",
-            "--",
-            os.path.abspath(url) if os.path.exists(url) else url,
-            base.commit,
-        )
+        if os.path.exists(url):
+            url = os.path.abspath(url)
+        git(repository, "fetch", "--progress", "--no-tags", "--", url, base.commit)

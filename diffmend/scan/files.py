@@ -1,4 +1,4 @@
-"""The Python files of a folder, without those that git ignores and without installed libraries."""
+"""Lists the Python files that a scan looks at: those of a folder, without what git ignores and without installed libraries."""
 
 from __future__ import annotations
 
@@ -16,12 +16,13 @@ _SKIPPED = {".git", "site-packages", "dist-packages", "node_modules", "__pycache
 
 
 def python_files(paths: Sequence[Path]) -> list[Path]:
-    """What is named counts, even if git ignores it. Each file comes once, whatever links lead to it."""
+    """A path that the user names counts, even if git ignores it. Each file comes once, whatever links lead to it."""
     found: dict[str, Path] = {}
     for path in paths:
         if not (path.is_dir() or path.is_file()):
             raise UserError(f"there is no file or folder {path}; check the path")
-        for file in _below(path) if path.is_dir() else [path]:
+        files = _below(path) if path.is_dir() else [path]
+        for file in files:
             found.setdefault(os.path.realpath(file), file)
     return list(found.values())
 
@@ -36,8 +37,9 @@ def _below(top: Path) -> Iterator[Path]:
             inner.clear()
             continue
         inner[:] = sorted(name for name in inner if name not in _SKIPPED and os.path.join(folder, name) not in ignored)
-        for path in (os.path.join(folder, name) for name in sorted(names) if name.lower().endswith(".py")):
-            if path in ignored or not os.path.isfile(path):
+        for name in sorted(names):
+            path = os.path.join(folder, name)
+            if not name.lower().endswith(".py") or path in ignored or not os.path.isfile(path):
                 continue
             if not os.path.islink(path):
                 yield Path(path)
@@ -47,8 +49,8 @@ def _below(top: Path) -> Iterator[Path]:
 
 def _ignored(folder: str) -> set[str]:
     with suppress(UserError):  # no repository, or no git
-        # A repository's own configuration can name a monitor, which git would run.
         options = ["--others", "--ignored", "--exclude-standard", "--directory", "-z"]
+        # A repository's own configuration can name a monitor, which git would run.
         listed = git_bytes(Path(folder), b"", "-c", "core.fsmonitor=false", "ls-files", *options)
         return {os.path.join(folder, os.path.normpath(os.fsdecode(name))) for name in listed.split(b"\0") if name}
     return set()

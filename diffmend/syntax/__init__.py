@@ -1,1 +1,4 @@
-"""Source text, its tokens and trees, and edits of it. It knows no patch and no file."""
+"""A toolbox for Python source text: its tokens, its syntax tree, its scopes, and edits of it.
+
+Nothing here knows about patches or opens a file. Other packages import these modules directly.
+"""

@@ -1,10 +1,15 @@
-"""Edits: replacements of a range of a text that leave every other character alone."""
+"""An edit replaces one range of a text and leaves every other character alone.
+
+Matching turns a patch into edits, the record stores them, and `revert` undoes them. Each edit names the patches that
+own it, because several patches may need the same import.
+"""
 
 from __future__ import annotations
 
-from typing import Iterable, NamedTuple
+from typing import Collection, Iterable, NamedTuple
 
-# What goes first where insertions meet at one offset. Lines that end a block have a negative rank, the deepest first.
+# The `rank` of an edit says what goes first where several insertions meet at one offset. Lines that go below a
+# statement have a negative rank, so that they come before all of these, the most deeply indented first.
 IMPORT, DEFINITION, BEFORE = range(3)
 
 
@@ -22,7 +27,7 @@ def in_order(edits: Iterable[Edit]) -> list[Edit]:
 
 
 def splice(text: str, edits: Iterable[Edit]) -> str:
-    """The text with the edits made. They must be in order, and must not overlap."""
+    """Return the text with the edits made. They must be in order, and must not overlap."""
     parts, position = [], 0
     for edit in edits:
         parts += [text[position : edit.start], edit.text]
@@ -31,7 +36,7 @@ def splice(text: str, edits: Iterable[Edit]) -> str:
 
 
 def spans_after(edits: Iterable[Edit]) -> list[tuple[int, int]]:
-    """Where each edit's text stands once all are made."""
+    """Return where the text of each edit stands once all of them are made."""
     spans, shift = [], 0
     for edit in edits:
         spans.append((edit.start + shift, edit.start + shift + len(edit.text)))
@@ -40,7 +45,7 @@ def spans_after(edits: Iterable[Edit]) -> list[tuple[int, int]]:
 
 
 def share(edits: Iterable[Edit]) -> list[Edit]:
-    """Merges the edits that add the same import or function."""
+    """Merge the edits that add the same import or function into one edit with all their owners."""
     merged: dict[object, Edit] = {}
     for index, edit in enumerate(edits):
         identity = (edit.key, edit.text.strip()) if edit.key else index
@@ -49,8 +54,25 @@ def share(edits: Iterable[Edit]) -> list[Edit]:
     return in_order(merged.values())
 
 
+def without_owners(edits: Iterable[Edit], names: Collection[str]) -> list[Edit]:
+    """Return the edits that remain when the named patches are taken out."""
+    remaining = []
+    for edit in edits:
+        owners = tuple(name for name in edit.owners if name not in names)
+        if owners:
+            remaining.append(edit._replace(owners=owners))
+    return remaining
+
+
+def owners_of(edits: Iterable[Edit]) -> set[str]:
+    names: set[str] = set()
+    for edit in edits:
+        names.update(edit.owners)
+    return names
+
+
 def clash(edits: list[Edit]) -> tuple[Edit, Edit] | None:
-    """Two edits that overlap, or that give one name two definitions."""
+    """Return two edits that overlap, or that give one name two definitions."""
     keyed: dict[str, Edit] = {}
     for index, edit in enumerate(edits):
         if index and edit.start < edits[index - 1].end:

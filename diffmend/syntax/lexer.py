@@ -1,6 +1,7 @@
-"""Just enough lexing to tell code from strings and comments, and to count brackets.
+"""A small lexer that tells code from strings and comments, and counts brackets.
 
-`tokenize` is slower, stops at a pattern's `$`, and splits f-strings from Python 3.12 on.
+The standard library's `tokenize` does not serve here. It stops at the `$` of a pattern, it splits f-strings from
+Python 3.12 on, and it is slower.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ _QUOTED = (
 _TOKEN = re.compile(
     rf"{_COMMENT}|(?P<string>[rRbBuUfF]{{0,2}}{_QUOTED})"
     r"|(?P<word>\$?\w+)|(?P<open>[(\[{])|(?P<close>[)\]}])|(?P<newline>\r\n|\r|\n)"
-    r"|(?P<mark>\.\.\.|[-+*/%&|^@<>=!:]=|[^\s\\])",
+    r"|(?P<operator>\.\.\.|[-+*/%&|^@<>=!:]=|[^\s\\])",
     re.DOTALL,
 )
 
@@ -33,9 +34,11 @@ def tokens(text: str, start: int = 0) -> Iterator[Token]:
     depth = 0
     for found in _TOKEN.finditer(text, start):
         kind = str(found.lastgroup)
-        depth -= kind == "close"
+        if kind == "close":
+            depth -= 1
         yield Token(kind, found[0], found.start(), found.end(), depth)
-        depth += kind == "open"
+        if kind == "open":
+            depth += 1
 
 
 def code_tokens(text: str, start: int = 0) -> Iterator[Token]:
@@ -43,9 +46,11 @@ def code_tokens(text: str, start: int = 0) -> Iterator[Token]:
 
 
 def lines_in_strings(text: str) -> set[int]:
-    """The lines, from 0, that continue a string. Their indentation is part of its value."""
+    """Return the lines, counted from 0, that continue a string. Their indentation is part of its value."""
     inside: set[int] = set()
-    for found in re.finditer(f"(?s){_COMMENT}|{_QUOTED}", text) if "\n" in text else ():
+    if "\n" not in text:
+        return inside
+    for found in re.finditer(f"(?s){_COMMENT}|{_QUOTED}", text):
         if "\n" in found[0]:
             first = text.count("\n", 0, found.start()) + 1
             inside.update(range(first, first + found[0].count("\n")))

@@ -1,11 +1,15 @@
-"""Questions about syntax trees that patterns and files share."""
+"""Small questions about syntax trees, which are asked of patterns and of users' files alike.
+
+A *block* is a list of statements, such as the body of a loop or its `else`. The *head* of a statement is all of it
+but its blocks: for an `if`, that is the condition.
+"""
 
 from __future__ import annotations
 
 import ast
-from typing import Any, Iterator
+from typing import Any, Iterable, Iterator
 
-# Stands for a pattern's `$`: a letter, so that Python parses it, and one character, so that columns stay right.
+# This replaces the `$` of a pattern. It is a letter, so Python parses it, and one character, so columns stay right.
 SIGIL = "\u01c2"
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
@@ -15,17 +19,33 @@ _LEAVES = (ast.Name, ast.Constant, ast.JoinedStr)
 
 
 def blocks(node: ast.AST) -> Iterator[list[ast.stmt]]:
-    """The lists of statements directly under a statement or a module."""
+    """Yield the blocks directly under a statement or a module."""
     for field in BLOCKS:
         value = getattr(node, field, None)
-        if value and field in ("handlers", "cases"):
-            yield from (clause.body for clause in value)
-        elif value:
+        if not value:
+            continue
+        if field in ("handlers", "cases"):
+            for clause in value:
+                yield clause.body
+        else:
             yield value
 
 
+def substatements(node: ast.AST) -> Iterator[ast.stmt]:
+    """Yield the statements directly under the node, from all of its blocks."""
+    for block in blocks(node):
+        yield from block
+
+
+def last_line_of_head(node: ast.stmt) -> int:
+    first_block = next(blocks(node), None)
+    if first_block:
+        return max(node.lineno, first_block[0].lineno - 1)
+    return node.end_lineno or node.lineno
+
+
 def statements(node: ast.AST) -> Iterator[ast.stmt]:
-    """Every statement under the node, in the order of the text."""
+    """Yield every statement under the node, in the order of the text."""
     for block in blocks(node):
         for statement in block:
             yield statement
@@ -33,11 +53,15 @@ def statements(node: ast.AST) -> Iterator[ast.stmt]:
 
 
 def own_nodes(node: ast.AST) -> list[ast.AST]:
-    """The nodes of a statement, without the blocks under it. F-strings are opaque: Python 3.8 misplaces their parts."""
+    """Return the nodes of a statement's head. An f-string counts as one node, since Python 3.8 misplaces its parts."""
     found: list[ast.AST] = []
     for field in node._fields:
-        value = getattr(node, field, None)
-        for child in (value,) if type(value) is not list else () if field in BLOCKS else value:
+        children: Any = getattr(node, field, None)
+        if type(children) is not list:
+            children = (children,)
+        elif field in BLOCKS:
+            continue
+        for child in children:
             if isinstance(child, ast.AST) and field != "ctx":
                 found.append(child)
                 if not isinstance(child, _LEAVES):
@@ -50,7 +74,7 @@ def parameters(node: ast.arguments) -> list[ast.arg]:
 
 
 def items(node: ast.AST) -> list[Any] | None:
-    """One node for each item between the node's brackets (of `key=value`, the value), or None if it has no items."""
+    """Return the items between the node's brackets, or None if it has no brackets. Of `key=value`, return the value."""
     found: list[Any]
     if isinstance(node, ast.Call):
         found = [*node.args, *(keyword.value for keyword in node.keywords)]
@@ -71,17 +95,30 @@ def is_gap(node: Any) -> bool:
         return isinstance(node.value, ast.Constant) and node.value.value is Ellipsis
     if isinstance(node, ast.Starred):
         return is_gap(node.value)
-    return (node.arg if isinstance(node, ast.arg) else getattr(node, "id", None)) in (SIGIL, SIGIL * 2)
+    name = node.arg if isinstance(node, ast.arg) else getattr(node, "id", None)
+    return name in (SIGIL, SIGIL * 2)
+
+
+def string_of(node: object) -> str | None:
+    """Return the value of a string constant, or None for any other node."""
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        return node.value
+    return None
 
 
 def is_docstring(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
+    return isinstance(node, ast.Expr) and string_of(node.value) is not None
 
 
 def identifiers(node: ast.AST) -> list[str]:
-    """The names that this node itself spells."""
+    """Return the names that this node itself spells, without those of its children."""
     values = [getattr(node, field) for field in node._fields if field in ("id", "attr", "arg", "name")]
     return [value for value in values if isinstance(value, str)]
+
+
+def plain_names(nodes: Iterable[ast.AST]) -> set[str]:
+    """Return the variables among these nodes. Attributes and keywords do not count."""
+    return {node.id for node in nodes if isinstance(node, ast.Name)}
 
 
 def same(left: Any, right: Any) -> bool:

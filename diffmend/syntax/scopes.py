@@ -1,4 +1,8 @@
-"""A file's functions, classes and top level, each with its statements and its names."""
+"""The scopes of a file: its top level, its classes and its functions, each with its statements and its names.
+
+Matching searches one scope at a time, and the safety checks ask which scope a name belongs to. Everything here is worked
+out on first use and kept in `Source.memo`, because every patch asks the same questions of a file.
+"""
 
 from __future__ import annotations
 
@@ -6,14 +10,17 @@ import ast
 from functools import cached_property
 from typing import Iterable, Iterator, NamedTuple
 
-from diffmend.syntax.nodes import DEFINITIONS, FUNCTIONS, blocks, own_nodes, parameters
+from diffmend.syntax.nodes import DEFINITIONS, FUNCTIONS, blocks, own_nodes, parameters, plain_names
 from diffmend.syntax.source import Source
 
+# The search for bindings does not enter these nodes. It enters those of the second kind only where the text has a `:=`.
 _BINDING_NOTHING = (ast.Constant, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.Lambda)
 _BINDING_BY_WALRUS = (ast.Expr, ast.Call, ast.Attribute, ast.Subscript, ast.Compare, ast.BoolOp, ast.BinOp, ast.IfExp)
 
 
 class Place(NamedTuple):
+    """A statement, and where it stands in its block."""
+
     node: ast.stmt
     block: list[ast.stmt]
     position: int
@@ -21,22 +28,25 @@ class Place(NamedTuple):
 
 
 def places(source: Source, block: list[ast.stmt]) -> list[Place]:
-    """The block's statements at any depth, in order, without the insides of the functions and classes among them."""
+    """Return the block's statements at any depth, in order. It does not enter functions or classes."""
     found: list[Place] = source.memo.setdefault(id(block), [])  # the tree keeps the block, and so its id, alive
     if found:
         return found
     for position, node in enumerate(block):
-        inner = list(blocks(node)) if hasattr(node, "body") or hasattr(node, "cases") else []
-        last = inner[0][0].lineno if inner else node.end_lineno or node.lineno
-        found.append(Place(node, block, position, source.lines(node.lineno, last)))
+        is_compound = hasattr(node, "body") or hasattr(node, "cases")
+        if not is_compound:
+            found.append(Place(node, block, position, source.lines(node.lineno, node.end_lineno or node.lineno)))
+            continue
+        inner = list(blocks(node))
+        found.append(Place(node, block, position, source.lines(node.lineno, inner[0][0].lineno)))
         if not isinstance(node, DEFINITIONS):
             for child in inner:
                 found += places(source, child)
     return found
 
 
-def assigned(nodes: Iterable[ast.AST], barren: tuple[type, ...] = _BINDING_NOTHING) -> Iterator[str]:
-    """The names that these statements bind in the scope where they stand."""
+def assigned(nodes: Iterable[ast.AST], skipped: tuple[type, ...] = _BINDING_NOTHING) -> Iterator[str]:
+    """Yield the names that these statements bind in the scope where they stand."""
     for node in nodes:
         if isinstance(node, DEFINITIONS):
             yield node.name
@@ -45,13 +55,15 @@ def assigned(nodes: Iterable[ast.AST], barren: tuple[type, ...] = _BINDING_NOTHI
         elif isinstance(node, ast.Name):
             if isinstance(node.ctx, ast.Store):
                 yield node.id
-        elif not isinstance(node, barren):
+        elif not isinstance(node, skipped):
             if isinstance(node, ast.ExceptHandler) and node.name:
                 yield node.name
-            yield from assigned(ast.iter_child_nodes(node), barren)
+            yield from assigned(ast.iter_child_nodes(node), skipped)
 
 
 class Scope:
+    """The top level, a class or a function. Its `name` is dotted, and starts with a dot: `.Report.mean`."""
+
     def __init__(self, source: Source, node: ast.Module | ast.stmt, parent: Scope | None) -> None:
         self.source = source
         self.node = node
@@ -72,15 +84,25 @@ class Scope:
 
     @cached_property
     def parameters(self) -> list[str]:
-        return [each.arg for each in parameters(self.node.args)] if isinstance(self.node, FUNCTIONS) else []
+        if not isinstance(self.node, FUNCTIONS):
+            return []
+        return [each.arg for each in parameters(self.node.args)]
+
+    @property
+    def own_name(self) -> str:
+        """The last part of its dotted name."""
+        return self.name.rpartition(".")[2]
 
     @cached_property
     def bound(self) -> set[str]:
-        barren = _BINDING_NOTHING if ":=" in self.text else _BINDING_NOTHING + _BINDING_BY_WALRUS
-        return {*assigned(self.body, barren), *self.parameters}
+        """The names that belong to this scope."""
+        skipped: tuple[type, ...] = _BINDING_NOTHING
+        if ":=" not in self.text:
+            skipped += _BINDING_BY_WALRUS
+        return {*assigned(self.body, skipped), *self.parameters}
 
     def binding(self, name: str) -> Scope | None:
-        """The scope whose name code in this one would read."""
+        """Return the scope in which Python would find this name. As in Python, enclosing classes do not count."""
         if name in self.bound:
             return self
         outer = self.parent
@@ -92,22 +114,34 @@ class Scope:
         return bool(self.binding(name)) or "*" in top_level(self.source).bound
 
     def uses(self, name: str) -> bool:
-        """Whether this scope has the name, or it or a function inside it reads one from further out."""
+        """Whether this scope has the name, or it or a function inside it reads that name from further out."""
         if name not in self.text:
             return False
-        nodes = (node for place in self.places if name in place.head for node in own_nodes(place.node))
-        if name in self.bound or any(isinstance(node, ast.Name) and node.id == name for node in nodes):
+        if name in self.bound:
             return True
+        for place in self.places:
+            if name in place.head and name in plain_names(own_nodes(place.node)):
+                return True
         return any(inner.uses(name) and name not in inner.bound for inner in self.inner)
 
     def innermost(self, line: int) -> Scope:
-        return next((scope.innermost(line) for scope in self.inner if scope.line <= line <= scope.last_line), self)
+        """Return the smallest scope that holds this line."""
+        for scope in self.inner:
+            if scope.line <= line <= scope.last_line:
+                return scope.innermost(line)
+        return self
 
     def walk(self) -> Iterator[Scope]:
-        """This scope and those inside it."""
+        """Yield this scope and all that lie inside it."""
         yield self
         for scope in self.inner:
             yield from scope.walk()
+
+    def walk_places(self) -> Iterator[tuple[Scope, Place]]:
+        """Yield every statement of this scope and of those inside it, each with its own scope."""
+        for scope in self.walk():
+            for place in scope.places:
+                yield scope, place
 
 
 def top_level(source: Source) -> Scope:
@@ -118,16 +152,27 @@ def top_level(source: Source) -> Scope:
 
 
 def forget(source: Source) -> None:
-    """Frees the syntax tree at once, which its scopes would hold until the next collection. It is parsed again if need be."""
+    """Free the file's syntax tree now. It is parsed again if something needs it.
+
+    Scopes refer to their parents, so without this the tree would live until the next garbage collection.
+    """
     waiting = [source.memo[Scope]] if Scope in source.memo else []
     while waiting:
-        waiting += vars(waiting.pop()).pop("inner", [])
+        scope = waiting.pop()
+        waiting += vars(scope).pop("inner", [])  # the value of the cached property
     source.memo.clear()
     vars(source).pop("tree", None)
 
 
 def named(source: Source, name: str) -> list[Scope]:
-    """The scopes whose dotted name ends in `name`."""
-    found: list[Scope] = source.memo.setdefault((Scope, name), [])
-    found[:] = found or [scope for scope in top_level(source).walk() if scope.name.endswith(f".{name}")]
+    """Return the scopes whose dotted name ends in `name`."""
+    key = Scope, name
+    if key not in source.memo:
+        source.memo[key] = [scope for scope in top_level(source).walk() if scope.name.endswith(f".{name}")]
+    found: list[Scope] = source.memo[key]
     return found
+
+
+def named_or_all(source: Source, name: str) -> Iterable[Scope]:
+    """Return the scopes in which a hunk is looked for. One that names no scope is looked for in all."""
+    return named(source, name) if name else top_level(source).walk()

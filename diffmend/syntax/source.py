@@ -1,11 +1,15 @@
-"""A file's text, its syntax tree, and the offsets that tie the two together."""
+"""`Source` holds the text of one file, its syntax tree, and the offsets that lead from one to the other.
+
+diffmend finds code in the syntax tree but changes the text, so that comments, layout and line ends stay as they are.
+"""
 
 from __future__ import annotations
 
 import ast
-import codecs
+import io
 import re
 import sys
+import tokenize
 import warnings
 from bisect import bisect_right
 from contextlib import contextmanager
@@ -15,20 +19,19 @@ from typing import Any, Iterator
 from diffmend.errors import Conflict
 
 NEWLINE = re.compile(r"\r\n|\r|\n")
-_COOKIE = re.compile(rb"(?:[ \t\f]*(?:#[^\n]*)?\r?\n)??[ \t\f]*#[^\n]*?coding[:=][ \t]*([-\w.]+)")
 
 
 def decode(path: str, data: bytes) -> tuple[str, str]:
-    """The text, and an encoding under which `encode` gives the same bytes back."""
-    cookie = _COOKIE.match(data)
-    encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else cookie[1].decode() if cookie else "utf-8"
+    """Read a file as Python would. Return its text, and the encoding under which `encode` gives the same bytes."""
     try:
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
         text = data.decode(encoding, "surrogateescape")
-        if encode(text, encoding) == data:
-            return text, encoding
-    except (LookupError, UnicodeError):
-        pass
-    raise Conflict(f"{path}:1: cannot be read and written back as {encoding}; save it as UTF-8")
+        is_reversible = encode(text, encoding) == data
+    except (SyntaxError, LookupError, UnicodeError):
+        is_reversible = False
+    if not is_reversible:
+        raise Conflict(f"{path}:1: cannot be read and written back in its encoding; save it as UTF-8")
+    return text, encoding
 
 
 def encode(text: str, encoding: str) -> bytes:
@@ -61,17 +64,18 @@ class Source:
 
     @cached_property
     def code(self) -> str:
-        """The text without spaces, and without the lines that are comments."""
-        return "".join("".join(line.split()) for line in self.text.splitlines() if not line.lstrip().startswith("#"))
+        """The text without white space and without comment lines. Searches for a word look here."""
+        lines = [line for line in self.text.splitlines() if not line.lstrip().startswith("#")]
+        return "".join("".join(lines).split())
 
     def compile(self) -> None:
-        """Finds what parsing lets through, such as a repeated keyword."""
+        """Raise Conflict for the errors that parsing lets through, such as a repeated keyword."""
         with self._as_conflict(), _quiet():
             compile(self.tree, "<source>", "exec", dont_inherit=True)
 
     @contextmanager
     def bounded(self) -> Iterator[None]:
-        """Around code that walks the syntax tree, which goes as deep as Python's own stack."""
+        """Wrap code that walks the syntax tree. A tree that is deeper than Python's stack becomes a conflict."""
         try:
             yield
         except RecursionError:
@@ -85,7 +89,8 @@ class Source:
         try:
             yield
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            line, reason = getattr(error, "lineno", None) or 1, getattr(error, "msg", None) or repr(error)[:80]
+            line = getattr(error, "lineno", None) or 1
+            reason = getattr(error, "msg", None) or repr(error)[:80]
             python = f"{sys.version_info[0]}.{sys.version_info[1]}"
             raise self.conflict(line, f"does not parse with Python {python} ({reason}); mend that first") from None
 
@@ -96,8 +101,13 @@ class Source:
 
     @cached_property
     def eol(self) -> str:
+        """The line end that most of the file's lines have."""
         crlf, lf = self.text.count("\r\n"), self.text.count("\n")
-        return "\r\n" if 2 * crlf > lf else "\r" if not lf and "\r" in self.text else "\n"
+        if 2 * crlf > lf:
+            return "\r\n"
+        if not lf and "\r" in self.text:
+            return "\r"
+        return "\n"
 
     @cached_property
     def indent_unit(self) -> str:
@@ -113,6 +123,10 @@ class Source:
     def line(self, number: int) -> str:
         return self.lines(number, number).rstrip("\r\n")
 
+    def stripped_lines(self) -> list[str]:
+        """Return every line without the white space at its end."""
+        return [self.line(number).rstrip() for number in range(1, len(self.starts))]
+
     def indent(self, number: int) -> str:
         line = self.line(number)
         return line[: len(line) - len(line.lstrip(" \t"))]
@@ -125,6 +139,7 @@ class Source:
         return self.starts[line - 1] + len(self.line(line).encode()[:column].decode())
 
     def span(self, node: Any) -> tuple[int, int]:
+        """Return the offsets at which a node starts and ends. A definition starts at its first decorator."""
         start = self.offset(node.lineno, node.col_offset)
         if getattr(node, "decorator_list", None):
             start = self.text.rindex("@", 0, self.span(node.decorator_list[0])[0])

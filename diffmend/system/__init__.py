@@ -1,1 +1,4 @@
-"""What any package may need of the machine: diffmend's own files, locks, and the user's interpreter."""
+"""A toolbox for what lies outside diffmend: where its files are, locks, users' command lines, and the user's interpreter.
+
+Other packages import these modules directly.
+"""

@@ -1,4 +1,7 @@
-"""Where diffmend's own files lie, in a clone, in an installed wheel and in a checkout."""
+"""Says where diffmend's own files lie: its patches, pins and plugins, its cache, and its folder inside a checkout.
+
+In a clone they lie beside the package. In an installed wheel they lie in `diffmend/data`.
+"""
 
 from __future__ import annotations
 
@@ -24,9 +27,9 @@ def cache_folder() -> Path:
 
 
 def path_fault(name: str) -> str:
-    """Why a patch or a record may not name this path, or an empty string."""
+    """Return why a patch or a record may not name this path, or an empty string."""
     parts = name.split("/")
-    if any(part in ("", ".", "..") for part in parts) or any(mark in name for mark in "\\:\0"):
+    if any(part in ("", ".", "..") for part in parts) or any(character in name for character in "\\:\0"):
         return (
             f"the path '{name}' may leave the checkout; write it from the checkout's root, with '/' and without '..'"
         )

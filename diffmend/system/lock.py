@@ -1,4 +1,7 @@
-"""A lock between processes. The system releases it when its holder dies, so none is ever stale."""
+"""A lock between processes, so that two runs of diffmend never write to one checkout or cache entry at once.
+
+The operating system releases the lock when its holder dies, so a lock is never stale.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,7 @@ from diffmend.system.notices import log
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Holds the lock `path`. Its folder is made if need be; the file goes afterwards, and the folder if it is empty."""
+    """Hold the lock `path`. Its folder is made if need be; the file goes afterwards, and the folder if it is empty."""
     descriptor = _acquire(path)
     try:
         yield

@@ -1,4 +1,7 @@
-"""What a package has to say while it works. `cli` shows INFO as a note, and DEBUG as progress."""
+"""The logger through which packages talk to the user while they work, since only `cli` prints.
+
+`cli` shows a message of level INFO as a note, and one of level DEBUG as a progress line.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Runs in the user's interpreter: start.py NAME MODULE [ARGUMENT]... It is copied beside diffmend's packages."""
+"""Starts one of diffmend's modules in the user's interpreter: start.py NAME MODULE [ARGUMENT]...
+
+`worker.py` copies this file into a temporary folder, beside links to diffmend's packages.
+"""
 
 import os
 import runpy

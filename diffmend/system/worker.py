@@ -1,7 +1,8 @@
-"""Runs a module in the user's interpreter, which has the libraries that the engine does without.
+"""Runs a module in the user's interpreter, which has torch and the other libraries that the engine does without.
 
-A worker reads one order as JSON, and prints one JSON object a line. The last has `done` or `error`.
-`diffmend_plugins.harness.worker` is the other end.
+`call` runs a tool that talks to the user itself. `ask` runs *workers*: a worker reads one order as JSON, and prints
+events, one JSON object a line. Its last event has `done` or `error`. `diffmend_plugins.harness.worker` is the
+other end.
 """
 
 from __future__ import annotations
@@ -27,7 +28,10 @@ def _started(python: str | None, name: str, words: Sequence[str], **streams: Any
     python = python or sys.executable
     with tempfile.TemporaryDirectory(prefix="diffmend-") as folder:
         for package in (layout.ENGINE, layout.PLUGINS / "diffmend_plugins", layout.DATA / "tests"):
-            (shutil.copytree if os.name == "nt" else os.symlink)(package, Path(folder, package.name))
+            if os.name == "nt":  # where links need a privilege
+                shutil.copytree(package, Path(folder, package.name))
+            else:
+                os.symlink(package, Path(folder, package.name))
         start = shutil.copy(Path(__file__).with_name("start.py"), folder)
         try:
             process = subprocess.Popen([python, start, name, *words], bufsize=0, **streams)
@@ -39,37 +43,44 @@ def _started(python: str | None, name: str, words: Sequence[str], **streams: Any
 
 
 def call(python: str | None, name: str, module: str, arguments: Sequence[str]) -> int:
-    """Runs a module that talks to the user itself, under the program name `name`."""
+    """Run a module that talks to the user itself, under the program name `name`."""
     with _started(python, name, [module, *arguments]) as process:
         return process.wait()
 
 
 def ask(python: str | None, name: str, module: str, orders: Sequence[object]) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Starts a worker for each order, and yields their events as they come, each with the number of its order."""
+    """Start a worker for each order, and yield their events as they come, each with the number of its order."""
     if os.name == "nt":
         raise UserError(f"{name} forks processes, which Windows cannot; run it in WSL")
     with ExitStack() as stack:
         selector = stack.enter_context(DefaultSelector())
         for number, order in enumerate(orders):
-            given, errors = (stack.enter_context(tempfile.TemporaryFile("w+", errors="replace")) for _ in range(2))
+            given = stack.enter_context(tempfile.TemporaryFile("w+"))
+            errors = stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
             json.dump(order, given)
             given.seek(0)
             started = _started(python, name, [module], stdin=given, stdout=subprocess.PIPE, stderr=errors)
             events: Any = stack.enter_context(started).stdout
             selector.register(events, EVENT_READ, (number, events, errors))
         while selector.get_map():
-            for number, events, errors in (key.data for key, _ in selector.select()):
+            for key, _ in selector.select():
+                number, events, errors = key.data
                 line = events.readline()
-                event = json.loads(line) if line.startswith(b'{"') else {} if line else {"error": _end(name, errors)}
+                if not line:
+                    raise UserError(_last_words(name, errors))
+                if not line.startswith(b'{"'):
+                    continue  # a library has printed something
+                event = json.loads(line)
                 if "error" in event:
                     raise UserError(event["error"])
                 if "done" in event:
                     selector.unregister(events)
-                elif event:
+                else:
                     yield number, event
 
 
-def _end(name: str, errors: IO[str]) -> str:
+def _last_words(name: str, errors: IO[str]) -> str:
+    """Return the message for a worker that ended before it was done."""
     errors.seek(0)
     last = (errors.read().strip().splitlines() or ["no output"])[-1]
     if last.startswith("error: "):

@@ -1,4 +1,4 @@
-"""git, and the cache of upstream's commits."""
+"""Gets upstream's code: it runs git, keeps fetched commits in a cache, and makes checkouts from them."""
 
 from diffmend.upstream.cache import check_out, copy_out, fetch_pin, fetch_ref, is_vacant, repository_of
 from diffmend.upstream.client import GitError, git, git_bytes

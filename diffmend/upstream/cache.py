@@ -1,4 +1,8 @@
-"""Fetches single commits into the user's cache, and makes checkouts from there."""
+"""Fetches single commits into the user's cache, and makes checkouts from there.
+
+Each commit is a bare repository of depth 1, named after its hash. A repository or a checkout is built under another name
+and then renamed, so a run that is killed never leaves half of one.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +30,7 @@ def is_cached(pin: Pin) -> bool:
 
 
 def fetch_pin(pin: Pin, source: str | None = None) -> str:
-    """Makes sure that the cache has the pin's commit, with the pin's tree, and returns the commit."""
+    """Make sure that the cache has the pin's commit, with the pin's tree, and return the commit."""
     if not is_cached(pin) or not _is_whole(pin.commit):
         fetched = fetch_ref(source or pin.url, pin.commit)
         if fetched != pin.commit:
@@ -38,7 +42,7 @@ def fetch_pin(pin: Pin, source: str | None = None) -> str:
 
 
 def fetch_ref(url: str, ref: str) -> str:
-    """Fetches a commit, tag or branch at depth 1, and returns the commit."""
+    """Fetch a commit, tag or branch at depth 1, and return the commit."""
     if not re.fullmatch(r"[^-+:*\s][^:*\s]*", ref):
         raise UserError(f"'{ref}' is not the name of a commit, tag or branch")
     shown = re.sub(r"//[^/@]*@", "//", url)  # a URL may carry a token
@@ -48,26 +52,13 @@ def fetch_ref(url: str, ref: str) -> str:
         git(scratch, "init", "--quiet", "--bare", "--template=")
         log.info(f"Fetching {ref} from {shown}")
         try:
-            git(
-                scratch,
-                "--git-dir=.",
-                "fetch",
-                "--progress",
-                "--keep",
-                "--no-tags",
-                "--depth=1",
-                "--",
-                url,
-                f"{ref}:{_REF}",
-            )
+            options = ["--progress", "--keep", "--no-tags", "--depth=1"]
+            git(scratch, "--git-dir=.", "fetch", *options, "--", url, f"{ref}:{_REF}")
             commit = git(scratch, "--git-dir=.", "rev-parse", f"{_REF}^{{commit}}")
         except GitError as error:
-            missing = re.search(r"not our ref|couldn't find remote ref|unadvertised", str(error))
-            advice = (
-                "check the repository and the full name of the commit"
-                if missing
-                else "check the address and the network"
-            )
+            advice = "check the address and the network"
+            if re.search(r"not our ref|couldn't find remote ref|unadvertised", str(error)):
+                advice = "check the repository and the full name of the commit"
             raise UserError(
                 f"cannot fetch {ref} from {shown} ({error}); {advice}, or name a mirror with --source"
             ) from None
@@ -79,7 +70,7 @@ def fetch_ref(url: str, ref: str) -> str:
 
 
 def check_out(commit: str, url: str, folder: Path) -> bool:
-    """Makes a git checkout of a cached commit. False if another run has made the folder in the meantime."""
+    """Make a git checkout of a cached commit. Return False if another run has made the folder in the meantime."""
     with _scratch(folder) as scratch:
         if not is_vacant(folder):
             return False
@@ -119,7 +110,7 @@ def is_vacant(folder: Path) -> bool:
 
 
 def repository_of(commit: str) -> Path:
-    """The bare repository that holds a cached commit."""
+    """Return the bare repository that holds a cached commit."""
     return layout.cache_folder() / f"{commit}.git"
 
 
@@ -137,7 +128,7 @@ def _short(text: str) -> str:
 
 @contextmanager
 def _scratch(folder: Path) -> Iterator[Path]:
-    """A locked place beside `folder` to build it in, so that a half-made folder never has the real name."""
+    """Yield a locked place beside `folder` to build it in, so that a half-made folder never has the real name."""
     folder = Path(os.path.realpath(folder))
     folder.parent.mkdir(parents=True, exist_ok=True)
     with locked(folder.with_name(f".{folder.name}.diffmend-new") / "lock"):

@@ -1,4 +1,7 @@
-"""The only module that runs git."""
+"""The only module that runs git.
+
+It keeps git from asking for a password and from running hooks, passes its progress on, and turns a failure into one line.
+"""
 
 from __future__ import annotations
 
@@ -30,11 +33,12 @@ class GitError(UserError):
 
 
 def git(folder: Path, *arguments: str) -> str:
-    """Runs git in a folder, shows its progress, and returns its output."""
+    """Run git in a folder, and return its output as text."""
     return git_bytes(folder, b"", *arguments).decode("utf-8", "replace").strip()
 
 
 def git_bytes(folder: Path, given: bytes, *arguments: str) -> bytes:
+    """Run git in a folder with `given` as its input, and return its output."""
     environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
     # Pins are SHA-1, and a repository that is made with another hash cannot fetch them.
     environment.update(GIT_TERMINAL_PROMPT="0", LC_ALL="C", GIT_DEFAULT_HASH="sha1")
@@ -69,8 +73,7 @@ def git_bytes(folder: Path, given: bytes, *arguments: str) -> bytes:
         log.debug("")
         if process.returncode:
             errors = [line for line in messages if line.startswith(("fatal:", "error:"))]
-            raise GitError(
-                next(iter(errors or messages), f"git {arguments[0]} failed with status {process.returncode}")
-            )
+            reasons = errors or messages or [f"git {arguments[0]} failed with status {process.returncode}"]
+            raise GitError(reasons[0])
         stdout.seek(0)
         return stdout.read()

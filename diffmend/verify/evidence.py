@@ -1,4 +1,7 @@
-"""What `verify` found for each patch: as text, Markdown and JUnit XML, and remembered for `pr`."""
+"""Holds what `verify` found for each patch, and renders it as text, Markdown and JUnit XML.
+
+The result is also kept in the cache, so that `pr` can quote it for the same patch on the same files.
+"""
 
 from __future__ import annotations
 
@@ -16,60 +19,74 @@ from diffmend.system import layout
 from diffmend.workspace import Files
 
 
-class Row(NamedTuple):
-    proof: str
+class Proof(NamedTuple):
+    proof: str  # its name
     ok: bool
-    before: str
+    before: str  # what it showed on the stock tree
     after: str
 
 
-class Finding(NamedTuple):
+class Verdict(NamedTuple):
     patch: Patch
-    state: str
-    rows: list[Row]
-    fault: str  # why it is not proven, apart from its rows
+    state: str  # on the stock tree
+    proofs: list[Proof]
+    fault: str  # why it is not proven, apart from its proofs
 
 
-def holds(findings: list[Finding]) -> bool:
-    return not any(finding.fault or not all(row.ok for row in finding.rows) for finding in findings)
+def holds(verdicts: list[Verdict]) -> bool:
+    return all(proof.ok for proof in _proofs_in(verdicts)) and not any(verdict.fault for verdict in verdicts)
 
 
-def as_text(rows: list[Row]) -> str:
-    return "\n".join(
-        f"{'ok' if row.ok else 'FAILED':6}  {row.proof}\n        before  {row.before}\n        after   {row.after}"
-        for row in rows
-    )
+def _proofs_in(verdicts: list[Verdict]) -> list[Proof]:
+    proofs = []
+    for verdict in verdicts:
+        proofs += verdict.proofs
+    return proofs
 
 
-def tally(findings: list[Finding]) -> str:
-    rows = [row for finding in findings for row in finding.rows]
-    return f"{sum(row.ok for row in rows)} of {len(rows)} proofs hold." + ("" if holds(findings) else " Not proven.")
+def as_text(proofs: list[Proof]) -> str:
+    lines = []
+    for name, ok, before, after in proofs:
+        state = "ok" if ok else "FAILED"
+        lines += [f"{state:6}  {name}", f"        before  {before}", f"        after   {after}"]
+    return "\n".join(lines)
 
 
-def write_reports(target: str, findings: list[Finding], folder: Path) -> None:
+def tally(verdicts: list[Verdict]) -> str:
+    proofs = _proofs_in(verdicts)
+    passed = [proof for proof in proofs if proof.ok]
+    text = f"{len(passed)} of {len(proofs)} proofs hold."
+    return text if holds(verdicts) else f"{text} Not proven."
+
+
+def write_reports(target: str, verdicts: list[Verdict], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "verify.md").write_text(_as_markdown(target, findings), encoding="utf-8", errors="replace")
-    (folder / "junit.xml").write_bytes(_as_junit(target, findings))
+    (folder / "verify.md").write_text(_as_markdown(target, verdicts), encoding="utf-8", errors="replace")
+    (folder / "junit.xml").write_bytes(_as_junit(target, verdicts))
 
 
-def _as_markdown(target: str, findings: list[Finding]) -> str:
-    parts = [f"# Proofs for {markdown.escaped(target)}", tally(findings)]
-    for patch, state, rows, fault in findings:
+def _as_markdown(target: str, verdicts: list[Verdict]) -> str:
+    parts = [f"# Proofs for {markdown.escaped(target)}", tally(verdicts)]
+    for patch, state, proofs, fault in verdicts:
         parts += [f"## {markdown.escaped(f'{patch.name}: {patch.subject}')}", f"On the stock tree it is `{state}`."]
-        parts += [f"**Not proven:** {markdown.escaped(fault)}"] if fault else []
-        parts += [markdown.fenced(as_text(rows))] if rows else []
+        if fault:
+            parts.append(f"**Not proven:** {markdown.escaped(fault)}")
+        if proofs:
+            parts.append(markdown.fenced(as_text(proofs)))
     return "\n\n".join(parts) + "\n"
 
 
-def _as_junit(target: str, findings: list[Finding]) -> bytes:
+def _as_junit(target: str, verdicts: list[Verdict]) -> bytes:
     def text(value: str) -> str:
         return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "?", value)  # XML cannot hold these
 
     suites = ElementTree.Element("testsuites", name=text(target))
-    for patch, _, rows, fault in findings:
-        cases = [(row.proof, row.ok, f"before: {row.before}\nafter: {row.after}") for row in rows]
-        cases += [("is proven", False, fault)] if fault else []
-        name, failures = text(f"{target}.{patch.name}"), str(sum(not ok for _, ok, _ in cases))
+    for patch, _, proofs, fault in verdicts:
+        cases = [(each.proof, each.ok, f"before: {each.before}\nafter: {each.after}") for each in proofs]
+        if fault:
+            cases.append(("is proven", False, fault))
+        name = text(f"{target}.{patch.name}")
+        failures = str([ok for _, ok, _ in cases].count(False))
         suite = ElementTree.SubElement(suites, "testsuite", name=name, tests=str(len(cases)), failures=failures)
         for proof, ok, told in cases:
             case = ElementTree.SubElement(suite, "testcase", classname=name, name=text(proof))
@@ -77,18 +94,19 @@ def _as_junit(target: str, findings: list[Finding]) -> bytes:
     return ElementTree.tostring(suites, encoding="utf-8", xml_declaration=True)  # type: ignore[no-any-return]
 
 
-def remember(files: Files, finding: Finding) -> None:
+def remember(files: Files, verdict: Verdict) -> None:
     with suppress(OSError):
-        path = _place(files, finding.patch)
+        path = _place(files, verdict.patch)
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(finding.rows))
+        path.write_text(json.dumps(verdict.proofs))
 
 
 def recall(files: Files, patch: Patch) -> str:
-    """The first proof of the last run of this very patch on these very stock files, if all of that run held."""
+    """Return the first proof of the last run of this very patch on these very stock files, if all of that run held."""
     with suppress(OSError, ValueError, TypeError, IndexError):
-        rows = [Row(*fields) for fields in json.loads(_place(files, patch).read_text())]
-        return f"before  {rows[0].before}\nafter   {rows[0].after}" if all(row.ok for row in rows) else ""
+        proofs = [Proof(*fields) for fields in json.loads(_place(files, patch).read_text())]
+        if all(each.ok for each in proofs):
+            return f"before  {proofs[0].before}\nafter   {proofs[0].after}"
     return ""
 
 

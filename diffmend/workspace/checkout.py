@@ -1,4 +1,8 @@
-"""Finds or makes the tree that a command works on."""
+"""Finds or makes the tree that a command works on.
+
+`revert` needs an `existing_tree`. `apply` takes a `created_tree`, which is fetched if it is missing. Commands that only
+look take a `viewed_tree`, which may be a temporary copy. Each also accepts a single script, and hands it back as it is.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +16,7 @@ from diffmend.patchfile import Target
 from diffmend.system.notices import log
 from diffmend.upstream import GitError, check_out, copy_out, fetch_pin, fetch_ref, git, is_vacant
 from diffmend.workspace.record import read_record
-from diffmend.workspace.tree import Tree
+from diffmend.workspace.tree import SingleFile, Tree
 from diffmend.workspace.writer import interrupted, writing
 
 
@@ -24,13 +28,21 @@ class Origin(NamedTuple):
     ref: str | None = None
     source: str | None = None
 
+    @property
+    def names_commit(self) -> bool:
+        return bool(self.pin or self.ref or self.source)
+
+    @property
+    def is_default(self) -> bool:
+        return not (self.checkout or self.names_commit)
+
     def folder(self, target: Target) -> Path:
         if self.pin:
-            target.pin(self.pin)
+            target.pin(self.pin)  # which refuses a label that the target lacks
         return self.checkout or Path("upstream", target.name)
 
     def commit(self, target: Target) -> str:
-        """Fetches it."""
+        """Fetch the commit into the cache, and return its hash."""
         if self.ref:
             return fetch_ref(self.source or target.pin(None).url, self.ref)
         return fetch_pin(target.pin(self.pin), self.source)
@@ -46,7 +58,7 @@ def existing_tree(target: Target, origin: Origin | Tree) -> Tree:
 
 
 def created_tree(target: Target, origin: Origin | Tree) -> Tree:
-    """The tree to patch, which is made at the pin if it is missing."""
+    """Return the tree to patch, which is made at the pin if it is missing."""
     if isinstance(origin, Tree):
         return origin
     folder = origin.folder(target)
@@ -61,12 +73,17 @@ def created_tree(target: Target, origin: Origin | Tree) -> Tree:
 
 @contextmanager
 def viewed_tree(target: Target, origin: Origin | Tree) -> Iterator[Tree]:
-    """The tree to look at. A missing one is made in a temporary folder."""
-    if isinstance(origin, Tree) or (_is_there(origin.folder(target)) and not _is_elsewhere(target, origin)):
-        yield recovered(existing_tree(target, origin))
+    """Yield the tree to look at. A missing one is made in a temporary folder."""
+    if isinstance(origin, Tree):
+        yield recovered(origin)
         return
-    if _is_there(origin.folder(target)) and (origin.checkout or not (origin.pin or origin.ref)):
-        raise _elsewhere_error(target, origin)
+    if _is_there(origin.folder(target)):
+        if not _is_elsewhere(target, origin):
+            yield recovered(Tree(origin.folder(target)))
+            return
+        # Only the default checkout is passed over for another commit. One that the user has named is not.
+        if origin.checkout or not (origin.pin or origin.ref):
+            raise _elsewhere_error(target, origin)
     with tempfile.TemporaryDirectory(prefix="diffmend-") as scratch:
         tree = Tree(Path(scratch, "tree"))
         made_from = _create(target, origin, tree.root)
@@ -76,15 +93,17 @@ def viewed_tree(target: Target, origin: Origin | Tree) -> Iterator[Tree]:
 
 
 def with_its_record(tree: Tree) -> Tree:
-    """For a `--file` that was patched as a part of a checkout, that checkout. One file must not get two records."""
-    if not tree.only or tree.only[0] in read_record(tree):
+    """Move a single script that was patched as a part of a checkout into that checkout. No file may get two records."""
+    if not tree.single or tree.single.name in read_record(tree):
         return tree
-    whole = tree.checkout_around()
-    return Tree(whole, (tree.only[1],) * 2) if whole and tree.only[1] in read_record(Tree(whole)) else tree
+    checkout, path = tree.checkout_around(), tree.single.upstream_path
+    if checkout and path in read_record(Tree(checkout)):
+        return Tree(checkout, SingleFile(path, path))
+    return tree
 
 
 def recovered(tree: Tree) -> Tree:
-    """Half of an interrupted run must not be taken for the tree's state."""
+    """Finish or roll back an interrupted run first. Half of one must not be taken for the tree's state."""
     if interrupted(tree):
         with writing(tree):
             pass
@@ -98,8 +117,8 @@ def _is_there(folder: Path) -> bool:
 
 
 def _create(target: Target, origin: Origin, folder: Path) -> str:
-    """Says what the folder was made from, or nothing if another run was first."""
-    if target.bundled and not (origin.pin or origin.ref or origin.source):
+    """Make the folder. Return what it was made from, or an empty string if another run was first."""
+    if target.bundled and not origin.names_commit:
         return "the bundled project" if copy_out(target.bundled, folder) else ""
     commit = origin.commit(target)
     url = target.pin(origin.pin).url if target.pins else str(origin.source)
@@ -108,13 +127,14 @@ def _create(target: Target, origin: Origin, folder: Path) -> str:
 
 def _is_elsewhere(target: Target, origin: Origin) -> bool:
     """Whether an existing folder is at another commit than the one asked for. `--source` alone asks for the pin."""
-    if not (origin.pin or origin.ref or origin.source):
+    if not origin.names_commit:
         return False
     try:
         head = git(origin.folder(target), "--git-dir=.git", "rev-parse", "HEAD")
     except GitError:
         return True
-    return head != (origin.commit(target) if origin.ref else target.pin(origin.pin).commit)
+    wanted = origin.commit(target) if origin.ref else target.pin(origin.pin).commit
+    return head != wanted
 
 
 def _elsewhere_error(target: Target, origin: Origin) -> UserError:

@@ -1,19 +1,29 @@
-"""The three-way merge: finds recorded edits in a file that the user has edited since, and takes them out."""
+"""Takes recorded fixes out of a file that the user has edited since, and keeps the user's edits.
+
+This is a three-way merge. The record gives the text *before* the fixes and their edits, and so the text *after* them.
+The third text is the file as it is *now*. Each edit's lines are followed from "after" into "now", and each patch then
+falls into one of three classes:
+
+- *Intact*: all of its edits were found unchanged. They are replaced by the old text.
+- *Gone*: no edit has left a trace, as after `git stash`. There is nothing to take out.
+- *Touched*: anything in between. Its lines stay, since they now hold something of the user's.
+
+`git merge-file` would refuse wherever a user's edit lies right beside ours. Here only our own lines count.
+"""
 
 from __future__ import annotations
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import Counter
 from functools import cached_property
-from itertools import islice
 from typing import NamedTuple
 
-from diffmend.syntax.align import align
 from diffmend.syntax.edits import Edit, spans_after, splice
 from diffmend.syntax.source import NEWLINE, Source
+from diffmend.workspace.line_map import LineMap
 
-WORD = re.compile(r"\w+")
+_WORD = re.compile(r"\w+")
 
 
 class Merged(NamedTuple):
@@ -22,155 +32,124 @@ class Merged(NamedTuple):
     touched: dict[str, int]  # patches whose lines the user changed, and about where; they stay in `base`
 
 
+class _Followed(NamedTuple):
+    """What has become of one recorded edit."""
+
+    edit: Edit
+    span: tuple[int, int] | None  # where its text stands now, if that is unchanged
+    leaves_no_trace: bool
+    line: int  # where to look if its text has changed
+
+
+def words_of(text: str) -> set[str]:
+    return set(_WORD.findall(text))
+
+
 def unpatch(before: str, edits: list[Edit], current: str) -> Merged:
-    after = splice(before, edits)
     if current == before:
         return Merged(before, [], {})
-    now = Source("", current)
-    from_after, from_before = _Lines(Source("", after), now), _Lines(Source("", before), now)
-    spans: list[tuple[int, int] | None] = []
-    gone, lines = [], []
-    by_owner: dict[str, list[int]] = {}
-    for index, (edit, (start, end)) in enumerate(zip(edits, spans_after(edits))):
-        span = from_after.follow(start, end)
-        is_undone = span is None and from_before.follow(edit.start, edit.end) is not None
-        if span is None and not edit.text and not is_undone:
-            span = from_after.beside(start)
-        spans.append(span)
-        # The file may have come by an import in any way, so that is no trace of a fix.
-        is_import = edit.key.startswith("import")
-        gone.append(is_undone or is_import or (span is None and from_before.lacks(edit)))
-        lines.append(from_after.near(start))
-        for owner in edit.owners:
-            by_owner.setdefault(owner, []).append(index)
+    texts = _ThreeTexts(before, edits, current)
+    followed = [texts.follow(edit, span) for edit, span in zip(edits, spans_after(edits))]
+    intact, touched = _sort_patches(followed)
 
-    intact, touched = set(), {}
-    for owner, own in by_owner.items():
-        lost = [index for index in own if spans[index] is None]
-        if not lost:
-            intact.add(owner)
-        elif not all(gone[index] for index in own):
-            touched[owner] = lines[lost[0]]
+    leaving = []
+    for each in followed:
+        # An import or a function that a touched patch shares must stay for it.
+        if each.span and intact.intersection(each.edit.owners) and touched.keys().isdisjoint(each.edit.owners):
+            leaving.append((each.span, each.edit))
+    leaving.sort(key=lambda pair: pair[0])
 
-    # An import or function that a touched patch shares must stay for it.
-    found = [
-        (span, edit)
-        for span, edit in zip(spans, edits)
-        if span and intact.intersection(edit.owners) and not touched.keys() & edit.owners
-    ]
     undo: list[Edit] = []
-    redo, shift = [], 0
-    for (start, end), edit in sorted(found, key=lambda pair: pair[0]):
-        if undo and start < undo[-1].end:
-            return Merged(current, [], {**dict.fromkeys(intact, now.line_at(start)), **touched})
-        old = before[edit.start : edit.end]
-        old = old if now.eol == from_after.old.eol else NEWLINE.sub(now.eol, old)
-        undo.append(Edit(start, end, old))
+    redo = []
+    shift = 0  # from an offset of the current text to the same place in the base
+    for (start, end), edit in leaving:
+        if undo and start < undo[-1].end:  # two edits were followed to the same lines, so neither can be trusted
+            return Merged(current, [], {**dict.fromkeys(intact, texts.now.line_at(start)), **touched})
+        old = texts.old_text_of(edit)
         owners = tuple(owner for owner in edit.owners if owner in intact)
-        redo.append(
-            edit._replace(start=start + shift, end=start + shift + len(old), text=current[start:end], owners=owners)
-        )
+        undo.append(Edit(start, end, old))
+        at = start + shift
+        redo.append(edit._replace(start=at, end=at + len(old), text=current[start:end], owners=owners))
         shift += len(old) - (end - start)
     return Merged(splice(current, undo), redo, touched)
 
 
 def stacked(lower: list[Edit], upper: list[Edit]) -> list[Edit] | None:
-    """The edits that do what `lower` and then `upper` do, or None if they overlap."""
+    """Return the edits that do what `lower` and then `upper` do, or None if they overlap."""
     spans = spans_after(lower)
     ends = [end for _, end in spans]
-    moved = []
+    # Both kinds are sorted by their place in the text between them. At one place, a deletion of `lower` comes first,
+    # then the edit of `upper`, and then the text that `lower` put there.
+    placed = []
+    for (start, end), edit in zip(spans, lower):
+        placed.append(((start, 0 if start == end else 2), edit))
     for edit in upper:
-        passed = bisect_right(ends, edit.start)
+        passed = bisect_right(ends, edit.start)  # how many of `lower` lie before it
         if passed < len(spans) and spans[passed][0] < edit.end:
             return None
         shift = ends[passed - 1] - lower[passed - 1].end if passed else 0
-        moved.append((edit.start, 1, edit._replace(start=edit.start - shift, end=edit.end - shift)))
-    placed = [(start, 0 if start == end else 2, edit) for (start, end), edit in zip(spans, lower)]
-    return [edit for *_, edit in sorted([*placed, *moved], key=lambda each: each[:2])]
+        placed.append(((edit.start, 1), edit._replace(start=edit.start - shift, end=edit.end - shift)))
+    placed.sort(key=lambda pair: pair[0])
+    return [edit for _, edit in placed]
 
 
-class _Lines:
-    """Follows lines from an old text into a new one. Line ends do not count, since git may have converted them."""
+def _sort_patches(followed: list[_Followed]) -> tuple[set[str], dict[str, int]]:
+    """Return the intact patches, and the touched ones with a line each. All others are gone."""
+    by_patch: dict[str, list[_Followed]] = {}
+    for each in followed:
+        for owner in each.edit.owners:
+            by_patch.setdefault(owner, []).append(each)
+    intact, touched = set(), {}
+    for name, own in by_patch.items():
+        lost = [each for each in own if each.span is None]
+        if not lost:
+            intact.add(name)
+        elif not all(each.leaves_no_trace for each in own):
+            touched[name] = lost[0].line
+    return intact, touched
 
-    def __init__(self, old: Source, new: Source) -> None:
-        self.old, self.new = old, new
-        self.old_lines, self.new_lines = NEWLINE.split(old.text), NEWLINE.split(new.text)
+
+class _ThreeTexts:
+    def __init__(self, before: str, edits: list[Edit], current: str) -> None:
+        self.before = Source("", before)
+        self.after = Source("", splice(before, edits))
+        self.now = Source("", current)
+        self._from_before = LineMap(self.before, self.now)
+        self._from_after = LineMap(self.after, self.now)
+
+    def follow(self, edit: Edit, span_after: tuple[int, int]) -> _Followed:
+        span = self._from_after.follow(*span_after)
+        is_undone = span is None and self._from_before.follow(edit.start, edit.end) is not None
+        if span is None and not edit.text and not is_undone:  # a deletion, one of whose neighbours was edited
+            span = self._from_after.beside(span_after[0])
+        # The file may have come by an import in any way, so an import is no trace of a fix.
+        is_import = edit.key.startswith("import")
+        leaves_no_trace = is_undone or is_import or (span is None and self._lacks(edit))
+        return _Followed(edit, span, leaves_no_trace, self._from_after.first_change_from(span_after[0]))
+
+    def old_text_of(self, edit: Edit) -> str:
+        """Return what the edit replaced, with the line ends that the file has now."""
+        old = self.before.text[edit.start : edit.end]
+        return old if self.now.eol == self.after.eol else NEWLINE.sub(self.now.eol, old)
 
     @cached_property
-    def moved(self) -> dict[int, int]:
-        return {left + 1: right + 1 for left, right in align(self.old_lines, self.new_lines)}
+    def _words_before(self) -> set[str]:
+        return words_of(self.before.text)
 
     @cached_property
-    def _lost(self) -> list[int]:
-        return [n for n in range(1, len(self.old_lines) + 2) if n not in self.moved]
+    def _gained_words(self) -> set[str]:
+        """Those that the file now has more often than before the fixes."""
+        return set(Counter(_WORD.findall(self.now.text)) - Counter(_WORD.findall(self.before.text)))
 
-    @cached_property
-    def _kept(self) -> list[int]:
-        return sorted(self.moved)
-
-    @cached_property
-    def _indexes(self) -> list[dict[str, list[int]]]:
-        indexes: list[dict[str, list[int]]] = [{}, {}]
-        for index, lines in zip(indexes, (self.old_lines, self.new_lines)):
-            for number, line in enumerate(lines):
-                index.setdefault(line, []).append(number)
-        return indexes
-
-    @cached_property
-    def _gained_words(self) -> Counter[str]:
-        return Counter(WORD.findall(self.new.text)) - Counter(WORD.findall(self.old.text))
-
-    @cached_property
-    def _old_words(self) -> set[str]:
-        return set(WORD.findall(self.old.text))
-
-    def lacks(self, edit: Edit) -> bool:
-        """Whether the new text shows no trace of an edit of the old one: it has the old lines, and not the new words."""
-        first, last = self.old.line_at(edit.start), self.old.line_at(max(edit.start, edit.end - 1))
-        start, end = self.old.starts[first - 1], self.old.starts[last]
-        adds_lines = start == edit.start == edit.end and edit.text.endswith(("\n", "\r"))
-        if not adds_lines and not all(line in self._indexes[1] for line in self.old_lines[first - 1 : last]):
+    def _lacks(self, edit: Edit) -> bool:
+        """Whether the file has the lines that the edit replaced, and none of the words that it brought."""
+        before = self.before
+        first, last = before.line_at(edit.start), before.line_at(max(edit.start, edit.end - 1))
+        start, end = before.starts[first - 1], before.starts[last]
+        only_adds_lines = start == edit.start == edit.end and edit.text.endswith(("\n", "\r"))
+        if not only_adds_lines and not self._from_before.has_lines(first, last):
             return False
-        written = self.old.text[start : edit.start] + edit.text + self.old.text[edit.end : end]
-        words = set(WORD.findall(written)).difference(WORD.findall(self.old.text[start:end]))
-        return self._gained_words.keys().isdisjoint(words - self._old_words or words)
-
-    def follow(self, start: int, end: int) -> tuple[int, int] | None:
-        """Where a range of the old text is now, if its lines are unchanged. An empty range needs both neighbours."""
-        first, last = (max(start - 1, 0), end) if start == end else (start, end - 1)
-        first, last = self.old.line_at(first), self.old.line_at(last)
-        block = self.old_lines[first - 1 : last]
-        target = self.moved.get(first)
-        if target is None or any(self.moved.get(first + n) != target + n for n in range(len(block))):
-            # A diff may pair the blank lines around a block in another way than the user meant.
-            places = _places(block, self.new_lines, self._indexes[1])
-            if len(places) != 1 or len(_places(block, self.old_lines, self._indexes[0])) != 1:
-                return None
-            target = places[0]
-        return self._carry(start, target - first), self._carry(end, target - first)
-
-    def beside(self, offset: int) -> tuple[int, int] | None:
-        """Where deleted lines belong, by the line below them or else by the line above."""
-        line = self.old.line_at(offset)
-        if offset == self.old.starts[line - 1]:
-            for neighbour in (line, line - 1):
-                if neighbour in self.moved:
-                    at = self._carry(offset, self.moved[neighbour] - neighbour)
-                    return at, at
-        return None
-
-    def near(self, offset: int) -> int:
-        line = self._lost[bisect_left(self._lost, self.old.line_at(offset))]
-        above = bisect_left(self._kept, line)
-        return min(self.moved[self._kept[above - 1]] + 1 if above else 1, len(self.new_lines))
-
-    def _carry(self, offset: int, by: int) -> int:
-        line = self.old.line_at(offset)
-        return min(self.new.starts[line + by - 1] + offset - self.old.starts[line - 1], len(self.new.text))
-
-
-def _places(block: list[str], lines: list[str], index: dict[str, list[int]]) -> list[int]:
-    """The first two lines at which the block starts."""
-    rarest = min(range(len(block)), key=lambda n: len(index.get(block[n], ())))
-    starts = (number - rarest for number in index.get(block[rarest], ()) if number >= rarest)
-    return [start + 1 for start in islice((n for n in starts if lines[n : n + len(block)] == block), 2)]
+        new_lines = before.text[start : edit.start] + edit.text + before.text[edit.end : end]
+        brought = words_of(new_lines) - words_of(before.text[start:end])
+        # Words that are new to the whole file are the best evidence, where there are any.
+        return self._gained_words.isdisjoint(brought - self._words_before or brought)

@@ -1,4 +1,8 @@
-"""A checkout's record: for each patched file, its text before and the edits that made the text after."""
+"""Reads and writes `.diffmend/record.json`, which holds what `revert` and an upgrade need.
+
+For each patched file it has the text before the fixes, and the edits that made the text after. Users keep records, so
+every release must read every earlier one.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,7 @@ import json
 from typing import Any, Collection, Dict, List, Mapping, NamedTuple
 
 from diffmend.errors import UserError
-from diffmend.syntax.edits import Edit
+from diffmend.syntax.edits import Edit, owners_of, without_owners
 from diffmend.system.layout import RECORD_FOLDER
 from diffmend.workspace.tree import Tree
 
@@ -23,14 +27,17 @@ class Entry(NamedTuple):
     digests: dict[str, str]  # of each patch, as it was when it went in
 
     def without(self, names: Collection[str]) -> Entry:
-        edits = [edit._replace(owners=tuple(name for name in edit.owners if name not in names)) for edit in self.edits]
         digests = {name: digest for name, digest in self.digests.items() if name not in names}
-        return self._replace(edits=[edit for edit in edits if edit.owners], digests=digests)
+        return self._replace(edits=without_owners(self.edits, names), digests=digests)
 
     def renamed(self, names: Mapping[tuple[str, str], str]) -> Entry:
-        new = {name: names.get((name, self.upstream_path), name) for name in self.digests}
-        edits = [edit._replace(owners=tuple(sorted(map(new.__getitem__, edit.owners)))) for edit in self.edits]
-        return self._replace(edits=edits, digests={new[name]: digest for name, digest in self.digests.items()})
+        """Give each patch the name that it has now. `names` is a target's `renamed`."""
+        current = {name: names.get((name, self.upstream_path), name) for name in self.digests}
+        edits = []
+        for edit in self.edits:
+            owners = sorted(current[name] for name in edit.owners)
+            edits.append(edit._replace(owners=tuple(owners)))
+        return self._replace(edits=edits, digests={current[name]: digest for name, digest in self.digests.items()})
 
 
 # A file's newest entry comes first. The others hold fixes that were edited or stashed when it was last written.
@@ -47,7 +54,10 @@ def read_record(tree: Tree) -> Record:
         if "checksum" in stored and stored.pop("checksum") != _checksum(stored):
             raise ValueError("its text is not the one that was written")
         earlier = stored.get("earlier", {})
-        return {name: [*map(_entry, [fields, *earlier.get(name, [])])] for name, fields in stored["files"].items()}
+        record = {}
+        for name, newest in stored["files"].items():
+            record[name] = [_entry(fields) for fields in (newest, *earlier.get(name, []))]
+        return record
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -59,12 +69,19 @@ def read_record(tree: Tree) -> Record:
 def _entry(fields: Any) -> Entry:
     edits = [Edit(**{**edit, "owners": tuple(edit["owners"])}) for edit in fields["edits"]]
     entry = Entry(**{**fields, "edits": edits, "digests": dict(fields["digests"])})
-    offsets = [0, *(offset for edit in edits for offset in (edit.start, edit.end)), len(entry.before or "")]
-    texts = [entry.target, entry.upstream_path, entry.before or "", *(edit.text for edit in edits)]
-    owners = {owner for edit in edits for owner in edit.owners}
-    if offsets != sorted(offsets) or not all(isinstance(text, str) for text in texts) or owners != set(entry.digests):
+    offsets, texts = [0], [entry.target, entry.upstream_path, entry.before or ""]
+    for edit in edits:
+        offsets += [edit.start, edit.end]
+        texts.append(edit.text)
+    offsets.append(len(entry.before or ""))
+    are_texts = all(isinstance(text, str) for text in texts)
+    if offsets != sorted(offsets) or not are_texts or owners_of(edits) != set(entry.digests):
         raise ValueError("its edits do not fit its text")
     return entry
+
+
+def _fields(entry: Entry) -> dict[str, object]:
+    return {**entry._asdict(), "edits": [edit._asdict() for edit in entry.edits]}
 
 
 def _checksum(stored: object) -> str:
@@ -72,15 +89,14 @@ def _checksum(stored: object) -> str:
 
 
 def dump_record(record: Record) -> bytes | None:
-    """None stands for no file."""
-    files = {
-        name: [{**entry._asdict(), "edits": [edit._asdict() for edit in entry.edits]} for entry in entries]
-        for name, entries in record.items()
-        if entries
-    }
-    stored = {
-        "format": _FORMAT,
-        "files": {name: entries[0] for name, entries in files.items()},
-        "earlier": {name: entries[1:] for name, entries in files.items() if entries[1:]},
-    }
-    return json.dumps({**stored, "checksum": _checksum(stored)}, sort_keys=True).encode() if files else None
+    """Return None for an empty record, which has no file."""
+    files, earlier = {}, {}
+    for name, entries in record.items():
+        if entries:
+            files[name] = _fields(entries[0])
+        if len(entries) > 1:
+            earlier[name] = [_fields(entry) for entry in entries[1:]]
+    if not files:
+        return None
+    stored = {"format": _FORMAT, "files": files, "earlier": earlier}
+    return json.dumps({**stored, "checksum": _checksum(stored)}, sort_keys=True).encode()

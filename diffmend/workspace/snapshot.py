@@ -1,4 +1,4 @@
-"""Throwaway copies of a tree's code, stock or patched, for the proofs to run on."""
+"""Makes throwaway copies of a tree's code, stock or patched, so that proofs never run in the user's own checkout."""
 
 from __future__ import annotations
 
@@ -15,14 +15,16 @@ _PACKAGE_FILES = (".py", ".md", ".json", ".txt", ".yaml", ".yml", ".toml")
 
 
 def copy_code(tree: Tree, target: Target, destination: Path) -> None:
-    """Copies the code, its packages' text files, and what patches name. Data, weights and environments stay behind."""
-    names = {path for patch in target.patches.values() for path in patch.files}
+    """Copy the code, its packages' text files, and what patches name. Data, weights and environments stay behind."""
+    names: set[str] = set()
+    for patch in target.patches.values():
+        names.update(patch.files)
     for folder, inner, files in os.walk(tree.root):
         inner[:] = [name for name in inner if not name.startswith(".") and name != "site-packages"]
         endings = _PACKAGE_FILES if "__init__.py" in files else (".py",)
-        names.update(
-            os.path.relpath(os.path.join(folder, name), tree.root) for name in files if name.endswith(endings)
-        )
+        for name in files:
+            if name.endswith(endings):
+                names.add(os.path.relpath(os.path.join(folder, name), tree.root))
     for name in names:
         if (tree.root / name).is_file():
             (destination / name).parent.mkdir(parents=True, exist_ok=True)
@@ -30,10 +32,12 @@ def copy_code(tree: Tree, target: Target, destination: Path) -> None:
 
 
 def unpatch_into(files: Files, destination: Path) -> None:
-    """Puts the recorded files, and the script of `--file`, into a copy as they were without the fixes."""
-    paths = [files.tree.only[1]] if files.tree.only else list(files.recorded)
-    found = filter(None, map(files.get, paths))
-    write_into(destination, [Write(file.upstream_path, file.data, file.bytes_with([])) for file in found])
+    """Put the recorded files, and the script of `--file`, into a copy as they were without the fixes."""
+    paths = [files.tree.single.upstream_path] if files.tree.single else list(files.recorded)
+    for path in paths:
+        file = files.get(path)
+        if file:
+            write_into(destination, [Write(path, file.data, file.bytes_with([]))])
 
 
 def write_into(destination: Path, writes: list[Write]) -> None:

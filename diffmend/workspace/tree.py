@@ -1,10 +1,14 @@
-"""Reads the files of a checkout, and no file outside it."""
+"""A `Tree` is what a command works on: a whole checkout, or one copied script that stands for an upstream file.
+
+All reads of the user's files go through it. It follows no link out of the checkout, and refuses files that are too large.
+"""
 
 from __future__ import annotations
 
 import os
 import stat
 from pathlib import Path
+from typing import NamedTuple
 
 from diffmend.errors import Conflict
 from diffmend.system.layout import path_fault
@@ -12,30 +16,36 @@ from diffmend.system.layout import path_fault
 SIZE_LIMIT = 2 * 1024 * 1024
 
 
-class Tree:
-    """A checkout, or with `only` the folder of one copied script: (its name, the upstream path that it stands for)."""
+class SingleFile(NamedTuple):
+    name: str  # within the tree's folder
+    upstream_path: str  # of the file that it is a copy of
 
-    def __init__(self, root: Path, only: tuple[str, str] | None = None) -> None:
-        self.shown = root
+
+class Tree:
+    def __init__(self, root: Path, single: SingleFile | None = None) -> None:
+        self.shown = root  # as the user spelt it, for messages
         self.root = Path(os.path.realpath(root))
-        self.only = only
+        self.single = single  # None for a whole checkout
 
     def name_for(self, upstream_path: str) -> str | None:
-        """The file that stands for an upstream path here, if any does."""
-        if self.only is None:
+        """Return the file that stands for an upstream path here, if any does."""
+        if self.single is None:
             return upstream_path
-        return self.only[0] if upstream_path == self.only[1] else None
+        return self.single.name if upstream_path == self.single.upstream_path else None
 
     def checkout_around(self) -> Path | None:
-        """The folder in which the one script has its upstream path, if there is one."""
-        if not (self.only and (self.root / self.only[0]).as_posix().endswith(f"/{self.only[1]}")):
+        """Return the folder in which the single script has its upstream path, if there is one."""
+        if not self.single:
             return None
-        depth = self.only[1].count("/")
-        whole = Path(os.path.normpath(self.shown.joinpath(*[".."] * depth)))
-        return whole if whole.resolve() == (self.root / self.only[0]).parents[depth] else None
+        file = self.root / self.single.name
+        if not file.as_posix().endswith(f"/{self.single.upstream_path}"):
+            return None
+        depth = self.single.upstream_path.count("/")
+        checkout = Path(os.path.normpath(self.shown / ("../" * depth)))
+        return checkout if checkout.resolve() == file.parents[depth] else None
 
     def locate(self, name: str) -> Path:
-        """The real file behind a name. A link within the checkout is followed, so that a write keeps the link."""
+        """Return the real file behind a name. A link within the checkout is followed, so that a write keeps the link."""
         path = Path(os.path.realpath(self.root / name))
         if self.root not in path.parents:
             raise Conflict(f"{name}: a link leads out of the checkout, to {path}; patch that file with --file")
@@ -44,6 +54,7 @@ class Tree:
         return path
 
     def read(self, name: str) -> bytes | None:
+        """Return None for a file that does not exist."""
         path = self.locate(name)
         try:
             info = path.stat()

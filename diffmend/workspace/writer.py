@@ -27,7 +27,7 @@ _STAGING, _COMMITTED = "journal.staging", "journal.committed"
 
 
 class Write(NamedTuple):
-    """None stands for no file."""
+    """The change of one file. None stands for a file that does not exist."""
 
     name: str
     old: bytes | None
@@ -42,9 +42,8 @@ class Writer:
 
     def commit(self, writes: list[Write], new_record: Record) -> None:
         stored = _read(self.tree.root / RECORD)
-        writes = [
-            write for write in (*writes, Write(RECORD, stored, dump_record(new_record))) if write.old != write.new
-        ]
+        writes = [*writes, Write(RECORD, stored, dump_record(new_record))]
+        writes = [write for write in writes if write.old != write.new]
         if not writes:
             return
         self._check(writes)
@@ -88,6 +87,7 @@ class Writer:
             log.info("Rolled back an interrupted run.")
 
     def tidy(self) -> None:
+        """Empty the record's folder if nothing is recorded. The lock then removes it."""
         if not any((self.folder / name).exists() for name in ("record.json", _STAGING, _COMMITTED)):
             with suppress(OSError):
                 os.unlink(self.folder / ".gitignore")
@@ -101,7 +101,8 @@ class Writer:
                 raise UserError(
                     f"{write.name} and another patched file are links to one file; make one of them a copy"
                 )
-            for each in (path, next(parent for parent in path.parents if parent.exists())):
+            folder = next(parent for parent in path.parents if parent.exists())
+            for each in (path, folder):
                 if each.exists() and not _writable(each):
                     raise UserError(_read_only(each))
 
@@ -109,7 +110,8 @@ class Writer:
         if name == RECORD:
             return self.tree.root / name
         # A journal can come with a cloned fork, so it is checked like any other input.
-        if path_fault(name) and name != (self.tree.only or [None])[0]:
+        is_named_by_user = self.tree.single is not None and name == self.tree.single.name
+        if path_fault(name) and not is_named_by_user:
             raise Conflict(path_fault(name))
         return self.tree.locate(name)
 
@@ -136,8 +138,9 @@ class Writer:
             steps = self._steps(journal)
             _sync(self.folder)
             for path, old, remove in steps:
-                if not (path if remove else _staged(path)).exists():
-                    continue
+                to_do = path if remove else _staged(path)
+                if not to_do.exists():
+                    continue  # this step was made before the interruption
                 if _digest(_read(path)) != old:
                     log.info(f"{path} was edited in the meantime and stays as it is; `status` shows what it lacks")
                     if not remove:
@@ -146,8 +149,9 @@ class Writer:
                     os.unlink(path)
                 else:
                     os.replace(_staged(path), path)
-            for path in (path for path, _, remove in steps if remove):
-                self._prune(path.parent)
+            for path, _, remove in steps:
+                if remove:
+                    self._prune(path.parent)
             _sync(*(path.parent for path, _, _ in steps))
             os.unlink(journal)
         except OSError as error:
@@ -158,6 +162,7 @@ class Writer:
             raise UserError(f"{journal} is damaged ({error}); delete it, then run `status`") from None
 
     def _prune(self, folder: Path) -> None:
+        """Remove the folder and those above it, as far as they are empty."""
         with suppress(OSError):
             while folder not in (self.tree.root, self.folder):
                 os.rmdir(folder)
@@ -166,7 +171,7 @@ class Writer:
 
 @contextmanager
 def writing(tree: Tree) -> Iterator[Writer]:
-    """Locks the tree and clears up after an interrupted run. Plan inside this block, so that the plan stays true."""
+    """Lock the tree and clear up after an interrupted run. Plan inside this block, so that the plan stays true."""
     folder = tree.root / RECORD_FOLDER
     if folder.is_symlink() or folder.is_file():
         raise UserError(f"{folder} must be a folder, not a link or a file; move it away")
@@ -213,12 +218,12 @@ def _digest(data: bytes | None) -> str | None:
 
 
 def _create(path: Path, data: bytes, like: Path | None = None) -> None:
+    """Write a new file through to the disk, with the owner and the mode of the file that it is `like`."""
     with suppress(FileNotFoundError):
         os.unlink(path)  # it could be a link, which a write would follow
     info = like.stat() if like else None
-    descriptor = os.open(
-        path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0), 0o600 if info else 0o666
-    )
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+    descriptor = os.open(path, flags, 0o600 if info else 0o666)
     try:
         view = memoryview(data)
         while view:

@@ -1,4 +1,4 @@
-"""Putting batches together from buckets of images, and from rows that were cached one by one."""
+"""The helpers that put batches together: from buckets of images, and from rows that were cached one by one."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Batching prompt embeddings whose lengths differ."""
+"""Joins prompt embeddings of different lengths into one batch, with the attention mask that hides the padding."""
 
 from __future__ import annotations
 
@@ -29,7 +29,10 @@ def concat_prompt_embeds(*pairs: tuple[torch.Tensor, torch.Tensor | None]) -> tu
 
 def join_prompts(*pairs: tuple[torch.Tensor, torch.Tensor | None]) -> tuple[torch.Tensor, torch.Tensor | None]:
     """Join pairs of embeddings and mask, padding on the right. A mask of `None` means all ones."""
-    pad = torch.nn.utils.rnn.pad_sequence
-    masks = [embeds.new_ones(embeds.shape[:2], dtype=torch.long) if mask is None else mask for embeds, mask in pairs]
-    joined = pad([row for mask in masks for row in mask], batch_first=True)
-    return pad([row for embeds, _ in pairs for row in embeds], batch_first=True), None if joined.all() else joined
+    rows: list[torch.Tensor] = []
+    masks: list[torch.Tensor] = []
+    for embeds, mask in pairs:
+        rows.extend(embeds)
+        masks.extend(embeds.new_ones(embeds.shape[:2], dtype=torch.long) if mask is None else mask)
+    mask = torch.nn.utils.rnn.pad_sequence(masks, batch_first=True)
+    return torch.nn.utils.rnn.pad_sequence(rows, batch_first=True), None if mask.all() else mask

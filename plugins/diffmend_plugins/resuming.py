@@ -23,10 +23,12 @@ class EpochPosition:
     """Saves with each checkpoint what its epoch's order was drawn from, and resumes in that order."""
 
     def __init__(self, accelerator: Any, dataloader: Any) -> None:
-        self.accelerator, self.dataloader, self.resumed_at = accelerator, dataloader, 0
+        self.accelerator = accelerator
+        self.dataloader = dataloader
+        self.resumed_at = 0  # a position counts the batches of all epochs so far
         self.shuffler = getattr(dataloader, "synchronized_generator", None) or torch.Generator()
-        self.saved: dict[int, Any] = {}
-        self.states: dict[int, Any] = {}
+        self.saved: dict[int, Any] = {}  # the checkpoint's random states, by position
+        self.states: dict[int, Any] = {}  # those for the next checkpoint
         accelerator.register_save_state_pre_hook(self.save)
         accelerator.register_load_state_pre_hook(self.load)
 
@@ -58,15 +60,16 @@ class EpochPosition:
         self.accelerator.save(saved, os.path.join(folder, "data_position.pt"))
 
     def load(self, models: Any, folder: str) -> None:
-        file, accumulation = os.path.join(folder, "data_position.pt"), self.accelerator.gradient_accumulation_steps
+        file = os.path.join(folder, "data_position.pt")
         saved = torch.load(file, weights_only=True) if os.path.exists(file) else {}
         saved, seed = broadcast_object_list([saved, torch.initial_seed()])
+        accumulation = self.accelerator.gradient_accumulation_steps
         step = int(os.path.basename(folder).split("-")[1])
         epoch, steps = divmod(step, math.ceil(len(self.dataloader) / accumulation))
         self.restores_torch = seed == torch.initial_seed() and (saved or steps)  # another seed keeps its own noise
         self.resumed_at = epoch * len(self.dataloader) + steps * accumulation
         self.shuffler.manual_seed(saved.get("seed", self.shuffler.initial_seed()))
-        for _ in range(epoch):
+        for _ in range(epoch):  # the sampler draws each earlier epoch's order
             list(self.dataloader.batch_sampler)
         self.saved = saved["states"][0] if saved else {epoch * len(self.dataloader): self.random_state(0)}
         if steps and "seed" not in saved:

@@ -10,51 +10,9 @@ import itertools
 import json
 import os
 import shlex
-from typing import Any, Iterable, Iterator, Mapping
+from typing import Any, Iterable, Iterator
 
 import torch
-
-
-def prepare_text_batch(samples: Mapping[str, Any], device: torch.device | str) -> dict[str, Any]:
-    """Give a batch from any loader the `text` entry that the pipeline reads, with its tensors on the device."""
-    samples = dict(samples)
-    if "text" not in samples:
-        samples["text"] = {
-            "prompt_embeds": samples["prompt_embed"],
-            "prompt_attention_mask": samples["prompt_attention_mask"],
-            "pooled_prompt_embeds": samples["pooled_prompt_embed"],
-        }
-    # The extractors save each sample as a batch of one, so `default_collate` leaves an axis too many.
-    if samples["video"].ndim == 6:
-        samples["video"] = samples["video"].squeeze(1)
-    if isinstance(samples["text"], dict):
-        ndims = {"prompt_embeds": 3, "prompt_attention_mask": 2, "pooled_prompt_embeds": 2}
-        text = samples["text"] = dict(samples["text"])
-        for key, value in text.items():
-            if torch.is_tensor(value):
-                text[key] = (value.squeeze(1) if value.ndim > ndims.get(key, value.ndim) else value).to(device)
-    return samples
-
-
-def prepare_text_dropout(text: Mapping[str, Any], null: Mapping[str, torch.Tensor] | None) -> dict[str, Any]:
-    """Check that the null embedding fits a row, and copy the batch: a loader may hand out its tensors again."""
-    if null is None:
-        raise RuntimeError(
-            "Dropping a caption needs the text features of the empty string. Make null_text_fea.pt with "
-            "`tools/extract_text_features.py --null_only` and set `null_text_embeds = torch.load(path)` "
-            "on this object, or set `cfg_rate = 0`."
-        )
-    text = dict(text)
-    null_keys = ("prompt_embed", "prompt_attention_mask", "pooled_prompt_embed")
-    for key, null_key in zip(("prompt_embeds", "prompt_attention_mask", "pooled_prompt_embeds"), null_keys):
-        row, found = tuple(text[key].shape[1:]), tuple(null[null_key].shape)
-        if found not in (row, (1, *row)):
-            raise ValueError(
-                f"null_text_embeds['{null_key}'] has shape {found}, but a row of the batch has {row}. "
-                "Make it for this model with `tools/extract_text_features.py --null_only`."
-            )
-        text[key] = text[key].clone()
-    return text
 
 
 def first_text_fea_path(anno_file: str) -> str:

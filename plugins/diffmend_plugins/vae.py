@@ -122,10 +122,14 @@ def reporting_decodes(vae: Any) -> Any:
 def keep_from_autocast(pipeline: Any, device: Any, method: str = "decode", layer: str = "post_quant_conv") -> None:
     """Autocast would run this method of the VAE in float16, where it overflows. Older torch has none on MPS."""
     if pipeline.vae.config.get("force_upcast") and (device.type != "mps" or torch.__version__ >= "2.5"):
-        vae, pipeline.vae = pipeline.vae, copy.copy(pipeline.vae)  # training's VAE keeps its own method
+        vae = pipeline.vae
+        pipeline.vae = copy.copy(vae)  # training's VAE keeps its own method
         real = vars(pipeline.vae).setdefault(f"plain_{method}", getattr(vae, method))  # so that wrappers never nest
-        first, off = next((getattr(vae, layer, None) or vae).parameters()), torch.autocast(device.type, enabled=False)
-        setattr(pipeline.vae, method, off(lambda x, *args, **kwargs: real(x.to(first.dtype), *args, **kwargs)))
+        weight = next((getattr(vae, layer, None) or vae).parameters())
+        no_autocast = torch.autocast(device.type, enabled=False)
+        setattr(
+            pipeline.vae, method, no_autocast(lambda x, *args, **kwargs: real(x.to(weight.dtype), *args, **kwargs))
+        )
 
 
 def float32_validation(pipeline: Any) -> Any:
@@ -153,8 +157,9 @@ def validation_with(pipeline: Any, other_vae: Any) -> Any:
 def check_latents(vae: Any, latents: torch.Tensor) -> None:
     channels = vae.config.get("latent_channels") or vae.config.get("z_dim")
     is_video = any(isinstance(module, torch.nn.Conv3d) for module in vae.modules())
-    if latents.ndim != 4 + is_video or latents.shape[1] != (channels or latents.shape[1]) or not latents.numel():
-        wanted = f"[B, {channels or 'C'}, {'T, ' * is_video}H, W]"
+    axes = ["B", str(channels or "C"), "T", "H", "W"] if is_video else ["B", str(channels or "C"), "H", "W"]
+    if latents.ndim != len(axes) or latents.shape[1] != (channels or latents.shape[1]) or not latents.numel():
+        wanted = f"[{', '.join(axes)}]"
         raise ValueError(f"{type(vae).__name__} takes unpacked latents {wanted}, but got {list(latents.shape)}.")
 
 

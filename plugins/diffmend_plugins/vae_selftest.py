@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageOps
 
-from diffmend_plugins.arguments import ToolParser
+from diffmend_plugins.tools.arguments import ToolParser
 from diffmend_plugins.vae import image_health, vae_in_float32
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}

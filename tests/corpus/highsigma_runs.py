@@ -5,7 +5,7 @@ import shutil
 from diffmend_plugins.audit.differences import Fault, Fed, Outcome, Stop
 from diffmend_plugins.harness.forkserver import Failure, ForkServer
 from diffmend_plugins.tracer.summary import Summary
-from tests.upstream.sdxl_highsigma import jobs
+from tests.upstream.sdxl_highsigma import forked
 
 SCRIPT = "HighSigma.py"
 
@@ -15,9 +15,9 @@ class Runner:
 
     def __init__(self, stock, scratch):
         self.stock, self.scratch = stock, scratch
-        self.server = ForkServer([jobs.__name__, "bitsandbytes", "torchvision"], on_device=True)
+        self.server = ForkServer([forked.__name__, "bitsandbytes", "torchvision"], on_device=True)
         scratch.mkdir(parents=True)
-        self.server.run(jobs.prepare, scratch, folder=scratch)
+        self.server.run(forked.prepare, scratch, folder=scratch)
 
     def close(self):
         self.server.close()
@@ -30,7 +30,7 @@ class Runner:
 
     def outcome(self, folder, case):
         try:
-            (found,) = self.server.run(jobs.generate, folder, *case.run, folder=self.scratch)
+            (found,) = self.server.run(forked.generate, folder, *case.run, folder=self.scratch)
         except Failure as failure:
             return Stop(f"{failure.kind}: {failure.message.strip()[:200]}", is_crash=True)
         faults = {}

@@ -14,7 +14,7 @@ from diffmend_plugins.harness.forkserver import Failure, ForkServer
 from diffmend_plugins.harness.spying import after
 from diffmend_plugins.tracer.recorder import Recorder, digest
 from diffmend_plugins.tracer.summary import Summary
-from tests.upstream.pyramid_flow import jobs, watching
+from tests.upstream.pyramid_flow import forked, watching
 from tests.upstream.pyramid_flow.conftest import PRELOAD
 from tests.upstream.pyramid_flow.workspace import ENTRY, EXTRACTOR, LATENT_EXTRACTOR, Workspace
 
@@ -42,7 +42,9 @@ def _train(script, flags, environment):
     """Returns the summary, each row, and pairs of a row and a digest of the text that it met."""
     os.environ.update(environment)
     recorder, texts = Recorder(), []
-    after(jobs.pipeline_class(), "get_text_embeddings", lambda text, _, __, picked, *___: texts.append((text, picked)))
+    after(
+        forked.pipeline_class(), "get_text_embeddings", lambda text, _, __, picked, *___: texts.append((text, picked))
+    )
     seen = watching.train(script, flags, side=16 if "--use_sequence_parallel" in flags else 8)  # which two can share
     rows, captions = [], set()
     for clips, (text, picked) in zip(seen.clips, texts):
@@ -54,7 +56,7 @@ def _train(script, flags, environment):
 
 def _extract(script, flags, environment):
     os.environ.update(environment)
-    jobs.script(script, flags)
+    forked.script(script, flags)
 
 
 class Runner:

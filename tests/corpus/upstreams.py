@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from diffmend.upstream import fetch_ref, git, git_bytes, repository_of
 from diffmend_plugins.audit.differences import Stop, compare
-from diffmend_plugins.tracer.course import Run
+from diffmend_plugins.tracer.run_log import Run
 from tests.corpus import research
 from tests.corpus.diffusers_runs import run
 from tests.corpus.runners import stock_of

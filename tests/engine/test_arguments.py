@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from diffmend.cli.program import COMMANDS
+from diffmend.cli.commands import COMMANDS
 from diffmend.system.secrets import secrets_in
 from tests.engine.project import APPLY, ROOT, diffmend
 
@@ -26,8 +26,11 @@ def test_each_command_has_its_own_help(command):
     assert {flag for flag in owners if flag in options} == {flag for flag in owners if command in owners[flag]}
 
 
-def test_the_plain_help_names_every_command():
-    assert re.findall(r"(?m)^  ([a-z]+)  +\w", started("--help").stdout) == list(COMMANDS)
+def test_the_plain_help_names_every_command_under_its_purpose():
+    text = started("--help").stdout
+    assert re.findall(r"(?m)^  ([a-z]+)  +\w", text) == list(COMMANDS)
+    first_commands = re.findall(r"(?m)^(for [a-z ]+):\n  (\w+)", text)
+    assert first_commands == [("for your runs", "scan"), ("for a checkout", "apply"), ("for maintainers", "verify")]
 
 
 @pytest.mark.parametrize(
@@ -38,19 +41,18 @@ def test_the_plain_help_names_every_command():
         ("list", "--checkout here", "apply"),
         ("status", "--strict", "diff"),
         ("diff", "--verbose", "status"),
-        ("revert", "--with=guards", "apply"),
         ("revert", "--pin=report", "status"),
         ("run", "--json", "list"),
         ("audit", "--strict", "apply"),
         ("verify", "--strict", "pr"),
         ("pr", "--file a.py", "revert"),
-        ("scan", "--pins nowhere", "apply"),
+        ("scan", "--ref main", "apply"),
     ],
 )
 def test_an_option_that_a_command_does_not_use_is_refused(project, command, option, owner):
     before, flag = project.two_files().contents(), re.split("[ =]", option)[0]
-    for words in ([command, *option.split()], [*option.split(), command]):
-        diffmend(*words, *project.target).refused(2, f"{flag} can only go with", owner, f"not with {command}")
+    ran = diffmend(command, *option.split(), *project.target)
+    ran.refused(2, f"{flag} can only go with", owner, f"not with {command}")
     assert project.contents() == before
 
 
@@ -107,19 +109,21 @@ def test_the_words_of_a_run_are_no_secrets():
 
 
 @pytest.mark.parametrize(
-    ("words", "field"),
-    [
-        ("--target sample --json diff", "diff"),
-        ("--json --checkout diff --target sample", "copies"),
-        ("--checkout=status --target=sample diff --json", "diff"),
-        ("--checkout list --target sample --json apply", "copies"),
-        ("--out status --target sample pr --json", "base"),
-    ],
+    "words", ["--json --checkout diff --target sample", "--checkout=status --target=sample --json"]
 )
-def test_the_command_may_stand_anywhere(monkeypatch, words, field):
-    monkeypatch.setenv("GIT_AUTHOR_NAME", "Test")
-    monkeypatch.setenv("GIT_AUTHOR_EMAIL", "test@example.invalid")
-    assert field in json.loads(diffmend(*words.split()).out)
+def test_without_a_command_it_applies_even_if_a_value_reads_like_one(words):
+    assert json.loads(diffmend(*words.split()).out)["changed"] == ["stats/report.py"]
+
+
+@pytest.mark.parametrize("command", ["status", "diff", "revert"])
+def test_a_command_after_the_options_is_refused_and_nothing_is_applied(project, command):
+    before = project.two_files().contents()
+    diffmend(*project.arguments, command).refused(2, "the command comes first", f"{command} --target")
+    assert project.contents() == before
+
+
+def test_a_pins_file_that_is_not_there_is_refused_by_scan_too():
+    diffmend("scan", "--pins", "nowhere").refused(2, "cannot read nowhere")
 
 
 @pytest.mark.parametrize("command", ["check", "export", "selftest"])

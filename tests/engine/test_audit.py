@@ -25,8 +25,8 @@ def comparison_of(before, after):
     differences = [{"aspect": "steps", "text": "<fewer steps", "cure": ""}] * ("shorter" in after and before != after)
     gaps = ["no rows"] * ("blind" in after)
     return {"broken": [], "gaps": gaps, "differences": differences, "cured": [], "flags": {"size": 3}}
-for number, (script, sides) in enumerate(zip(order["scripts"], order["sides"])):
-    text = open(script).read()
+for number, script in enumerate(order["scripts"]):
+    text, sides = open(script["file"]).read(), script["sides"]
     if "die" in text:
         sys.exit("out of memory")
     if order["command"]:

@@ -1,4 +1,4 @@
-"""What every bundled patch must say about the values that it frees and ties."""
+"""The rules that every bundled patch keeps, beyond those that the engine enforces for any patch."""
 
 import re
 
@@ -21,3 +21,20 @@ def test_a_patch_frees_and_ties_single_values_each_with_its_reason(target):
                 wrong.append(f"{patch.name}: {line}")
         assert all("*" not in part.free for part in patch.files.values()), patch.name
     assert wrong == []
+
+
+@pytest.mark.parametrize("name", CATALOG.names)
+def test_a_folder_that_is_named_after_a_group_holds_patches_of_that_group_alone(name):
+    target = CATALOG.target(name)
+    assert not target.groups.keys() & target.patches.keys()
+    for patch in target.patches.values():
+        assert set(patch.files) <= set(target.groups.get(patch.topic, patch.files)), patch.name
+
+
+def test_the_patches_of_diffusers_name_their_scripts_without_paths_or_globs():
+    for patch in CATALOG.target("diffusers").patches.values():
+        text = patch.path.read_text(encoding="utf-8")
+        selectors = re.findall(r"(?m)^@@ (?:[a-z-]+ )?([^\s:]+)(?::| @@)", text) + re.findall(
+            r"(?m)^Scripts: (.*)", text
+        )
+        assert [each for each in selectors if each != "*" and re.search(r"[*/]", each)] == [], patch.name

@@ -2,8 +2,9 @@
 
 import pytest
 
-from diffmend.patchfile import CODE, Catalog
+from diffmend.patchfile import Catalog, Run
 
+CODE = "the script's code"  # among the values of a case
 HUNK = "@@ * @@\n- $x.old\n+ $x.new\n"
 
 
@@ -57,17 +58,20 @@ def patch(project):
     ],
 )
 def test_answer(patch, condition, values, expected):
-    answer = patch(f"When: {condition}").is_met("a.py", values)
+    answer = patch(f"When: {condition}").is_met("a.py", Run(values, values.get(CODE)))
     assert answer == ((None, expected) if isinstance(expected, tuple) else (expected, ()))
 
 
 def test_any_line_that_covers_the_script_is_enough(patch):
     fix = patch("When: cache", "When: b*: ranks > 1")
-    assert [fix.is_met(script, {"cache": False, "ranks": 2}).holds for script in ("a.py", "b.py")] == [False, True]
+    assert [fix.is_met(script, Run({"cache": False, "ranks": 2})).holds for script in ("a.py", "b.py")] == [
+        False,
+        True,
+    ]
 
 
 def test_without_a_condition_any_run_may_meet_the_fault(patch):
-    assert patch("When: b*: True").is_met("a.py", {}).holds is None
+    assert patch("When: b*: True").is_met("a.py", Run({})).holds is None
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""`swap` for a.py and `twin/flip` for b.py were two patches, and are one."""
+"""`swap` for a.py and `flip` for b.py were two patches, and are one. What users stored under the old name still opens."""
 
 import json
 
@@ -7,9 +7,9 @@ import pytest
 HUNK = "@@ * @@\n- $x.old\n+ $x.new\n"
 
 
-def join(project):
+def join(project, former="flip"):
     (project.patches / "demo/twin/flip.patch").unlink()
-    project.patch("swap", HUNK, "Scripts: a.py b.py", "Formerly: b.py: twin/flip")
+    project.patch("swap", HUNK, "Scripts: a.py b.py", f"Formerly: b.py: {former}")
     return project
 
 
@@ -23,42 +23,34 @@ def two(project):
     return project
 
 
-@pytest.mark.parametrize(
-    "words",
-    ["--only flip", "--only twin", "--only twin/flip", "--only fl*", "--only topic", "--skip flip", "--skip twin", "--skip topic", "--only mine", "--with mine --skip swap"],
-)  # fmt: skip
-def test_a_selection_means_what_it_meant(two, words):
-    before = two.ok("diff", *words.split()).out
-    assert before.count("+x.new") == 1
-    assert join(two).ok("diff", *words.split()).out == before
-
-
-def test_todays_name_means_both(two):
-    assert join(two).ok("diff", "--only", "swap").out.count("+x.new") == 2
-    two.run("diff", "--with", "mine", "--skip", "flip").refused(2, "skip these too: mine")
-
-
-def test_a_record_with_the_former_name_opens(two):
+@pytest.mark.parametrize("former", ["flip", "twin/flip"])
+def test_a_record_with_the_former_name_opens(two, former):
     stock = two.contents()
     two.ok("apply")
-    assert join(two).states() == {"swap": "applied"}
-    assert json.loads(two.ok("revert", "--only", "flip", "--json").out)["changed"] == ["b.py"]
-    two.ok("revert")
+    assert join(two, former).states() == {"swap": "applied"}
+    assert json.loads(two.ok("revert", "--only", "swap", "--json").out)["changed"] == ["a.py", "b.py"]
     assert two.contents() == stock
 
 
-@pytest.mark.parametrize(("name", "script"), [("swap", "a.py"), ("flip", "b.py")])
-def test_a_users_version_of_one_half_replaces_that_half(two, tmp_path, name, script):
-    join(two).ok("apply")
-    (tmp_path / "own/demo/any").mkdir(parents=True)
-    (tmp_path / f"own/demo/any/{name}.patch").write_text(f"Subject: s\n@@ {script} @@\n- $x.old\n+ $x.own\n")
-    two.arguments += ["--patches", tmp_path / "own"]
-    two.ok("--with", "mine")
-    assert {each: two.read(each)[:5] for each in ("a.py", "b.py")} == {
-        "a.py": "x.new",
-        "b.py": "x.new",
-        script: "x.own",
-    }
+def test_a_users_patch_may_still_require_the_former_name(two):
+    before = two.ok("diff", "--only", "mine").out
+    assert before.count("+x.new") == 1
+    assert join(two).ok("diff", "--only", "mine").out == before
+    two.run("diff", "--with", "mine", "--skip", "swap").refused(2, "skip these too: mine")
+
+
+@pytest.mark.parametrize("option", ["--only", "--skip"])
+def test_the_former_name_is_refused_with_the_new_one(two, option):
+    join(two).run("diff", option, "flip").refused(2, "'flip' is now called 'swap'")
+
+
+def test_a_users_own_patch_of_the_former_name_keeps_its_record(two):
+    stock = two.contents()
+    two.ok("apply")
+    two.patch("swap", HUNK, "Scripts: a.py b.py", "Formerly: b.py: flip")
+    assert json.loads(two.ok("revert", "--only", "flip", "--json").out)["changed"] == ["b.py"]
+    two.ok("revert")
+    assert two.contents() == stock
 
 
 def test_a_header_may_be_about_some_scripts(two):

@@ -68,7 +68,7 @@ def test_a_mangled_patch_is_read_or_refused_with_its_line(tmp_path, seed):
         text = mutated(text, rng)
         path.write_bytes(text.encode())
         try:
-            patch = read_patch(path)
+            patch = read_patch(path, {})
         except FormatError as error:
             refusals.append((str(error), text))
             continue

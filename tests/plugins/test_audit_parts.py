@@ -44,7 +44,9 @@ def test_a_task_is_found(add):
 
 def test_a_check_is_found(add):
     data = TracerData(Path(), 1)
-    seen = checks.Observed(data, [Trace({}, [[Row("instance0", data.instance_prompt, None, 1, 0.5, None, False)]])])
+    seen = checks.ObservedSteps(
+        data, [Trace({}, [[Row("instance0", data.instance_prompt, None, 1, 0.5, None, False)]])]
+    )
     assert judged(seen)["state"] == "ok"
     add(checks, "shortness", CHECK)
     cell = judged(seen)

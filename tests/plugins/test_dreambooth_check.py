@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from diffmend_plugins.dreambooth.check import main
 from diffmend_plugins.tiny.text import save_clip, save_t5
+from diffmend_plugins.tools.dreambooth.check import main
 from tests.engine.test_arguments import started
 
 SCRIPT = """

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from diffmend_plugins.pyramid_flow.check import main
-from diffmend_plugins.pyramid_flow.tensor_files import UnreadableError, read_tensors
+from diffmend_plugins.tools.pyramid_flow.tensor_files import UnreadableError, read_tensors
 from tests.engine.project import ROOT
 
 FLAGS = ["--anno_file", "clips.jsonl", "--model_path", "model"]

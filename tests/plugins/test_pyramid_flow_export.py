@@ -12,7 +12,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from diffmend_plugins.pyramid_flow.export import main
+from diffmend_plugins.tools.pyramid_flow.export import main
 from tests.upstream.tensors import differing
 
 SMALL, LARGE, IMAGE = (f"diffusion_transformer_{name}" for name in ("384p", "768p", "image"))
@@ -244,7 +244,7 @@ def test_a_full_disk_leaves_nothing_and_an_empty_folder_is_kept(export, refused,
 
 KILLED = """
 import os, pathlib, signal, sys
-from diffmend_plugins.pyramid_flow.export import main
+from diffmend_plugins.tools.pyramid_flow.export import main
 real_rename = pathlib.Path.rename
 def kill(*_):
     os.kill(os.getpid(), signal.SIGKILL)

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from diffmend.patchfile import Catalog
-from diffmend_plugins.audit import jobs
+from diffmend_plugins.audit import forked
 from diffmend_plugins.audit.discovery import family_of
 from diffmend_plugins.harness.forkserver import ENVIRONMENT, ForkServer
 from tests.engine.project import diffmend, git
@@ -137,11 +137,11 @@ def empty_hub():
 
 
 def build_models(names, clone):
-    with closing(ForkServer([jobs.__name__], [clone / "src"])) as server:
+    with closing(ForkServer([forked.__name__], [clone / "src"])) as server:
         for name in names:
             family = GUIDES.get(name) or FAMILIES.get(name.partition("/")[2])
             if family:
-                server.run(jobs.save_model, family_of(family), clone / name, folder=clone)
+                server.run(forked.save_model, family_of(family), clone / name, folder=clone)
             if name in GUIDES:
                 shutil.copytree(clone / name / "adapter", clone / name, dirs_exist_ok=True)
     for part in clone.glob("hf-internal-testing/tiny-hidream-i1-pipe/*_4"):

@@ -1,4 +1,4 @@
-"""The worker of `diffmend audit`."""
+"""The worker that the engine's `audit` command starts. It reads one order, and reports each cell as it is judged."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def work(order: dict[str, Any], tell: Tell) -> None:
     from diffmend_plugins.audit.discovery import scenarios_of
     from diffmend_plugins.audit.ordering import audit_script
 
-    origins = order["origins"]
+    origins = [script["origin"] for script in order["scripts"]]
     known = {}
     for origin in order["all_origins"]:  # a scenario may be one of another worker's scripts alone
         known.update({name: each.about for name, each in scenarios_of(origin).items()})
@@ -36,15 +36,13 @@ def work(order: dict[str, Any], tell: Tell) -> None:
         folders = [Path(folder) for folder in order["path"]]
         auditor = Auditor(origins, folders, Path(scratch).resolve(), order["limit"] or LIMIT, order["on_device"])
         with closing(auditor):
-            scripts = zip(order["scripts"], origins, order["wanted"], order["sides"])
-            for number, (script, origin, wanted, sides) in enumerate(scripts):
-                own = [
-                    each
-                    for name, each in scenarios_of(origin).items()
-                    if order["command"] or name in (wanted or chosen)
-                ]
-                if own:
-                    audit_script(auditor, Path(script), origin, own, sides, order, partial(tell, script=number))
+            for number, script in enumerate(order["scripts"]):
+                scenarios = list(scenarios_of(script["origin"]).values())
+                if not order["command"]:
+                    scenarios = [each for each in scenarios if each.name in (script["wanted"] or chosen)]
+                if scenarios:
+                    file, own_tell = Path(script["file"]), partial(tell, script=number)
+                    audit_script(auditor, file, script["origin"], scenarios, script["sides"], order, own_tell)
                 tell(script=number, finished=True)
             tell(versions=auditor.versions)
 

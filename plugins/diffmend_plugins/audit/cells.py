@@ -1,11 +1,15 @@
-"""A cell: what all checks say of one script in one scenario."""
+"""Builds a *cell*, which is what all checks say of one script in one scenario.
+
+A cell is a plain dict, since it travels to the engine as JSON. docs/commands.md lists its fields. A check that could not
+judge leaves a *gap*, and a cell with a gap is never ok.
+"""
 
 from __future__ import annotations
 
 import hashlib
 from typing import Any
 
-from diffmend_plugins.audit.checks import Check, Observed, Verdict, Watched
+from diffmend_plugins.audit.checks import JOB, STEPS, Check, ObservedJob, ObservedSteps, Verdict
 from diffmend_plugins.audit.discovery import all_checks
 
 OK, CRASH, FAULT, NOT_MEASURED = "ok", "crash", "fault", "not-measured"
@@ -18,48 +22,46 @@ def unjudged(state: str, text: str) -> dict[str, Any]:
     return {"state": state, "text": text, "rows": 0, **figures, **rest}
 
 
-def judged(seen: Observed) -> dict[str, Any]:
-    rows = len(seen.rows)
-    verdicts = [(check, check.judge(seen)) for check in all_checks() if not check.is_of_job]
-    faults = [verdict.fault for _, verdict in verdicts if verdict.fault]
-    marks = [check.mark.format(figure=verdict.figure, rows=rows) for check, verdict in verdicts if verdict.fault]
-    gaps = (
-        [verdict.gap for _, verdict in verdicts if verdict.gap]
-        if rows
-        else ["no training step went through the model's denoiser"]
-    )
-    return {
-        **unjudged(OK, OK),
-        "state": FAULT if faults else NOT_MEASURED if gaps else OK,
-        "text": "; ".join([*faults, *(f"not measured: {gap}" for gap in gaps[:1])]) or OK,
-        "rows": rows,
-        **{check.field: verdict.figure for check, verdict in verdicts},
-        "pairs": _pairs(seen, verdicts),
-        "mark": marks[0] if marks else "?" if gaps else OK,
-        "faults": _faults(verdicts),
-        "gaps": gaps,
-    }
+def judged(seen: ObservedSteps) -> dict[str, Any]:
+    verdicts = [(check, check.judge(seen)) for check in all_checks() if STEPS in check.judges]
+    gaps = _gaps(verdicts) if seen.rows else ["no training step went through the model's denoiser"]
+    return {**_cell(verdicts, gaps, len(seen.rows)), "pairs": _pairs(seen, verdicts)}
 
 
-def judged_job(seen: Watched) -> dict[str, Any]:
-    if not (seen.reference or seen.ranks)[0].steps:
+def judged_job(seen: ObservedJob) -> dict[str, Any]:
+    if not seen.unbroken.steps:
         return unjudged(NOT_MEASURED, "not measured: no optimizer of torch made a step")
-    verdicts = [(check, check.judge(seen)) for check in all_checks() if check.is_of_job is not False]
-    faults, gaps = _faults(verdicts), [verdict.gap for _, verdict in verdicts if verdict.gap]
-    text = "; ".join([*faults.values(), *(f"not measured: {gap}" for gap in gaps[:1])]) or OK
-    cell = unjudged(FAULT if faults else NOT_MEASURED if gaps else OK, text)
+    verdicts = [(check, check.judge(seen)) for check in all_checks() if JOB in check.judges]
     saved = hashlib.sha1(str(sorted(seen.ranks[0].saved.items())).encode()).hexdigest()
-    mark = next((check.mark for check, verdict in verdicts if verdict.fault), "?" if gaps else OK)
-    figures = {check.field: verdict.figure for check, verdict in verdicts}
-    return {**cell, **figures, "mark": mark, "saved": saved, "faults": faults, "gaps": gaps}
+    return {**_cell(verdicts, _gaps(verdicts), rows=0), "saved": saved}
 
 
-def _faults(verdicts: list[tuple[Check, Verdict]]) -> dict[str, str]:
-    return {check.field: verdict.fault for check, verdict in verdicts if verdict.fault}
+def _gaps(verdicts: list[tuple[Check, Verdict]]) -> list[str]:
+    return [verdict.gap for _, verdict in verdicts if verdict.gap]
 
 
-def _pairs(seen: Observed, verdicts: list[tuple[Check, Verdict]]) -> list[dict[str, Any]]:
-    """For each image, how often it met each caption, and the fields of the checks that it failed."""
+def _cell(verdicts: list[tuple[Check, Verdict]], gaps: list[str], rows: int) -> dict[str, Any]:
+    figures, faults, marks = {}, {}, []
+    for check, verdict in verdicts:
+        figures[check.field] = verdict.figure
+        if verdict.fault:
+            faults[check.field] = verdict.fault
+            marks.append(check.mark.format(figure=verdict.figure, rows=rows))
+    if faults:
+        state, mark = FAULT, marks[0]
+    elif gaps:
+        state, mark = NOT_MEASURED, "?"
+    else:
+        state, mark = OK, OK
+    texts = list(faults.values())
+    if gaps:
+        texts.append(f"not measured: {gaps[0]}")
+    cell = unjudged(state, "; ".join(texts) or OK)
+    return {**cell, **figures, "rows": rows, "mark": mark, "faults": faults, "gaps": gaps}
+
+
+def _pairs(seen: ObservedSteps, verdicts: list[tuple[Check, Verdict]]) -> list[dict[str, Any]]:
+    """Return, for each image, how often it met each caption, and the fields of the checks that it failed."""
     data, rows, pairs = seen.data, seen.rows, []
     for name, right in data.expected.items():
         met = [row.caption for row in rows if row.image == name and row.caption is not None]

@@ -1,6 +1,7 @@
-"""Holds a run before our fixes against the same run after them. It needs no torch, and knows no script and no patch.
+"""Lists the differences between a run before our fixes and the same run after them.
 
-Whether a patch says that it makes a difference is the engine's to settle, in `diffmend.audit.comparing`.
+It needs no torch, and knows no script and no patch. Whether a patch declares a difference is settled by the engine, in
+`diffmend.audit.comparing`.
 """
 
 from __future__ import annotations
@@ -43,7 +44,7 @@ class Fed(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """Of a run that ended."""
+    """What there is to compare of a run that ended."""
 
     ranks: Sequence[Summary]
     saved: Mapping[str, str]  # a digest of each tensor in the output
@@ -77,7 +78,7 @@ def compare(before: Outcome | Stop, after: Outcome | Stop) -> dict[str, Any]:
     found["flags"] = before.ranks[0].flags
     old, new = _aspects(before), _aspects(after)
     # Gradients that agree to the bit come from the same rows, so those need not be read.
-    parting = _parting(before, after)
+    parting = _first_difference(before, after)
     if parting:
         found["gaps"] = list(dict.fromkeys([*before.gaps, *after.gaps]))
         for aspects, fed in ((old, before.fed()), (new, after.fed())):
@@ -96,16 +97,18 @@ def compare(before: Outcome | Stop, after: Outcome | Stop) -> dict[str, Any]:
 
 
 def _aspects(outcome: Outcome) -> dict[str, list[str]]:
-    """Each as a list of statements, whose order does not count."""
+    """Return each aspect as a list of statements, whose order does not count."""
     first, pixels = outcome.ranks[0], []
     for model in first.pixels:
         ranges = [rank.pixels[model] for rank in outcome.ranks if model in rank.pixels]
         pixels.append(f"{model} gets {min(ranges)[0]:.1f} to {max(high for _, high in ranges):.1f}")
-    rates = [", ".join(f"{rate:.6g}" for rate in step) for step in first.rates]
+    rates = []
+    for number, step in enumerate(first.rates, 1):
+        rates.append(", ".join(f"{rate:.6g}" for rate in step) + f" at step {number}")
     return {
         "steps": sorted({str(len(rank.rates)) for rank in outcome.ranks}),
         "trained": first.trained,
-        "rates": [f"{text} at step {number}" for number, text in enumerate(rates, 1)],
+        "rates": rates,
         "dtypes": sorted(first.dtypes),
         "pixels": pixels,
         "pictures": [f"one after step {step}" for step in outcome.pictures],
@@ -121,9 +124,12 @@ def _differing(old: Mapping[str, list[str]], new: Mapping[str, list[str]]) -> di
             continue
         gone, come = Counter(old[aspect]) - Counter(new[aspect]), Counter(new[aspect]) - Counter(old[aspect])
         if gone or come:
-            parts = [f"before, {_listed(gone, len(old[aspect]))}"] if gone else []
-            parts += [f"after, {_listed(come, len(new[aspect]))}"] if come else []
-            texts[aspect] = f"a change in {name} (only {'; only '.join(parts)})"
+            parts = []
+            if gone:
+                parts.append(f"only before, {_listed(gone, len(old[aspect]))}")
+            if come:
+                parts.append(f"only after, {_listed(come, len(new[aspect]))}")
+            texts[aspect] = f"a change in {name} ({'; '.join(parts)})"
             settled.update(_FOLLOWING.get(aspect, ()))
     return texts
 
@@ -134,8 +140,8 @@ def _listed(statements: Counter[str], total: int) -> str:
     return shown if count == len(statements) <= _SHOWN else f"{count} of {total}, such as {shown}"
 
 
-def _parting(before: Outcome, after: Outcome) -> str:
-    """Where the gradients or the weights first differ, if they do."""
+def _first_difference(before: Outcome, after: Outcome) -> str:
+    """Return where the gradients or the weights first differ, if they do."""
     steps = []
     for old, new in zip(before.ranks, after.ranks):
         pairs = enumerate(zip_longest(old.digests, new.digests), 1)

@@ -1,4 +1,4 @@
-"""Finds families, tasks and checks by their files, so that a new one needs no entry anywhere."""
+"""Finds the families, tasks and checks by their files, so that a new one needs no entry in any list."""
 
 from __future__ import annotations
 
@@ -7,26 +7,27 @@ from pathlib import Path
 from pkgutil import iter_modules
 
 from diffmend_plugins.audit import checks, families, tasks
+from diffmend_plugins.audit.scenarios import Scenario
 
 
 def _named_in(origin: str, folder: list[str]) -> str | None:
-    """The module with the longest name that the script's name has, as whole words."""
+    """Return the module with the longest name that the script's name has, as whole words."""
     names = [found.name for found in iter_modules(folder) if f"_{found.name}_" in f"_{Path(origin).stem}_"]
     return max(names, key=len, default=None)
 
 
 def family_of(origin: str) -> str:
-    """The module's name alone, since importing it loads torch."""
+    """Return the name of the module with this upstream script's tiny model. Importing it would load torch."""
     return f"{families.__name__}.{_named_in(origin, families.__path__) or 'sd'}"
 
 
-def scenarios_of(origin: str) -> dict[str, tasks.Scenario]:
+def scenarios_of(origin: str) -> dict[str, Scenario]:
     name = _named_in(origin, tasks.__path__)
-    modules = [each.name for each in iter_modules(tasks.__path__) if name and each.name in (name, f"{name}_jobs")]
-    found: dict[str, tasks.Scenario] = {}
-    for module in (import_module(f"{tasks.__name__}.{each}") for each in modules):
-        found.update(module.SCENARIOS, **getattr(module, "OWN", {}).get(Path(origin).stem, {}))
-    return found
+    if not name:
+        return {}
+    module = import_module(f"{tasks.__name__}.{name}")
+    own = getattr(module, "OWN", {}).get(Path(origin).stem, {})
+    return {**module.SCENARIOS, **own}
 
 
 def stand_ins_of(origin: str) -> tasks.StandIns:
@@ -36,4 +37,4 @@ def stand_ins_of(origin: str) -> tasks.StandIns:
 
 def all_checks() -> list[checks.Check]:
     found = [import_module(f"{checks.__name__}.{each.name}").CHECK for each in iter_modules(checks.__path__)]
-    return sorted(found, key=lambda check: check.rank)
+    return sorted(found, key=lambda check: check.priority)

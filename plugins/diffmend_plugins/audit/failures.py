@@ -1,4 +1,4 @@
-"""Tells a script's own crash from a run that could not be measured."""
+"""Turns a failed run into a cell. It tells the script's own crash from a run that could not be measured."""
 
 from __future__ import annotations
 
@@ -17,13 +17,18 @@ _GENERATING = str(Path(__file__).parent.with_name("harness") / "generating.py")
 
 
 def last_line(failure: Failure) -> str:
-    lines = failure.message.strip().splitlines() or [""]
-    advice = f"; install it for {sys.executable}" if failure.kind == "ModuleNotFoundError" else ""
-    return lines[0] if failure.kind == "Unmeasurable" else f"{failure.kind}: {lines[0]}".rstrip(": ") + advice
+    """Return the error as the last line of its traceback would have it."""
+    message = next(iter(failure.message.strip().splitlines()), "")
+    if failure.kind == "Unmeasurable":
+        return message
+    text = f"{failure.kind}: {message}".rstrip(": ")
+    if failure.kind == "ModuleNotFoundError":
+        text += f"; install it for {sys.executable}"
+    return text
 
 
 def older_release(script: Path, versions: Mapping[str, str]) -> str:
-    """What to install, if the script was written for an older diffusers than it ran with."""
+    """Return what to install, if the script was written for an older diffusers than it ran with."""
     asked = re.search(r"check_min_version\(.0\.(\d+)", script.read_text("utf-8", "replace"))
     at_hand = re.match(r"0\.(\d+)", versions.get("diffusers", ""))
     if not (asked and at_hand and int(asked[1]) < int(at_hand[1])):
@@ -51,6 +56,7 @@ def failed(failure: Failure, script: Path, versions: Mapping[str, str], is_own_r
     if reason:
         return unjudged(NOT_MEASURED, f"not measured: {reason}")
     lines = [line for file, _, line in failure.frames if file == str(script)]
-    cell = unjudged(CRASH, f"crash{f' at line {lines[-1]}' if lines else ''}: {last_line(failure)}")
+    place = f" at line {lines[-1]}" if lines else ""
+    cell = unjudged(CRASH, f"crash{place}: {last_line(failure)}")
     advice = older_release(script, versions)
     return {**cell, "older": advice} if advice else cell

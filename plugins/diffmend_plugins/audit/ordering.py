@@ -1,4 +1,4 @@
-"""Works through one script of an order, and tells its cells and comparisons as they come."""
+"""Works through one script of the engine's order, and reports its cells and comparisons as they come."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from diffmend_plugins.audit import own_run
 from diffmend_plugins.audit.auditor import Auditor, Subject, Unfit
 from diffmend_plugins.audit.cells import NOT_MEASURED, unjudged
 from diffmend_plugins.audit.differences import compare
+from diffmend_plugins.audit.scenarios import Scenario
 from diffmend_plugins.audit.sides import sides_of
-from diffmend_plugins.audit.tasks import Scenario
 from diffmend_plugins.harness.worker import Tell
 
 
@@ -31,7 +31,7 @@ def audit_script(
         if order["command"]:
             run = auditor.own_run(subject, origin, order["command"])
             tell(swapped=run.swapped())
-            scenarios = [run]
+            scenarios = [run.scenario]
     except Unfit as reason:
         name = own_run.NAME if order["command"] else scenarios[0].name
         tell(scenario=name, cell=unjudged(NOT_MEASURED, f"not measured: {reason}"))

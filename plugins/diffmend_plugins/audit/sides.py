@@ -1,50 +1,44 @@
-"""Makes the runs that a comparison needs of one version of a script, beside those that gave its cell."""
+"""Gathers what `audit --compare` needs of one version of a script, before or after the fixes.
+
+The probe replaces latents and embeddings, so a scenario of steps is run a second time without it, to get real weights.
+"""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Collection, Iterable, Iterator, NamedTuple, Sequence
+from typing import Any, Collection, Iterator, NamedTuple, Sequence
 
-from diffmend_plugins.audit.auditor import EPOCHS, Auditor, Examined, Subject, Unfit
+from diffmend_plugins.audit.auditor import Auditor, Examined, Subject, Unfit
 from diffmend_plugins.audit.cells import CRASH, NOT_MEASURED, unjudged
-from diffmend_plugins.audit.checks import Observed, Watched
+from diffmend_plugins.audit.checks import ObservedJob, ObservedSteps
 from diffmend_plugins.audit.differences import Fault, Fed, Outcome, Stop
 from diffmend_plugins.audit.discovery import all_checks
-from diffmend_plugins.audit.tasks import JobScenario, Scenario
+from diffmend_plugins.audit.scenarios import EPOCHS, Scenario
 from diffmend_plugins.harness.forkserver import Failure
-from diffmend_plugins.tracer.course import Run
 from diffmend_plugins.tracer.data import TracerData
 from diffmend_plugins.tracer.rows import EMPTY, NO_TEXT
+from diffmend_plugins.tracer.run_log import Run
 
 
-class _AsJob(NamedTuple):
-    """The probe replaces what a scenario's steps train on. This is the same run with nothing replaced."""
+class _WithoutProbe(NamedTuple):
+    """The task of a job that has the very data and flags of a scenario of steps."""
 
-    scenario: Scenario
-    name: str
-    about: str
-    ranks: int
-    run: Run = Run()
-    reference: Run | None = None
-    saves_encoders: bool = False
+    steps: Scenario
 
-    def fits(self, options: Collection[str]) -> bool:
-        return self.scenario.fits(options)
+    def fits(self, scenario: Scenario, options: Collection[str]) -> bool:
+        return self.steps.fits(options)
 
-    def data(self, folder: Path, options: Collection[str]) -> TracerData:
-        return self.scenario.data(folder, options)
+    def data(self, scenario: Scenario, folder: Path, options: Collection[str]) -> TracerData:
+        return self.steps.data(folder, options)
 
-    def flags(self, data: TracerData, options: Collection[str]) -> list[object]:
-        return [*self.scenario.flags(data, options), "--num_train_epochs", EPOCHS]
-
-    def flags_of(self, run: Run, data: TracerData, options: Collection[str]) -> list[object]:
-        return self.flags(data, options)
+    def flags(self, scenario: Scenario, run: Run | None, data: TracerData, options: Collection[str]) -> list[object]:
+        return [*self.steps.flags(data, options), "--num_train_epochs", EPOCHS]
 
 
 def sides_of(
     auditor: Auditor, script: Path, origin: str, scenarios: Sequence[Scenario]
 ) -> Iterator[tuple[dict[str, Any], Outcome | Stop]]:
-    """For each scenario, the script's cell and what there is to compare."""
+    """Yield, for each scenario, the script's cell and what there is to compare."""
     try:
         subject = auditor.subject(script, origin)
     except Unfit as reason:
@@ -57,37 +51,37 @@ def sides_of(
 
 def _outcome(auditor: Auditor, subject: Subject, scenario: Scenario, examined: Examined) -> Outcome | Stop:
     found = [examined]
-    if isinstance(examined.seen, Observed):
-        found.append(auditor.examine(subject, _AsJob(scenario, scenario.name, scenario.about, scenario.ranks)))
+    if isinstance(examined.seen, ObservedSteps):
+        found.append(auditor.examine(subject, scenario._replace(task=_WithoutProbe(scenario), run=Run())))
     cell, watched = found[-1]
-    if not isinstance(watched, Watched) or not watched.ranks[0].steps:
+    if not isinstance(watched, ObservedJob) or not watched.ranks[0].steps:
         return Stop(cell["text"], cell["state"] == CRASH)
 
     def fed() -> Fed | str:
-        if isinstance(examined.seen, Observed):
+        if isinstance(examined.seen, ObservedSteps):
             return _fed(examined.seen)
-        assert isinstance(scenario, JobScenario)
         try:
             return _fed(auditor.traced(subject, scenario))
         except Failure as failure:
             return f"the rows could not be read ({failure.kind})"
 
+    explains = {check.field: check.explains for check in all_checks()}
+    faults, gaps = {}, []
+    for each in found:
+        gaps += each.cell["gaps"]
+        for field, text in each.cell["faults"].items():
+            faults[field] = Fault(text, explains[field])
     return Outcome(
-        [course.summary for course in watched.ranks],
+        [log.summary for log in watched.ranks],
         watched.ranks[0].saved,
         fed,
-        _faults(each.cell for each in found),
-        [gap for each in found for gap in each.cell["gaps"]],
+        faults,
+        gaps,
         [picture.step for picture in watched.ranks[0].pictures],
     )
 
 
-def _faults(cells: Iterable[dict[str, Any]]) -> dict[str, Fault]:
-    explains = {check.field: check.explains for check in all_checks()}
-    return {field: Fault(text, explains[field]) for cell in cells for field, text in cell["faults"].items()}
-
-
-def _fed(seen: Observed) -> Fed | str:
+def _fed(seen: ObservedSteps) -> Fed | str:
     rows = seen.rows
     if not rows or any(row.image is None or row.caption is None for row in rows):
         return "the rows could not be read"

@@ -1,1 +1,1 @@
-"""The check of a DreamBooth run's data, before it trains."""
+"""The helpers that the optional DreamBooth patches copy into the scripts."""

@@ -1,4 +1,4 @@
-"""What the optional patches do to a DreamBooth data set."""
+"""The helpers of the optional DreamBooth patches: captions from .txt files, a background, and fresh crops."""
 
 from __future__ import annotations
 

@@ -1,1 +1,5 @@
-"""Runs upstream code, unchanged, in processes of its own."""
+"""Runs upstream's GPU code on a CPU, quickly and without changing its files.
+
+`forkserver` loads torch once and forks for each run. `device` is a pretend GPU, and the other modules stand in for what
+needs a real one, such as flash attention or FSDP's streams.
+"""

@@ -1,4 +1,4 @@
-"""What a training script spends on its caches. It changes classes for good, so use it in a forked job only."""
+"""What a training script spends on its caches. It changes classes for good, so use it in a forked process only."""
 
 from __future__ import annotations
 

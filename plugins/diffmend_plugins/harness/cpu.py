@@ -1,4 +1,4 @@
-"""Lets scripts that name CUDA outright run on a CPU. It changes torch for good, so call it in a forked job only."""
+"""Lets scripts that name CUDA outright run on a CPU. It changes torch for good, so call it in a forked process only."""
 
 from __future__ import annotations
 

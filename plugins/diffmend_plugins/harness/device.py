@@ -1,7 +1,7 @@
 """A pretend GPU. Its tensors lie in the CPU's memory, but their storages are tagged, and what CUDA refuses is refused.
 
 It is called `cpu:1`, so that libraries keep to their code for the CPU, and `cuda` leads there too. It changes accelerate
-for good, so use it in a forked job only, or as `python -m diffmend_plugins.harness.device SCRIPT ARGS`.
+for good, so use it in a forked process only, or as `python -m diffmend_plugins.harness.device SCRIPT ARGS`.
 """
 
 from __future__ import annotations
@@ -37,15 +37,22 @@ def is_on_device(tensor: Tensor) -> bool:
     return tensor.layout == torch.strided and _storage(tensor)._cdata in _tagged
 
 
-def _tag(tensors: Iterable[Tensor]) -> None:
-    for storage in (_storage(each) for each in tensors if each.layout == torch.strided and not each.is_meta):
+def _tag(tensor: Tensor) -> None:
+    if tensor.layout == torch.strided and not tensor.is_meta:
+        storage = _storage(tensor)
         if storage._cdata not in _tagged:
             _tagged[storage._cdata] = StorageWeakRef(storage)
 
 
 def _tensors(values: Iterable[Any]) -> list[Tensor]:
-    flat = (each for value in values for each in (value if isinstance(value, (list, tuple)) else (value,)))
-    return [each for each in flat if isinstance(each, Tensor)]
+    """Return the tensors among these values, and those in the lists and tuples among them."""
+    found = []
+    for value in values:
+        if isinstance(value, Tensor):
+            found.append(value)
+        elif isinstance(value, (list, tuple)):
+            found += [each for each in value if isinstance(each, Tensor)]
+    return found
 
 
 def _is_device(value: Any) -> bool:
@@ -60,7 +67,8 @@ def _moved(tensor: Tensor, is_to_device: bool, source: Tensor) -> Tensor:
     is_shared = _storage(tensor)._cdata == _storage(source)._cdata
     if is_shared and is_on_device(tensor) != is_to_device:
         tensor = tensor.clone()
-    _tag([tensor] * is_to_device)
+    if is_to_device:
+        _tag(tensor)
     return tensor
 
 
@@ -76,7 +84,8 @@ def _to(tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
 
 def _grad(tensor: Tensor) -> Tensor | None:
     """Autograd makes it out of this mode's sight."""
-    _tag(_tensors([tensor.grad]) * is_on_device(tensor))
+    if tensor.grad is not None and is_on_device(tensor):
+        _tag(tensor.grad)
     return tensor.grad
 
 
@@ -119,8 +128,10 @@ class PretendDevice(TorchFunctionMode):
         if where is not None and isinstance(result, Tensor) and not result.is_meta:
             if name in ("as_tensor", "asarray"):  # which may return what they were given
                 return _moved(result, _is_device(where), result)
-            _tag(outputs * _is_device(where))
+            if _is_device(where):
+                _tag(result)
             return result
+        # A tensor without dimensions may lie on either side, as with CUDA.
         sides = [is_on_device(each) for each in inputs]
         if name in _CROSSING or name.startswith(("__getitem__", "__setitem__", "index_put")):
             indices = _tensors(args[1:2]) if name not in _CROSSING and not sides[0] else []
@@ -129,12 +140,19 @@ class PretendDevice(TorchFunctionMode):
             sides = sides[:1]
         elif any(sides) and any(each.ndim and not each.is_meta for each, side in zip(inputs, sides) if not side):
             raise RuntimeError(f"{_MIXED} (in {name})")
-        _tag(outputs * any(sides))
+        if any(sides):
+            for output in outputs:
+                _tag(output)
         return result
 
 
 def _forward_on_device(real: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
     return real(model, *send_to_device(args, DEVICE), **send_to_device(kwargs, DEVICE))
+
+
+def _tag_item(item: Tensor, tensor: Tensor, _: object) -> None:
+    if is_on_device(tensor):
+        _tag(item)
 
 
 def use_pretend_device() -> None:
@@ -145,7 +163,7 @@ def use_pretend_device() -> None:
     PretendDevice().__enter__()  # type: ignore[no-untyped-call]
     first = torch.tensor([0])
     if not is_on_device(torch.ones(1, 1, device=DEVICE)[first, first]):  # torch 2.1 hides this from a mode
-        after(Tensor, "__getitem__", lambda result, tensor, _: _tag([result] * is_on_device(tensor)))
+        after(Tensor, "__getitem__", _tag_item)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
-"""A process that imports the heavy libraries once and forks for each job: seconds a job, where a cold start takes 16.
+"""A process that imports the heavy libraries once, and then forks for each call. A cold start takes many times as long.
 
-Every job starts from the same clean state, so it may import its own copy of upstream and change what it likes.
+Every call starts from the same clean state, so it may import its own copy of upstream and change what it likes. A call
+with several ranks gets one process for each, with the variables that torchrun would set.
 """
 
 from __future__ import annotations
@@ -44,7 +45,7 @@ _DEVICE = f"{__package__}.device"
 
 
 class Failure(Exception):
-    """A job raised, exited with an error, died or ran out of time."""
+    """A call raised, exited with an error, died or ran out of time."""
 
     def __init__(self, kind: str, message: str, frames: Sequence[tuple[str, str, int]] = (), log: str = "") -> None:
         super().__init__(kind, message, frames, log)
@@ -54,11 +55,11 @@ class Failure(Exception):
         self.log = log
 
     def __str__(self) -> str:
-        return f"{self.kind}: {self.message}\n--- the job's last output ---\n{self.log[-2000:]}"
+        return f"{self.kind}: {self.message}\n--- the call's last output ---\n{self.log[-2000:]}"
 
 
-class _Job(NamedTuple):
-    call: bytes
+class _Call(NamedTuple):
+    function: bytes  # pickled, with its arguments
     folder: str
     ranks: int
     limit: float
@@ -76,10 +77,11 @@ class ForkServer:
     ) -> None:
         """`path` goes in front of this process's own import path. `optional` modules are loaded if they can be.
 
-        With `on_device`, each job has the pretend GPU of `device`.
+        With `on_device`, each call has the pretend GPU of `device`.
         """
         self._on_device = on_device
-        preload = [*preload, *[_DEVICE] * on_device]
+        if on_device:
+            preload = [*preload, _DEVICE]
         inherited = {name: value for name, value in os.environ.items() if not _OF_A_JOB.fullmatch(name)}
         import_path = os.pathsep.join(map(str, (*path, *sys.path)))
         environment = {**inherited, **ENVIRONMENT, "PYTHONPATH": import_path, **(environment or {})}
@@ -100,9 +102,9 @@ class ForkServer:
         """
         assert self._process.stdin
         assert self._process.stdout
-        with tempfile.TemporaryDirectory(prefix="diffmend-job-") as scratch:
-            job = (pickle.dumps((function, args)), str(folder), ranks, limit, self._on_device)
-            Path(scratch, "job").write_bytes(pickle.dumps(job))
+        with tempfile.TemporaryDirectory(prefix="diffmend-call-") as scratch:
+            call = (pickle.dumps((function, args)), str(folder), ranks, limit, self._on_device)
+            Path(scratch, "call").write_bytes(pickle.dumps(call))
             with suppress(BrokenPipeError):
                 print(scratch, file=self._process.stdin, flush=True)
             if not self._process.stdout.readline():
@@ -141,31 +143,34 @@ def _serve(preload: Sequence[str]) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             for name in preload:
-                with suppress(*[Exception] * name.endswith("?")):
-                    importlib.import_module(name.rstrip("?"))
+                if name.endswith("?"):  # an optional one
+                    with suppress(Exception):
+                        importlib.import_module(name[:-1])
+                else:
+                    importlib.import_module(name)
     except Exception as error:
         missing = f"{_told(error)}; install that for {sys.executable}" if _missing(error) else _told(error)
-    gc.freeze()  # or each collection in a job would walk, and so copy, all that was loaded
+    gc.freeze()  # or each collection in a fork would walk, and so copy, all that was loaded
     for line in sys.stdin:
         scratch = Path(line.rstrip("\n"))
         if missing:
             (scratch / "failure").write_bytes(pickle.dumps((0, "ImportError", missing, [])))
         else:
-            _run_job(scratch, _Job(*pickle.loads((scratch / "job").read_bytes())))
+            _run_call(scratch, _Call(*pickle.loads((scratch / "call").read_bytes())))
         print("done", file=replies, flush=True)
 
 
-def _run_job(scratch: Path, job: _Job) -> None:
+def _run_call(scratch: Path, call: _Call) -> None:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     running: dict[int, int] = {}
-    for rank in range(max(job.ranks, 1)):
+    for rank in range(max(call.ranks, 1)):
         process = os.fork()
         if process == 0:
-            _child(scratch, job, rank, port)
+            _child(scratch, call, rank, port)
         running[process] = rank
-    groups, deadline = list(running), time.monotonic() + job.limit
+    groups, deadline = list(running), time.monotonic() + call.limit
     try:
         while running and not (scratch / "failure").exists():
             process, status = os.waitpid(-1, os.WNOHANG)
@@ -174,7 +179,7 @@ def _run_job(scratch: Path, job: _Job) -> None:
             if process:
                 del running[process]
             elif time.monotonic() > deadline:
-                _fail(scratch, min(running.values()), "Timeout", f"stopped after {job.limit:g} s")
+                _fail(scratch, min(running.values()), "Timeout", f"stopped after {call.limit:g} s")
             else:
                 time.sleep(0.01)
     finally:
@@ -193,7 +198,7 @@ def _fail(scratch: Path, rank: int, kind: str, message: str, frames: Sequence[tu
         os.link(draft, scratch / "failure")
 
 
-def _child(scratch: Path, job: _Job, rank: int, port: int) -> NoReturn:
+def _child(scratch: Path, call: _Call, rank: int, port: int) -> NoReturn:
     status = 1
     try:
         os.setsid()
@@ -202,15 +207,15 @@ def _child(scratch: Path, job: _Job, rank: int, port: int) -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(log, 1)
         os.dup2(log, 2)
-        if job.ranks:
-            size = str(job.ranks)
+        if call.ranks:
+            size = str(call.ranks)
             os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=size, LOCAL_WORLD_SIZE=size)
             os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
-        function, args = pickle.loads(job.call)
-        if job.on_device:
+        function, args = pickle.loads(call.function)
+        if call.on_device:
             importlib.import_module(_DEVICE).use_pretend_device()
-        os.chdir(job.folder)
-        sys.path.insert(0, job.folder)
+        os.chdir(call.folder)
+        sys.path.insert(0, call.folder)
         (scratch / f"result{rank}").write_bytes(pickle.dumps(function(*args)))
         status = 0
     except BaseException as error:

@@ -1,4 +1,4 @@
-"""Makes pipelines generate small images in one step. It changes classes for good, so use it in a forked job only."""
+"""Makes pipelines generate small images in one step. It changes classes for good, so use it in a forked process only."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Joins tensors as on a GPU. It changes torch for good, so use it in a forked job only."""
+"""Joins tensors as on a GPU. It changes torch for good, so use it in a forked process only."""
 
 from __future__ import annotations
 

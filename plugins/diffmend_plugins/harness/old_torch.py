@@ -1,4 +1,4 @@
-"""Gives torch 2.1 what FSDP and sequence parallelism need, and a CPU with gloo lacks there. Call it in a forked job only."""
+"""Gives torch 2.1 what FSDP and sequence parallelism need, and a CPU with gloo lacks there. Call it in a forked process only."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Lets accelerate shard a model with torch's own FSDP, on the pretend GPU and gloo. Call it in a forked job only.
+"""Lets accelerate shard a model with torch's own FSDP, on the pretend GPU and gloo. Call it in a forked process only.
 
 FSDP needs that device, since it frees a gathered tensor after `Tensor.cpu`, which on a plain CPU makes no copy.
 """

@@ -1,4 +1,4 @@
-"""Watches calls from outside. It changes classes and modules for good, so use it in a forked job only."""
+"""Watches calls from outside. It changes classes and modules for good, so use it in a forked process only."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""What Pyramid-Flow's patches copy in, and the check of its data. All of it must run on Python 3.8 and torch 2.1."""
+"""The helpers that Pyramid-Flow's patches copy into its files. They must run on Python 3.8 and torch 2.1."""

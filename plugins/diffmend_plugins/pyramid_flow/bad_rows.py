@@ -1,4 +1,4 @@
-"""What a dataset does about a row that fails to load."""
+"""Lets Pyramid-Flow's datasets skip and name a row that fails to load, and stop when there are too many."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The noise that Pyramid-Flow adds between two stages of sampling."""
+"""Factors the covariance of the noise that Pyramid-Flow adds between two stages of sampling."""
 
 from __future__ import annotations
 

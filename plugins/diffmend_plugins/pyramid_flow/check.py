@@ -17,11 +17,11 @@ from functools import partial
 from itertools import islice
 from typing import Iterator, Sequence
 
-from diffmend_plugins.arguments import ToolParser
 from diffmend_plugins.pyramid_flow.annotations import numbered_lines
-from diffmend_plugins.pyramid_flow.clips import ABSENT, ADVICE
-from diffmend_plugins.pyramid_flow.row_checks import LATENT_SIZES, Expected, Verdict, check_features, check_row
-from diffmend_plugins.reporting import Progress, WrongCallError, status_of
+from diffmend_plugins.tools.arguments import ToolParser
+from diffmend_plugins.tools.pyramid_flow.clips import ABSENT, ADVICE
+from diffmend_plugins.tools.pyramid_flow.row_checks import LATENT_SIZES, Expected, Verdict, check_features, check_row
+from diffmend_plugins.tools.reporting import Progress, WrongCallError, status_of
 
 _ROWS_A_JOB = 100  # at a time, which bounds the memory
 _MOST_WARNINGS = 10  # of one kind, so that they do not bury the problems
@@ -76,14 +76,16 @@ def _count_rows(anno_file: str) -> int:
 
 def _null_path(args: argparse.Namespace) -> str:
     """Where the trainer looks. Empty if no row names features, which each row then reports."""
-    for _, line in numbered_lines(args.anno_file) if not args.null_text_fea else ():
+    if args.null_text_fea:
+        return str(args.null_text_fea)
+    for _, line in numbered_lines(args.anno_file):
         try:
             first = json.loads(line)["text_fea"]
         except (ValueError, LookupError, TypeError, RecursionError):
             continue
         if first:
             return os.path.join(os.path.dirname(str(first)), "null_text_fea.pt")
-    return str(args.null_text_fea)
+    return ""
 
 
 def _verdicts(anno_file: str, expected: Expected, jobs: int) -> Iterator[tuple[int, Verdict]]:
@@ -122,7 +124,8 @@ def _check(args: argparse.Namespace) -> bool:
             doubts[kind] += 1
             if finding and doubts[kind] <= _MOST_WARNINGS:
                 progress.say(f"{args.anno_file}:{number}: warning: {finding}")
-        bad += bool(problems)
+        if problems:
+            bad += 1
         progress.show(done, bad)
     if absent := doubts.pop(ABSENT, 0):
         print(f"note: {absent:,} videos were not found, so their frame rate and length are unchecked", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""The trainer's flags that do not go together."""
+"""Refuses or adjusts those flags of Pyramid-Flow's trainer that do not go together."""
 
 from __future__ import annotations
 

@@ -1,38 +1,13 @@
-"""Finds the checkpoint to resume from, and carries the place in the data over a restart."""
+"""The helpers that let Pyramid-Flow load its own checkpoints, and go on at the same place in the data."""
 
 from __future__ import annotations
 
 import os
-import re
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 import torch
-
-
-def find_checkpoint(args: Any) -> str | None:
-    """The absolute path of --resume, or else of the latest checkpoint in --output_dir."""
-    if args.resume:
-        inside = os.path.join(args.output_dir, args.resume)
-        path = inside if os.path.isdir(inside) else args.resume
-    else:
-        names = os.listdir(args.output_dir) if args.output_dir else []
-        steps = {int(name.rpartition("-")[2]): name for name in names if re.fullmatch(r"checkpoint-\d+", name)}
-        if not steps:
-            return None
-        path = os.path.join(args.output_dir, steps[max(steps)])
-    path = os.path.abspath(path)
-    if not re.search(r"-\d+$", path):  # perhaps a link, such as `latest`
-        path = os.path.realpath(path)
-    if not (os.path.isdir(path) and re.search(r"-\d+$", path)):
-        raise SystemExit(f"Cannot resume from {path}: name a folder that ends in its step, such as checkpoint-2000.")
-    if not os.path.exists(os.path.join(path, "random_states_0.pkl")):  # accelerate writes it last
-        raise SystemExit(
-            f"{path} is incomplete: it has no random_states_0.pkl. If the run was stopped while saving, "
-            "move that folder away, or name an earlier one with --resume."
-        )
-    return str(path)
 
 
 def allow_numpy_numbers() -> None:
@@ -53,15 +28,18 @@ def keep_data_position(args: Any, accelerator: Any, batches: Any) -> None:
     if not hasattr(bucketeer, "buckets"):
         print("WARNING: this is not a bucketing loader, so a resumed run reads the data from its start")
         return
-    loader, first_epoch = bucketeer._dataloader, bucketeer._epoch
+    loader = bucketeer._dataloader
+    first_epoch = bucketeer._epoch
     name = f"data_position_{accelerator.process_index}.pt"
+    # A saved position holds only while all of these are the same.
     setup = [len(loader.dataset), len(loader), loader.batch_size, accelerator.num_processes, list(bucketeer.buckets)]
     setup += [getattr(args, flag, None) for flag in ("seed", "resolution", "load_text_encoder")]
 
     def save(models: Any, weights: Any, folder: str) -> None:
-        left = len(bucketeer.iterator) - bucketeer.iterator._num_yielded
-        read = (bucketeer._epoch - first_epoch + 1) * len(loader) - left
-        state = {"format_version": 1, "setup": setup, "batches_read": read, "buckets": bucketeer.buckets}
+        epochs_begun = bucketeer._epoch - first_epoch + 1
+        left_in_epoch = len(bucketeer.iterator) - bucketeer.iterator._num_yielded
+        batches_read = epochs_begun * len(loader) - left_in_epoch
+        state = {"format_version": 1, "setup": setup, "batches_read": batches_read, "buckets": bucketeer.buckets}
         torch.save(state, os.path.join(folder, name))
 
     def load(models: Any, folder: str) -> None:
@@ -70,18 +48,29 @@ def keep_data_position(args: Any, accelerator: Any, batches: Any) -> None:
         if state.get("format_version", 1) != 1:
             raise SystemExit(f"{path} has format {state['format_version']}, and this script reads 1. Update it.")
         if state.get("setup") == setup:
-            read, bucketeer.buckets = state["batches_read"], state["buckets"]
+            bucketeer.buckets = state["buckets"]
+            skip_to(state["batches_read"])
         else:
             print(f"WARNING: {folder} has no position for this data and these flags, so its step sets the position")
-            read = int(os.path.normpath(folder).rpartition("-")[2]) * args.gradient_accumulation_steps
-        # A pass that was just finished stays the current one, because starting the next draws a random number.
-        passes = max(read - 1, 0) // len(loader)
-        bucketeer._epoch = first_epoch + passes
-        loader.sampler.set_epoch(bucketeer._epoch if passes else 0)
-        rest = list(loader.batch_sampler)[read - passes * len(loader) :]
-        options = {key: getattr(loader, key) for key in ("num_workers", "collate_fn", "pin_memory")}
-        options["generator"] = torch.Generator().manual_seed(hash((read, accelerator.process_index)))
-        bucketeer.iterator = iter(torch.utils.data.DataLoader(loader.dataset, batch_sampler=rest, **options))
+            step = int(os.path.normpath(folder).rpartition("-")[2])
+            skip_to(step * args.gradient_accumulation_steps)
+
+    def skip_to(batches_read: int) -> None:
+        # An epoch that was just finished stays the current one, because starting the next draws a random number.
+        epochs_done = max(batches_read - 1, 0) // len(loader)
+        bucketeer._epoch = first_epoch + epochs_done
+        loader.sampler.set_epoch(bucketeer._epoch if epochs_done else 0)
+        read_in_epoch = batches_read - epochs_done * len(loader)
+        rest_of_epoch = torch.utils.data.DataLoader(
+            loader.dataset,
+            batch_sampler=list(loader.batch_sampler)[read_in_epoch:],
+            num_workers=loader.num_workers,
+            collate_fn=loader.collate_fn,
+            pin_memory=loader.pin_memory,
+            # With a generator of its own, the loader draws nothing from the run's random numbers.
+            generator=torch.Generator().manual_seed(hash((batches_read, accelerator.process_index))),
+        )
+        bucketeer.iterator = iter(rest_of_epoch)
 
     accelerator.register_save_state_pre_hook(save)
     accelerator.register_load_state_pre_hook(load)

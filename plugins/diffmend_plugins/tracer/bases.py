@@ -1,4 +1,4 @@
-"""Models that differ from a saved one in one respect."""
+"""Saves models that differ from a tiny base model in one respect, for the jobs that start from another model."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from safetensors.torch import load_file, save_file
 
-from diffmend_plugins.tracer.course import VELOCITY
+from diffmend_plugins.tracer.run_log import VELOCITY
 
 
 def save_variant(folder: Path, variant: Path, kind: str) -> None:

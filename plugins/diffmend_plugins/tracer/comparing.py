@@ -1,4 +1,8 @@
-"""Holds a run on one image against the pipeline that loads its output. The pipeline itself tells its conventions."""
+"""Holds a run on one image against the pipeline that loads its output.
+
+The pipeline is made to draw one step for the same prompt, and its denoiser's inputs are compared with those of training.
+So the pipeline itself tells the model's conventions, and this module needs to know none of them.
+"""
 
 from __future__ import annotations
 
@@ -13,12 +17,12 @@ from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from diffmend_plugins.harness.spying import around
-from diffmend_plugins.tracer.course import Comparison, Run
+from diffmend_plugins.tracer.capture import Call, Capture, TrainingStep, pixels_of
 from diffmend_plugins.tracer.crops import wrong_crop
 from diffmend_plugins.tracer.data import TracerData
 from diffmend_plugins.tracer.model import Model
 from diffmend_plugins.tracer.output import pipeline_of
-from diffmend_plugins.tracer.witness import Call, Lesson, Witness, pixels_of
+from diffmend_plugins.tracer.run_log import Comparison, Run
 
 
 class _Decoding(BaseException):
@@ -32,38 +36,39 @@ class _Drawn(NamedTuple):
 
 
 def compared(
-    witness: Witness, options: Mapping[str, Any], data: TracerData, run: Run, base: Path, output: Path
+    capture: Capture, options: Mapping[str, Any], data: TracerData, run: Run, base: Path, output: Path
 ) -> Comparison:
-    lessons = witness.lessons
-    if len(lessons) < 2 or not all(lesson.wanted.isfinite().any() for lesson in lessons):
+    steps = capture.steps
+    if len(steps) < 2 or not all(step.wanted.isfinite().any() for step in steps):
         return Comparison(gap="the denoiser met no squared error in two steps")
     if run.compares == "crops":
-        return Comparison(crop=wrong_crop(lessons, data, options))
+        return Comparison(crop=wrong_crop(steps, data, options))
     ((name, caption),) = data.expected.items()
-    prompt = witness.texts[-1] if "placeholder_token" in options else caption  # which stands in a sentence
+    prompt = capture.texts[-1] if "placeholder_token" in options else caption  # which stands in a sentence
     arguments = {"prompt": prompt, "height": data.size, "width": data.size}
     arguments.update({name: options[name] for name in ("max_sequence_length", "system_prompt") if name in options})
     arguments["complex_human_instruction"] = options.get("complex_human_instruction")
     if data.sources:
-        arguments[witness.model.source_argument] = Image.open(data.source_path(name))
+        arguments[capture.model.source_argument] = Image.open(data.source_path(name))
     try:
-        pipeline = _pipeline(witness.model, options, base, output)
-        draw = _drawer(witness, pipeline, arguments)
+        pipeline = _pipeline(capture.model, options, base, output)
+        draw = _drawer(capture, pipeline, arguments)
         first = draw(None)
-        clean = [_clean_latent(lesson, first, pipeline.scheduler) for lesson in lessons]
+        clean = [_clean_latent(step, first, pipeline.scheduler) for step in steps]
         decoded = draw(clean[-1]).decoded
     except Exception as error:
         return Comparison(gap=f"its pipeline did not draw ({type(error).__name__}: {str(error).splitlines()[0]})")
-    parts = list(_differing(lessons[-1], first.calls))
+    parts = list(_differing(steps[-1], first.calls))
     if not all(_is_close(each, clean[0]) for each in clean):
         kind = pipeline.scheduler.config.get("prediction_type", "the flow")
         return Comparison(_told(parts), target=f"the loss does not ask for {kind}, which its pipeline assumes")
-    pixels = pixels_of(Image.open(data.path(name))).reshape(lessons[-1].pictures[0].shape)
+    pixels = pixels_of(Image.open(data.path(name))).reshape(steps[-1].pictures[0].shape)
     with torch.no_grad():
         encoded = pipeline.vae.encode(pixels.contiguous())[0]
     latents = [encoded] if isinstance(encoded, Tensor) else [encoded.sample(), encoded.mode()]
-    is_right = any(_is_close(decoded.flatten(), each.flatten()) for each in latents)
-    return Comparison(_told(parts + ["the image's latent"] * (not is_right)))
+    if not any(_is_close(decoded.flatten(), each.flatten()) for each in latents):
+        parts.append("the image's latent")
+    return Comparison(_told(parts))
 
 
 def _told(parts: Sequence[str]) -> str:
@@ -81,9 +86,9 @@ def _pipeline(model: Model, options: Mapping[str, Any], base: Path, output: Path
     return pipeline
 
 
-def _drawer(witness: Witness, pipeline: Any, arguments: Mapping[str, Any]) -> Any:
-    """Returns a function that makes one step which ends at a given latent. The denoiser's output becomes ones."""
-    call = witness.draws[type(pipeline)]
+def _drawer(capture: Capture, pipeline: Any, arguments: Mapping[str, Any]) -> Any:
+    """Return a function that makes one step which ends at a given latent. The denoiser's output becomes ones."""
+    call = capture.draws[type(pipeline)]
     taken = inspect.signature(call).parameters
     area = arguments["height"] * arguments["width"]
     exact = {"max_area": area, "use_resolution_binning": False, "_auto_resize": False, "guidance_schedule": [1.0]}
@@ -93,7 +98,7 @@ def _drawer(witness: Witness, pipeline: Any, arguments: Mapping[str, Any]) -> An
     def predict(real: Any, *args: Any, **kwargs: Any) -> Any:
         return tree_map(lambda each: torch.ones_like(each) if torch.is_tensor(each) else each, real(*args, **kwargs))
 
-    def step(_: Any, prediction: Tensor, timestep: Any, sample: Tensor, **__: Any) -> Any:
+    def end_step(_: Any, prediction: Tensor, timestep: Any, sample: Tensor, **__: Any) -> Any:
         state["sign"] = float(prediction.mean().sign())
         return (sample if state["end"] is None else state["end"].reshape(sample.shape),)
 
@@ -101,31 +106,31 @@ def _drawer(witness: Witness, pipeline: Any, arguments: Mapping[str, Any]) -> An
         raise _Decoding(latents)
 
     def draw(end: Tensor | None) -> _Drawn:
-        witness.calls, state["end"] = [], end
+        capture.calls, state["end"] = [], end
         try:
             with torch.no_grad():
                 call(pipeline, **given)
         except _Decoding as stop:
-            return _Drawn(witness.calls, state["sign"], stop.args[0])
+            return _Drawn(capture.calls, state["sign"], stop.args[0])
         raise RuntimeError("it decodes nothing")
 
-    around(witness.model.denoiser, "forward", predict)
-    around(pipeline.scheduler, "step", step)
+    around(capture.model.denoiser, "forward", predict)
+    around(pipeline.scheduler, "step", end_step)
     around(pipeline.vae, "decode", decode)
     return draw
 
 
-def _split(latents: Tensor, lesson: Lesson) -> tuple[Tensor, Tensor]:
-    """A row's noisy latent, and all that goes in beside it."""
+def _split(latents: Tensor, step: TrainingStep) -> tuple[Tensor, Tensor]:
+    """Return a row's noisy latent, and all that goes in beside it."""
     is_noisy = torch.zeros(latents.shape, dtype=torch.bool)
-    is_noisy[tuple(map(slice, lesson.wanted.shape))] = lesson.wanted.isfinite()
+    is_noisy[tuple(map(slice, step.wanted.shape))] = step.wanted.isfinite()
     return latents.detach().cpu()[is_noisy], latents.detach().cpu()[~is_noisy]
 
 
-def _clean_latent(lesson: Lesson, drawn: _Drawn, scheduler: Any) -> Tensor:
-    """What the scheduler makes of the output that the loss asks for. If the two agree, no noise is left in it."""
-    noisy, asked = _split(lesson.call.inputs.latents[0], lesson)[0], lesson.wanted[lesson.wanted.isfinite()]
-    level, first = (float(each.inputs.noise_levels.flatten()[0]) for each in (lesson.call, drawn.calls[0]))
+def _clean_latent(step: TrainingStep, drawn: _Drawn, scheduler: Any) -> Tensor:
+    """Return what the scheduler makes of the output that the loss asks for. If the two agree, no noise is left in it."""
+    noisy, asked = _split(step.call.inputs.latents[0], step)[0], step.wanted[step.wanted.isfinite()]
+    level, first = (float(each.inputs.noise_levels.flatten()[0]) for each in (step.call, drawn.calls[0]))
     if not hasattr(scheduler, "alphas_cumprod"):
         return noisy - (level if first > 0.5 else 1 - level) * drawn.sign * asked  # a pipeline starts from noise
     share = float(scheduler.alphas_cumprod[round(level)])
@@ -137,34 +142,40 @@ def _clean_latent(lesson: Lesson, drawn: _Drawn, scheduler: Any) -> Tensor:
     return kinds.get(scheduler.config.prediction_type, asked)
 
 
-def _conditioning(call: Call, lesson: Lesson) -> dict[str, Sequence[Tensor]]:
-    """The rows of each part. Padding under a mask does not count."""
-    inputs, parts = call.inputs, {}
+def _conditioning(call: Call, step: TrainingStep) -> dict[tuple[str, int], Sequence[Tensor]]:
+    """Return the rows of each part, by its name and its number. Padding under a mask does not count."""
+    inputs = call.inputs
+    parts: dict[tuple[str, int], Sequence[Tensor]] = {}
     for number, rows in enumerate(inputs.texts):
         if number == 0 and inputs.mask is not None:
             rows = [row[mask.bool()] for row, mask in zip(rows, inputs.mask)]
-        parts[f"{'the pooled' if rows[0].ndim == 1 else 'the'} embedding of the caption{' ' * number}"] = rows
+        name = "the pooled embedding of the caption" if rows[0].ndim == 1 else "the embedding of the caption"
+        parts[name, number] = rows
     if inputs.sizes is not None:
-        parts["size and crop"] = inputs.sizes.reshape(len(inputs.latents), -1)
+        parts["size and crop", 0] = inputs.sizes.reshape(len(inputs.latents), -1)
     if call.guided:
-        parts["the control image"] = call.guided.latents
+        parts["the control image", 0] = call.guided.latents
         for rows in call.guided.texts:
-            parts[f"the {'pooled ' * (rows.ndim == 2)}embedding for the control model"] = rows
+            name = "the pooled embedding" if rows.ndim == 2 else "the embedding"
+            parts[f"{name} for the control model", 0] = rows
     else:
-        parts["the source image"] = [_split(row, lesson)[1] for row in inputs.latents]
+        parts["the source image", 0] = [_split(row, step)[1] for row in inputs.latents]
     return parts
 
 
-def _differing(lesson: Lesson, calls: Sequence[Call]) -> Iterator[str]:
+def _differing(step: TrainingStep, calls: Sequence[Call]) -> Iterator[str]:
     """With guidance, a pipeline gives several rows or makes several calls. One of them must be the trained one."""
-    shape = lesson.call.inputs.latents[0].shape
-    drawn = [_conditioning(call, lesson) for call in calls if call.inputs.latents[0].shape == shape]
+    shape = step.call.inputs.latents[0].shape
+    drawn = [_conditioning(call, step) for call in calls if call.inputs.latents[0].shape == shape]
     if not drawn:
         yield "the shape of the latents"
         return
-    for name, rows in _conditioning(lesson.call, lesson).items():
-        if not any(_is_close(rows[0], row) for parts in drawn for row in parts.get(name, ())):
-            yield name.strip()
+    for key, trained in _conditioning(step.call, step).items():
+        candidates: list[Tensor] = []
+        for parts in drawn:
+            candidates.extend(parts.get(key, ()))
+        if not any(_is_close(trained[0], row) for row in candidates):
+            yield key[0]
 
 
 def _is_close(one: Tensor, other: Tensor) -> bool:

@@ -1,4 +1,4 @@
-"""Tracer data: each image is one flat grey of its own, and each caption has words of its own."""
+"""Writes the tracer data: each image is one flat grey of its own, and each caption has words of its own."""
 
 from __future__ import annotations
 
@@ -49,7 +49,8 @@ class TracerData:
     def _caption(self, number: int) -> str:
         if not self.captions:
             return self.instance_prompt
-        return chr(ord("A") + number) * (3 + (number % 3 if self.captions == "uneven" else 0))
+        length = 3 + number % 3 if self.captions == "uneven" else 3
+        return chr(ord("A") + number) * length
 
     def grey(self, name: str) -> int:
         return _GREYS[list(self.expected).index(name)]
@@ -78,9 +79,8 @@ class TracerData:
             raise ValueError(f"there are {len(_GREYS)} grey levels, too few for {len(self.expected)} images")
         self.instance_folder.mkdir(parents=True)
         self.class_folder.mkdir()
-        side = (
-            self.size if self.size >= 32 else 64
-        )  # FLUX.2 takes no smaller one, and ControlNet lays it beside its own
+        # FLUX.2 takes no smaller validation image, and ControlNet lays it beside its own.
+        side = self.size if self.size >= 32 else 64
         Image.new("RGB", (side, side)).save(self.validation_image)
         rows = []
         for number, name in enumerate(self.expected):

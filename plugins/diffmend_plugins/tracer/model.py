@@ -1,4 +1,4 @@
-"""What the probe must know of a kind of model."""
+"""Describes a family's tiny model to the observers: its classes, and where its denoiser takes image and caption."""
 
 from __future__ import annotations
 

@@ -11,38 +11,42 @@ from safetensors.torch import load_file
 from torch.utils._pytree import tree_flatten, tree_map
 
 from diffmend_plugins.tracer.model import Model
-from diffmend_plugins.tracer.watcher import Watcher, rounded
+from diffmend_plugins.tracer.watcher import Watcher, rounded, weights_in
 
 
 def tensors_in(output: Path) -> dict[str, torch.Tensor]:
-    """Without the checkpoints."""
-    files = [file.relative_to(output) for file in output.rglob("*.safetensors")]
-    return {
-        f"{file}: {name}": tensor
-        for file in files
-        if not file.parts[0].startswith("checkpoint")
-        for name, tensor in load_file(output / file).items()
-    }
+    """Return all that the run has saved, without its checkpoints."""
+    tensors = {}
+    for file in output.rglob("*.safetensors"):
+        name = file.relative_to(output)
+        if not name.parts[0].startswith("checkpoint"):
+            for key, tensor in load_file(file).items():
+                tensors[f"{name}: {key}"] = tensor
+    return tensors
 
 
 def lost_in(output: Path, model: Model, base: Path, watcher: Watcher) -> str:
-    """What keeps the output from being the trained model, if anything does."""
-    saved = list(tensors_in(output).values())
-    held = set(rounded([*saved, *(row for each in saved if watcher.tokens and each.ndim == 2 for row in each)]))
-    trained = rounded([*watcher.weights, *watcher.tokens])
-    missing = sum(each not in held for each in trained)
-    if missing or not watcher.denoiser:
-        return f"{missing} of {len(trained)} trained tensors are not in the output" * bool(missing)
+    """Return what keeps the output from being the trained model, or an empty string."""
+    tokens = watcher.tokens
+    held: set[str] = set()
+    for tensor in tensors_in(output).values():
+        held.update(rounded([tensor]))
+        if tokens and tensor.ndim == 2:  # a learned token is one row of a table
+            held.update(rounded(tensor))
+    trained = rounded([*watcher.weights, *tokens])
+    missing = [each for each in trained if each not in held]
+    if missing:
+        return f"{len(missing)} of {len(trained)} trained tensors are not in the output"
+    if not watcher.denoiser:
+        return ""
     try:
         pipeline = pipeline_of(output, model, base)
     except (OSError, ValueError, KeyError, RuntimeError) as error:
         return f"its pipeline does not load the output ({type(error).__name__}: {str(error).splitlines()[0]})"
-    parts = [part for part in pipeline.components.values() if isinstance(part, torch.nn.Module)]
-    loaded = set(rounded(weight for part in parts for weight in part.parameters()))
-    if not loaded.issuperset(rounded(watcher.weights)):
+    if not weights_in(pipeline).issuperset(rounded(watcher.weights)):
         return "its pipeline leaves a part of the output out"
     live, args, kwargs = watcher.denoiser
-    twin = next(part for part in parts if type(part) is type(live))
+    twin = next(part for part in pipeline.components.values() if type(part) is type(live))
     args, kwargs = tree_map(lambda value: value.cpu() if torch.is_tensor(value) else value, (args, kwargs))
     with torch.no_grad():
         ours, theirs = (tree_flatten(each.cpu().eval()(*args, **kwargs)[0])[0] for each in (live, twin))

@@ -1,4 +1,4 @@
-"""Tells which model a tensor of the optimizer belongs to. It watches for good: use it in a forked job."""
+"""Tells which model a tensor of the optimizer belongs to. It watches for good: use it in a forked process."""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Reads every row of every training step at the denoiser. It changes classes for good: use it in a forked job."""
+"""Reads every row of every training step, where it enters the denoiser: its image, its caption and its weight in the loss.
+
+`signals.py` makes the latents and embeddings readable. This changes classes for good: use it in a forked process.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,7 @@ from diffmend_plugins.tracer.data import TracerData
 from diffmend_plugins.tracer.model import Guide, Inputs, Model, arguments_of
 from diffmend_plugins.tracer.owners import models_without_gradient
 from diffmend_plugins.tracer.rows import NO_TEXT, Row, Trace
-from diffmend_plugins.tracer.signals import TextMarks, grey_of, mark_images
+from diffmend_plugins.tracer.signals import CaptionTracer, grey_of, trace_images
 from diffmend_plugins.tracer.start import changes_at_start
 
 
@@ -28,8 +31,8 @@ class Probe:
         self._model, self._folder, self._data = model, folder, data
         self._calls: list[tuple[Inputs, Any]] = []  # since the last backward pass, each with its prediction
         self._guided: Inputs | None = None  # what the guide was given last
-        self._texts = TextMarks(folder, dict.fromkeys(data.expected.values()), model.text_layers)
-        mark_images(model.vae)
+        self._texts = CaptionTracer(folder, dict.fromkeys(data.expected.values()), model.text_layers)
+        trace_images(model.vae)
         around(ArgumentParser, "parse_known_args", self._parse)
         around(model.denoiser, "forward", self._forward)
         around(torch.Tensor, "backward", self._backward)
@@ -103,13 +106,16 @@ class Probe:
             """Fewer rows than images are broadcast or reshaped, so the image may meet any of them."""
             return rows[number : number + 1] if len(rows) == len(inputs.latents) else rows
 
-        found = [self._texts.texts_in(row) for text in inputs.texts for row in own(text)]
-        if None in found:
-            return None
-        caption = " | ".join(sorted({text for texts in found for text in texts or ()})) or NO_TEXT
-        if (
-            inputs.mask is not None
-            and ((own(inputs.texts[0]).flatten(2)[..., 0] > 0) != own(inputs.mask).bool()).any()
-        ):
-            return f"{caption}, under another caption's mask"
+        found: set[str] = set()
+        for embedding in inputs.texts:
+            for row in own(embedding):
+                texts = self._texts.texts_in(row)
+                if texts is None:
+                    return None
+                found |= texts
+        caption = " | ".join(sorted(found)) or NO_TEXT
+        if inputs.mask is not None:
+            is_real_token = own(inputs.texts[0]).flatten(2)[..., 0] > 0  # padding reads as negative
+            if (is_real_token != own(inputs.mask).bool()).any():
+                return f"{caption}, under another caption's mask"
         return caption

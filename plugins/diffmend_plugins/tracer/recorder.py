@@ -1,6 +1,6 @@
 """Sums up any training run, without knowing its script, and changes no value.
 
-It changes classes for good: use it in a forked job.
+It changes classes for good: use it in a forked process.
 """
 
 from __future__ import annotations
@@ -43,9 +43,7 @@ class Recorder:
         self._is_validating = False
         self._gradients = ""  # a digest, of the step that is being made
         self._reached: set[int] = set()  # the tensors that have had a gradient
-        self._starts: dict[
-            tuple[int, int, str], str
-        ] = {}  # a digest of each part of the weights before its first step
+        self._starts: dict[tuple[int, int, str], str] = {}  # a digest of each part before its first step
         self._trained: dict[int, str] = {}
         after(ArgumentParser, "parse_known_args", self._parsed)
         after(DiffusionPipeline, "register_modules", self._watch_pipeline)
@@ -57,7 +55,7 @@ class Recorder:
         register_optimizer_step_post_hook(self._after_step)
 
     def summary(self) -> Summary:
-        """Of the run so far."""
+        """Return the summary of the run so far."""
         flags = {name: value for name, value in self._summary.flags.items() if vars(self._flags).get(name) == value}
         if flags.get("mixed_precision", "") is None:  # which leaves it to the launcher
             flags["mixed_precision"] = flags["launcher_precision"] = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
@@ -136,7 +134,9 @@ class Recorder:
         digests = [self._gradients]
         for key, weights in self._parts(optimizer).items():
             digests.append(digest(*weights))
-            for weight in weights if digests[-1] != self._starts[key] else ():
+            if digests[-1] == self._starts[key]:
+                continue
+            for weight in weights:
                 if id(weight) in self._reached:
                     self._trained[id(weight)] = ": ".join(self._owners.of(weight))
         self._summary.digests.append(" ".join(digests))

@@ -1,7 +1,8 @@
-"""What the probe sees. Reading it needs no torch."""
+"""Holds what the probe saw of a run. Reading it needs no torch."""
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import Any, Mapping, NamedTuple, Sequence
 
 EMPTY, NO_TEXT = "the empty text", "no text"  # the second is what zeros read as
@@ -21,9 +22,13 @@ class Row(NamedTuple):
 
 
 class Trace(NamedTuple):
-    """Of one rank."""
+    """The rows of one rank, step by step."""
 
     options: dict[str, Any]  # as the script parsed them; None for a flag that it lacks, and may act on or not
     steps: list[list[Row]]
     changed_at_start: Sequence[str] = ()  # the denoiser's weights that were not the base model's at the first step
     without_gradient: Mapping[str, int] = {}  # models in the optimizer, with the number of their tensors there
+
+    @property
+    def rows(self) -> list[Row]:
+        return list(chain.from_iterable(self.steps))

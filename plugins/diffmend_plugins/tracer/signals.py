@@ -1,6 +1,6 @@
-"""Marks what the VAE and the text encoders return, so that image and caption can be read off the denoiser's input.
+"""Replaces what the VAE and the text encoders return by signals, so that image and caption can be read off the denoiser's input.
 
-The real encoders still run, so their crashes are the script's own. This changes classes for good: use it in a forked job.
+The real encoders still run, so their crashes are the script's own. This changes classes for good: use it in a forked process.
 """
 
 from __future__ import annotations
@@ -17,10 +17,10 @@ from diffmend_plugins.tracer.data import TOKEN
 from diffmend_plugins.tracer.rows import EMPTY
 
 _LOUD = 1000.0  # drowns a shift of the latents, and offset noise
-_STEP = 1 / 64  # between the marks of two captions; exact in bfloat16
+_STEP = 1 / 64  # between the signals of two captions; exact in bfloat16
 
 
-def mark_images(vae: Any) -> None:
+def trace_images(vae: Any) -> None:
     """A latent becomes stripes of two values, whose ratio tells the image's grey. Scaling and packing keep the ratio.
 
     The noise is made equal to the latent, so every timestep keeps it too.
@@ -32,17 +32,17 @@ def mark_images(vae: Any) -> None:
         stripes = torch.full_like(like, _LOUD)
         level = pixels.float().flatten(1).mean(1).view(-1, *[1] * (like.ndim - 1))
         stripes[..., 1::2] = -_LOUD * (level + 2)
-        marked: Any = stripes
+        traced: Any = stripes
         if like is not result[0]:
-            marked = type(result[0])(torch.cat([stripes, torch.full_like(like, -30)], dim=1))
-        return (marked,) if isinstance(result, tuple) else type(result)(marked)
+            traced = type(result[0])(torch.cat([stripes, torch.full_like(like, -30)], dim=1))
+        return (traced,) if isinstance(result, tuple) else type(result)(traced)
 
     around(vae, "encode", encode)
     around(torch, "randn_like", lambda real, latents, **_: latents.clone())
 
 
 def grey_of(latent: torch.Tensor) -> float | None:
-    """From 0 to 255, or None if this is no marked latent."""
+    """Return a grey from 0 to 255, or None if this is no traced latent."""
     values = latent.detach().float().flatten()
     low, high = values[values < 0], values[values > 0]
     if not len(low) or len(low) != len(high) or any(part.std() > 0.01 * part.mean().abs() for part in (low, high)):
@@ -50,7 +50,7 @@ def grey_of(latent: torch.Tensor) -> float | None:
     return float((-low.mean() / high.mean() - 1) * 127.5)
 
 
-class TextMarks:
+class CaptionTracer:
     """Every output of a text encoder becomes one number for each text, which is negative where the text is padded."""
 
     def __init__(self, folder: Path, captions: Iterable[str], layers: Sequence[Any]) -> None:
@@ -58,14 +58,14 @@ class TextMarks:
         self._tokenizers = {len(tokenizer): tokenizer for tokenizer in tokenizers}
         self._captions = list(captions)
         self._texts = list(self._captions)
-        self._marks = torch.empty(0, 0)  # for each token that was embedded last
+        self._signals = torch.empty(0, 0)  # for each token that was embedded last
         around(torch.nn.Embedding, "forward", self._embed)
         around(PreTrainedModel, "resize_token_embeddings", self._resize)
         for encoder in (PreTrainedModel, *layers):
-            around(encoder, "__call__", lambda real, *args, **kwargs: self._mark(real(*args, **kwargs)))
+            around(encoder, "__call__", lambda real, *args, **kwargs: self._replace(real(*args, **kwargs)))
 
     def texts_in(self, embedding: torch.Tensor) -> set[str] | None:
-        """None if it holds anything but marks and zeros."""
+        """Return None if it holds anything but signals and zeros."""
         numbers = (embedding.detach().float().abs().unique() / _STEP).tolist()
         if not all(number.is_integer() and number <= len(self._texts) for number in numbers):
             return None
@@ -82,11 +82,12 @@ class TextMarks:
         tokenizer = self._tokenizers.get(embedding.num_embeddings)
         if tokenizer is not None and tokens.ndim == 2:
             texts = tokenizer.batch_decode(tokens, skip_special_tokens=True)
-            numbers = [
-                self._number(text + TOKEN * bool(row.max() >= len(tokenizer))) for text, row in zip(texts, tokens)
-            ]
+            numbers = []
+            for text, row in zip(texts, tokens):
+                has_new_token = row.max() >= len(tokenizer)
+                numbers.append(self._number(text + TOKEN if has_new_token else text))
             signs = torch.where(tokens == tokenizer.pad_token_id, -1, 1)
-            self._marks = torch.tensor(numbers)[:, None] * signs.cpu() * _STEP
+            self._signals = torch.tensor(numbers)[:, None] * signs.cpu() * _STEP
         return real(embedding, tokens)
 
     def _number(self, text: str) -> int:
@@ -97,18 +98,18 @@ class TextMarks:
             self._texts.append(text)
         return self._texts.index(text) + 1
 
-    def _mark(self, output: Any) -> Any:
+    def _replace(self, output: Any) -> Any:
         if isinstance(output, dict):
             for key in list(output):
-                output[key] = self._mark(output[key])
+                output[key] = self._replace(output[key])
         elif isinstance(output, tuple):
-            return tuple(map(self._mark, output))
-        elif isinstance(output, torch.Tensor) and output.is_floating_point() and len(output) == len(self._marks):
+            return tuple(map(self._replace, output))
+        elif isinstance(output, torch.Tensor) and output.is_floating_point() and len(output) == len(self._signals):
             # Adding to a product with 0 keeps the graph, which a trained encoder needs.
-            if output.ndim == 3 and output.shape[:2] == self._marks.shape:
-                return output * 0 + self._marks[..., None].to(output)
+            if output.ndim == 3 and output.shape[:2] == self._signals.shape:
+                return output * 0 + self._signals[..., None].to(output)
             if output.ndim == 2:
-                return output * 0 + self._marks[:, :1].abs().to(output)
+                return output * 0 + self._signals[:, :1].abs().to(output)
         return output
 
 

@@ -1,4 +1,4 @@
-"""Whether training starts from the base model. It changes a class for good: use it in a forked job."""
+"""Notes whether training starts from the base model's weights. It changes a class for good: use it in a forked process."""
 
 from __future__ import annotations
 
@@ -22,7 +22,8 @@ def changes_at_start(model: Model, folder: Path) -> list[str]:
             saved = load_file(files.pop())
             for name, weight in denoiser.named_parameters():
                 base = saved.get(name.replace(".base_layer", ""))
-                changed.extend([name] * (base is not None and not _is_like(weight.detach().cpu(), base)))
+                if base is not None and not _is_like(weight.detach().cpu(), base):
+                    changed.append(name)
 
     after(model.denoiser, "forward", look)
     return changed

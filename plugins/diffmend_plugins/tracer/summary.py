@@ -1,4 +1,4 @@
-"""What the recorder notes of a run, so that it can be held against another. Reading it needs no torch."""
+"""Holds what the recorder noted of a run, so that it can be compared with another. Reading it needs no torch."""
 
 from __future__ import annotations
 

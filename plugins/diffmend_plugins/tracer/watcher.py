@@ -1,4 +1,7 @@
-"""Watches a run's optimizer and pictures, and changes no value. It changes classes for good: use it in a forked job."""
+"""Follows a whole job: each step of the optimizer, each validation picture, and the tokens that are added.
+
+It changes no value, but it changes classes for good: use it in a forked process.
+"""
 
 from __future__ import annotations
 
@@ -17,26 +20,33 @@ from transformers import PreTrainedModel
 
 from diffmend_plugins.harness.spying import after, around
 from diffmend_plugins.tracer.aside import aside
-from diffmend_plugins.tracer.course import Course, Picture, Step
 from diffmend_plugins.tracer.model import Model, arguments_of
 from diffmend_plugins.tracer.owners import models_without_gradient
 from diffmend_plugins.tracer.recorder import digest
+from diffmend_plugins.tracer.run_log import OptimizerStep, Picture, RunLog
 from diffmend_plugins.tracer.start import changes_at_start
 
 _PLAIN = (bool, int, float, str, list)
 
 
 def rounded(tensors: Iterable[Tensor]) -> list[str]:
-    """Digests that a cast to float16 leaves as they are."""
+    """Return digests that a cast to float16 leaves as they are."""
     return [digest(tensor.half()) for tensor in tensors]
+
+
+def weights_in(pipeline: Any) -> set[str]:
+    """Return the rounded digests of all weights of a pipeline."""
+    digests: set[str] = set()
+    for part in pipeline.components.values():
+        if isinstance(part, nn.Module):
+            digests.update(rounded(part.parameters()))
+    return digests
 
 
 class Watcher:
     def __init__(self, model: Model, folder: Path) -> None:
         self._model, self._named = model, arguments_of(model.denoiser)
-        self.course = Course(
-            changed_at_start=changes_at_start(model, folder), without_gradient=models_without_gradient()
-        )
+        self.log = RunLog(changed_at_start=changes_at_start(model, folder), without_gradient=models_without_gradient())
         self.denoiser: tuple[nn.Module, tuple[Any, ...], dict[str, Any]] | None = None  # its last call in training
         self._weights: list[Tensor] = []
         self._grown: list[tuple[Any, int]] = []  # each text encoder that got new tokens, with their number
@@ -56,8 +66,12 @@ class Watcher:
     @property
     def tokens(self) -> list[Tensor]:
         """The vectors of the new tokens."""
-        tables = [(encoder.get_input_embeddings().weight, count) for encoder, count in self._grown]
-        return [row for table, count in tables if self.is_trained(table) for row in table.detach()[-count:]]
+        rows: list[Tensor] = []
+        for encoder, count in self._grown:
+            table = encoder.get_input_embeddings().weight
+            if self.is_trained(table):
+                rows.extend(table.detach()[-count:])
+        return rows
 
     @property
     def weights(self) -> list[Tensor]:
@@ -71,17 +85,19 @@ class Watcher:
     def _parsed(self, result: Any, *_: Any) -> None:
         if "train_batch_size" in result[0]:
             plain = {name: value for name, value in vars(result[0]).items() if type(value) in _PLAIN}
-            self.course.options.update(plain)
+            self.log.options.update(plain)
 
     def _warned(self, _: None, *words: Any) -> None:
-        self.course.output += "".join(f"{word}\n" for word in words[:1])
+        if words:
+            self.log.output += f"{words[0]}\n"
 
     def _forward(self, real: Any, denoiser: Any, *args: Any, **kwargs: Any) -> Any:
         output = real(denoiser, *args, **kwargs)
         if torch.is_grad_enabled():
             self.denoiser = denoiser, args, kwargs
             sizes = self._model.read(self._named(denoiser, *args, **kwargs)).sizes
-            self.course.sizes += [] if sizes is None else [sizes.cpu().tolist()]
+            if sizes is not None:
+                self.log.sizes.append(sizes.cpu().tolist())
         return output
 
     def _resize(self, real: Any, encoder: Any, *args: Any, **kwargs: Any) -> Any:
@@ -93,11 +109,13 @@ class Watcher:
 
     @aside()
     def _before_step(self, optimizer: Any, *_: Any) -> None:
-        self._weights = [weight for group in optimizer.param_groups for weight in group["params"]]
-        self.course.start = self.course.start or [digest(*group["params"]) for group in optimizer.param_groups]
-        if self.denoiser and not self.course.steps:
+        self._weights = []
+        for group in optimizer.param_groups:
+            self._weights += group["params"]
+        self.log.start = self.log.start or [digest(*group["params"]) for group in optimizer.param_groups]
+        if self.denoiser and not self.log.steps:
             named, trained = self.denoiser[0].named_parameters(), set(map(id, self._weights))
-            self.course.gradients = {name: id(each) in trained for name, each in named if each.grad is not None}
+            self.log.gradients = {name: id(each) in trained for name, each in named if each.grad is not None}
         gradients = [weight.grad for weight in self._weights if weight.grad is not None]
         self._norm = sum(float(gradient.float().square().sum()) for gradient in gradients) ** 0.5
 
@@ -105,7 +123,7 @@ class Watcher:
     def _after_step(self, optimizer: Any, *_: Any) -> None:
         groups, dtypes = optimizer.param_groups, {str(weight.dtype) for weight in self._weights}
         weights = [digest(*group["params"]) for group in groups]
-        self.course.steps.append(Step([group["lr"] for group in groups], self._norm, dtypes, weights))
+        self.log.steps.append(OptimizerStep([group["lr"] for group in groups], self._norm, dtypes, weights))
         self._looked_up.clear()
 
     def _watch_pipeline(self, _: object, pipeline: Any) -> None:
@@ -114,13 +132,15 @@ class Watcher:
             after(type(pipeline), "__call__", self._drawn)
 
     def _drawn(self, result: Any, pipeline: Any, *_: Any) -> None:
-        parts = [part for part in pipeline.components.values() if isinstance(part, nn.Module)]
-        held = set(rounded(weight for part in parts for weight in part.parameters()))
-        stale = sum(held.isdisjoint(rounded([each, each.bfloat16()])) for each in self.weights)
+        held = weights_in(pipeline)
+        stale = [each for each in self.weights if held.isdisjoint(rounded([each, each.bfloat16()]))]
         widths = set(map(len, self.tokens))  # T5 also looks up a narrow vector for each pair of positions
-        rows = (row for vectors in self._looked_up if vectors.shape[-1] in widths for row in vectors.flatten(0, -2))
-        lacks_tokens = not set(rounded(rows)).issuperset(rounded(self.tokens))
+        looked_up: set[str] = set()
+        for vectors in self._looked_up:
+            if vectors.shape[-1] in widths:
+                looked_up.update(rounded(vectors.flatten(0, -2)))
+        lacks_tokens = not looked_up.issuperset(rounded(self.tokens))
         pixels = hashlib.sha1(result.images[0].tobytes()).hexdigest()
         assumed = pipeline.scheduler.config.get("prediction_type", "")
-        self.course.pictures.append(Picture(len(self.course.steps), pixels, stale, lacks_tokens, assumed))
+        self.log.pictures.append(Picture(len(self.log.steps), pixels, len(stale), lacks_tokens, assumed))
         self._looked_up.clear()

@@ -1,4 +1,4 @@
-"""The weight that a row has in a loss, and the output that the loss asks for."""
+"""Works out, from derivatives alone, the weight that each row has in a loss, and the output that the loss asks for."""
 
 from __future__ import annotations
 

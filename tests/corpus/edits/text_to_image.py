@@ -1,6 +1,6 @@
 """Text to image, and textual inversion."""
 
-from diffmend_plugins.tracer.course import Run
+from diffmend_plugins.tracer.run_log import Run
 from tests.corpus.cases import edit
 from tests.corpus.diffusers_runs import run
 from tests.corpus.editing import above, below, instead, swap, within

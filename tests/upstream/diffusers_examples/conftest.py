@@ -11,7 +11,14 @@ from tests.upstream.diffusers_examples.qwen import Qwen
 from tests.upstream.diffusers_examples.releases import RELEASES, import_path
 from tests.upstream.proofs import load_target
 
-PRELOAD = [f"{__package__}.qwen_jobs", f"{__package__}.sdxl_jobs", "bitsandbytes", "datasets", "peft", "tensorboardX"]
+PRELOAD = [
+    f"{__package__}.qwen_forked",
+    f"{__package__}.sdxl_forked",
+    "bitsandbytes",
+    "datasets",
+    "peft",
+    "tensorboardX",
+]
 
 
 @pytest.fixture(scope="session")

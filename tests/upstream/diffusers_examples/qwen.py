@@ -5,9 +5,9 @@ from pathlib import Path
 
 from safetensors.torch import load_file
 
-from diffmend_plugins.audit.checks import Observed, coverage, pairing
+from diffmend_plugins.audit.checks import ObservedSteps, coverage, pairing
 from diffmend_plugins.audit.tasks.dreambooth import data_flags
-from tests.upstream.diffusers_examples import qwen_jobs
+from tests.upstream.diffusers_examples import qwen_forked
 
 SCRIPT = "examples/dreambooth/train_dreambooth_lora_qwen_image.py"
 LORA = "pytorch_lora_weights.safetensors"
@@ -18,7 +18,7 @@ class Qwen:
         self.server = server
         self.folder = folder
         self.model = folder / "model"
-        self.call(qwen_jobs.save_pipeline, self.model)
+        self.call(qwen_forked.save_pipeline, self.model)
 
     def call(self, function, *arguments, ranks=0):
         return self.server.run(function, *arguments, folder=self.folder, ranks=ranks)
@@ -35,11 +35,11 @@ class Qwen:
             return results, load_file(Path(output, LORA))
 
     def weights(self, tree, data, *more, **options):
-        return self.job(qwen_jobs.train, tree, data, *more, **options)[1]
+        return self.job(qwen_forked.train, tree, data, *more, **options)[1]
 
     def trace(self, tree, data, *more, batch=1, epochs=2, **options):
         more = ["--train_batch_size", batch, "--num_train_epochs", epochs, *more]
-        return Observed(data, self.job(qwen_jobs.trace, tree, data, *more, **options)[0])
+        return ObservedSteps(data, self.job(qwen_forked.trace, tree, data, *more, **options)[0])
 
     def assert_sound(self, tree, data, *more, **options):
         """Returns for each rank the image and caption of each row of each step."""

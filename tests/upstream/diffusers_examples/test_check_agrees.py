@@ -8,7 +8,7 @@ from PIL import Image
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 from diffmend_plugins.dreambooth import check
 from diffmend_plugins.harness.forkserver import Failure
-from tests.upstream.diffusers_examples import dreambooth_jobs
+from tests.upstream.diffusers_examples import dreambooth_forked
 from tests.upstream.matrix import thorough
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
@@ -54,7 +54,7 @@ def test_check_reads_a_folder_as_the_script_does(auditor, tree, tmp_path, monkey
     with auditor.prepared(auditor.subject(script), SCENARIOS["plain"]._replace(batch=1, images=2), 1) as (_, flags, _):
         try:
             (seen,) = auditor.server.run(
-                dreambooth_jobs.batches, str(script), [*flags, *own], tmp_path.parent, folder=tmp_path
+                dreambooth_forked.batches, str(script), [*flags, *own], tmp_path.parent, folder=tmp_path
             )
         except Failure as failure:
             if failure.kind not in ("ValueError", "UnidentifiedImageError"):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from diffmend.scan import Group, scripts_in, values_of
+from diffmend.scan import FileSet, scripts_in, values_of
 from diffmend.workspace import Tree
 from diffmend_plugins.audit.tasks import dreambooth, dreambooth_jobs
 from tests.engine.project import ROOT
@@ -74,7 +74,7 @@ def test_a_faulty_scenario_is_listed_and_a_sound_one_is_not(trees, name):
     stem = name if name == "train_dreambooth" else f"train_dreambooth_{name}"
     (path,) = [path for path in trees.target.paths if Path(path).stem == stem]
     files = {path: trees.stock / path}
-    plan = Group(trees.target, Tree(trees.stock), files).plan()
+    plan = FileSet(trees.target, Tree(trees.stock), files).plan()
     source = plan.files.get(path).base
     options = set(re.findall(r'add_argument\(\s*"(--\w+)"', source.text))
     assert {key for key, mark in CENSUS[name].items() if mark} == {

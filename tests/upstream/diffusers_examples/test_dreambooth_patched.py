@@ -12,7 +12,7 @@ from diffmend.planning import Selection, identify
 from diffmend.verify.proving import proofs_of
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 from tests.engine.project import ROOT, diffmend
-from tests.upstream.diffusers_examples import dreambooth_jobs
+from tests.upstream.diffusers_examples import dreambooth_forked
 from tests.upstream.diffusers_examples.releases import assert_passes_ruff
 from tests.upstream.matrix import thorough
 
@@ -158,7 +158,7 @@ def run_job(trees, auditor):
 def test_more_class_images_cost_their_latents_and_nothing_else(run_job, name):
     def costs(count, *switches):
         scenario = SCENARIOS["prior2"]._replace(images=4, class_images=count, captions=True, switches=switches)
-        return run_job(dreambooth_jobs.costs, name, scenario)
+        return run_job(dreambooth_forked.costs, name, scenario)
 
     few, many = costs(4), costs(24)
     assert few.encoded_captions == many.encoded_captions <= 6  # upstream encodes the class prompt at start-up too
@@ -169,7 +169,7 @@ def test_more_class_images_cost_their_latents_and_nothing_else(run_job, name):
 
 
 def test_the_caches_take_a_batch_whose_tuples_are_lists(run_job):
-    assert run_job(dreambooth_jobs.train_with_lists_for_tuples, "lora_z_image", SCENARIOS["cache+p"]) is None
+    assert run_job(dreambooth_forked.train_with_lists_for_tuples, "lora_z_image", SCENARIOS["cache+p"]) is None
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@
 import pytest
 from safetensors.torch import load_file
 
-from diffmend_plugins.audit import jobs
+from diffmend_plugins.audit import forked
 from diffmend_plugins.audit.auditor import EPOCHS
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
-from tests.upstream.diffusers_examples import dreambooth_jobs
+from tests.upstream.diffusers_examples import dreambooth_forked
 from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("diffusers", slow=True)
@@ -129,7 +129,7 @@ def test_ranks_wait_for_the_class_images(auditor, tree, script, slow_at, tmp_pat
         flags += ["--class_data_dir", tmp_path / "class", "--sample_batch_size", 1]
         (tmp_path / "class").mkdir()
         arguments = (str(subject.script), flags, tmp_path.parent, tmp_path, slow_at)
-        first, second = auditor.server.run(dreambooth_jobs.generating_ranks, *arguments, folder=tmp_path, ranks=2)
+        first, second = auditor.server.run(dreambooth_forked.generating_ranks, *arguments, folder=tmp_path, ranks=2)
     assert first == second == {"images": sorted(path.name for path in tmp_path.glob("class/*")), "steps": 2}
 
 
@@ -195,11 +195,11 @@ def test_models_on_two_ranks(cell, script):
 def test_clip_skip_reaches_both_prompts(auditor, tree, script, tmp_path):
     """Both prompts are encoded as the pipeline does it with that clip_skip, bit for bit."""
     subject, model = auditor.subject(tree / script), tmp_path / "model"
-    auditor.server.run(dreambooth_jobs.deeper_sdxl, model, folder=tmp_path)
+    auditor.server.run(dreambooth_forked.deeper_sdxl, model, folder=tmp_path)
     with auditor.prepared(subject, SCENARIOS["prior1"], epochs=1) as (data, flags, _):
         flags += ["--pretrained_model_name_or_path", model, "--clip_skip", 1]
         arguments = (str(subject.script), flags, auditor.scratch, model, [data.instance_prompt, data.class_prompt])
-        assert auditor.server.run(dreambooth_jobs.skipped_layers, *arguments, folder=tmp_path) == [[[1], [1]]]
+        assert auditor.server.run(dreambooth_forked.skipped_layers, *arguments, folder=tmp_path) == [[[1], [1]]]
 
 
 @pytest.mark.scripts("sd15_advanced")
@@ -210,7 +210,7 @@ def test_the_learned_tokens_are_saved(auditor, tree, script, tmp_path):
     with auditor.prepared(subject, SCENARIOS["ti+p"]._replace(batch=1), epochs=1) as (_, flags, _):
         for output in ("kite", "runs/kite"):
             arguments = (str(subject.script), [*flags, "--output_dir", output], tmp_path.parent)
-            auditor.server.run(jobs.train, *arguments, folder=tmp_path)
+            auditor.server.run(forked.train, *arguments, folder=tmp_path)
     bare, nested = (load_file(tmp_path / each / "kite_emb.safetensors") for each in ("kite", "runs/kite"))
     assert bare
     assert differing(nested, bare) == []

@@ -3,7 +3,7 @@
 import pytest
 
 from diffmend_plugins.audit.discovery import scenarios_of
-from tests.upstream.diffusers_examples import resume_jobs
+from tests.upstream.diffusers_examples import resume_forked
 from tests.upstream.diffusers_examples.test_job_proofs import UNSCALE, assert_no, fails
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
@@ -306,7 +306,7 @@ def test_ranks_with_their_own_caches_share_the_images(auditor, tree, script, tmp
     with auditor.prepared(subject, scenarios_of(script)["ranks"]._replace(images=8), 1) as (_, flags, _):
         flags += ["--cache_dir", tmp_path / "cache<rank>", "--max_train_steps", 4]
         first, second = auditor.server.run(
-            resume_jobs.trained_rows, str(subject.script), flags, tmp_path.parent, folder=tmp_path, ranks=2
+            resume_forked.trained_rows, str(subject.script), flags, tmp_path.parent, folder=tmp_path, ranks=2
         )
     images = {row for (row,) in first.batches + second.batches}
     assert len(images) == 8, f"{len(images)} of 8 images are trained on"

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from diffmend.planning import identify
-from diffmend.scan import Group, scripts_in, values_of
+from diffmend.scan import FileSet, scripts_in, values_of
 from diffmend.workspace import Tree
 from diffmend_plugins.audit.discovery import scenarios_of
-from diffmend_plugins.tracer.course import OTHER_VAE, OWN_OUTPUT, REPLACED, VELOCITY
+from diffmend_plugins.tracer.run_log import OTHER_VAE, OWN_OUTPUT, REPLACED, VELOCITY
 from tests.engine.project import ROOT, diffmend
 from tests.upstream.diffusers_examples.test_conditions import command_of
 from tests.upstream.matrix import thorough
@@ -146,7 +146,7 @@ def test_scan_lists_a_faulty_scenario_and_no_sound_one(trees, name):
     """`readme` looks at neither dropout nor random numbers, and few scenarios look for the faults that every run meets."""
     path = path_of(trees, name)
     files = {path: trees.stock / path}
-    plan = Group(trees.target, Tree(trees.stock), files).plan()
+    plan = FileSet(trees.target, Tree(trees.stock), files).plan()
     source, patches, wrong = plan.files.get(path).base, trees.target.patches, {}
     options = options_in(source.text)
     for key, scenario in ((key, each) for key, each in scenarios_of(path).items() if each.fits(options)):

@@ -5,9 +5,9 @@ import random
 import pytest
 from PIL import Image
 
+from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS as STEPS
-from diffmend_plugins.audit.tasks.dreambooth_jobs import SCENARIOS
-from tests.upstream.diffusers_examples import dreambooth_jobs
+from tests.upstream.diffusers_examples import dreambooth_forked
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
 RESUMING = ["resume-position", "resume-adapter"]
@@ -109,7 +109,7 @@ def moving_groups(auditor, script, folder, *more, ranks=1):
     scenario = STEPS["plain"]._replace(batch=1, images=2 * ranks, switches=("--train_text_encoder_ti",))
     with auditor.prepared(auditor.subject(script), scenario, 4) as (_, flags, _):
         flags += ["--gradient_accumulation_steps=2", "--lr_scheduler=constant", *more]
-        arguments = (dreambooth_jobs.moving_groups, str(script), flags, folder.parent)
+        arguments = (dreambooth_forked.moving_groups, str(script), flags, folder.parent)
         return auditor.server.run(*arguments, folder=folder, ranks=ranks if ranks > 1 else 0)[0]
 
 
@@ -232,7 +232,7 @@ def batches(auditor, tree, script, tmp_path):
             else:
                 flags += ["--instance_data_dir", folder]
             arguments = (str(subject.script), [*flags, *more], tmp_path.parent)
-            return auditor.server.run(dreambooth_jobs.batches, *arguments, folder=tmp_path)[0]
+            return auditor.server.run(dreambooth_forked.batches, *arguments, folder=tmp_path)[0]
 
     return run
 

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from diffmend.planning import Selection
-from diffmend_plugins.audit.tasks.dreambooth_jobs import SCENARIOS
-from diffmend_plugins.audit.whole_jobs import Runs
+from diffmend_plugins.audit.runs import Runs
+from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 from tests.upstream.diffusers_examples.test_dreambooth_patched import path
 from tests.upstream.diffusers_examples.test_job_proofs import PRODIGY, moving_groups
 from tests.upstream.matrix import thorough

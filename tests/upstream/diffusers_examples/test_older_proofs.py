@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
-from tests.upstream.diffusers_examples import older_jobs
+from tests.upstream.diffusers_examples import older_forked
 from tests.upstream.diffusers_examples.releases import RELEASES
 
 pytestmark = pytest.mark.target("diffusers", slow=True)
@@ -109,7 +109,7 @@ def test_an_epoch_needs_no_validation(assert_ok):
 def test_latents_are_shifted(subject, run_job, tmp_path):
     """A latent loses the VAE's shift and then gets its scale, the reverse of what the pipeline does."""
     model = edited_model(subject(), tmp_path / "model", scaling_factor=1.5, shift_factor=0.25)
-    scale, shift = run_job(older_jobs.scale_and_shift, SCENARIOS["plain"]._replace(**ONE_IMAGE), *model)
+    scale, shift = run_job(older_forked.scale_and_shift, SCENARIOS["plain"]._replace(**ONE_IMAGE), *model)
     assert (scale, shift) == pytest.approx((1.5, 0.25), abs=1e-3), f"shifted by {abs(shift):.2f}"
 
 
@@ -124,7 +124,7 @@ def test_timesteps_follow_the_scheme(subject, assert_ok, run_job):
         flags = ["--weighting_scheme", scheme, "--logit_mean=-1", "--logit_std=1e-6", "--mode_scale=2"]
         shift = json.loads((subject().model / "scheduler/scheduler_config.json").read_text())["shift"]
         level = 1000 * shift * (1 - place) / (1 + (shift - 1) * (1 - place))
-        assert run_job(older_jobs.timesteps, SCENARIOS["plain"], *flags) == pytest.approx([level] * 5, abs=3)
+        assert run_job(older_forked.timesteps, SCENARIOS["plain"], *flags) == pytest.approx([level] * 5, abs=3)
 
 
 @at("v0.30.0")
@@ -143,7 +143,7 @@ def test_a_cached_run_does_without_its_vae(subject, run_job, tmp_path):
     """A cached latent gets the VAE's scale."""
     model = edited_model(subject(), tmp_path / "model", scaling_factor=0.75)
     scenario = SCENARIOS["cache"]._replace(**ONE_IMAGE)
-    assert run_job(older_jobs.scale_and_shift, scenario, *model) == pytest.approx((0.75, 0), abs=1e-3)
+    assert run_job(older_forked.scale_and_shift, scenario, *model) == pytest.approx((0.75, 0), abs=1e-3)
 
 
 @at("v0.36.0")
@@ -169,7 +169,7 @@ def test_the_first_image_to_image_script_trains(assert_ok):
 @fails("padding changes [1-4] of 4 rows", behind=["caption-masks", "caption-cache", "latent-cache"])
 def test_no_row_sees_padding(run_job):
     """Each row's prediction is the one that it has alone."""
-    changed = run_job(older_jobs.rows_that_padding_changes, SCENARIOS["captions"]._replace(images=4))
+    changed = run_job(older_forked.rows_that_padding_changes, SCENARIOS["captions"]._replace(images=4))
     assert changed == [False] * 4, f"padding changes {sum(changed)} of {len(changed)} rows"
 
 
@@ -194,5 +194,5 @@ def test_encoders_that_are_loaded_for_validation_are_in_half_precision(trees, au
     with auditor.prepared(subject, SCENARIOS["plain"]._replace(**ONE_IMAGE), epochs=1) as (_, flags, _):
         flags += ["--mixed_precision=fp16", "--validation_prompt=a", "--num_validation_images=1"]
         arguments = (str(subject.script), flags, auditor.scratch)
-        (seen,) = auditor.server.run(older_jobs.dtypes_in_validation, *arguments, folder=auditor.scratch)
+        (seen,) = auditor.server.run(older_forked.dtypes_in_validation, *arguments, folder=auditor.scratch)
     assert seen == {torch.float16}

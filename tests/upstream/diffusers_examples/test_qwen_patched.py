@@ -9,7 +9,7 @@ from diffmend.planning import Selection
 from diffmend_plugins.audit.checks import pairing
 from diffmend_plugins.harness.forkserver import Failure
 from tests.engine.project import diffmend
-from tests.upstream.diffusers_examples import qwen_jobs
+from tests.upstream.diffusers_examples import qwen_forked
 from tests.upstream.diffusers_examples.qwen import SCRIPT
 from tests.upstream.diffusers_examples.releases import assert_passes_ruff
 from tests.upstream.tensors import differing
@@ -54,7 +54,7 @@ def test_the_gradient_is_that_of_the_rows_alone(trees, qwen, data, scheme):
         "--learning_rate",
         0.01,
     ]
-    (errors,), _ = qwen.job(qwen_jobs.gradient_errors, trees.patched, data(4, 4), *flags)
+    (errors,), _ = qwen.job(qwen_forked.gradient_errors, trees.patched, data(4, 4), *flags)
     assert len(errors) == 2
     assert max(errors) < 1e-5
 

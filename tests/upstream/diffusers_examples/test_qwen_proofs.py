@@ -10,7 +10,7 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from diffmend_plugins.harness.forkserver import ENVIRONMENT, Failure
-from tests.upstream.diffusers_examples import qwen_jobs
+from tests.upstream.diffusers_examples import qwen_forked
 from tests.upstream.diffusers_examples.qwen import LORA, SCRIPT
 from tests.upstream.failures import failure_of
 from tests.upstream.tensors import differing
@@ -65,13 +65,13 @@ def test_the_reports_command(tree, trees, qwen, data, tmp_path):
             line for line in done.stderr.splitlines() if line.partition(":")[0].endswith("Error")
         ).partition(": ")
         raise Failure(kind, message, log=done.stderr)
-    assert qwen.call(qwen_jobs.lora_changes_the_output, qwen.model, tmp_path / "out") == [True]
+    assert qwen.call(qwen_forked.lora_changes_the_output, qwen.model, tmp_path / "out") == [True]
 
     first = load_file(tmp_path / "out" / LORA)
     resume = [*flags, "--resume_from_checkpoint", "latest", "--max_train_steps"]
-    qwen.call(qwen_jobs.train, str(tree / SCRIPT), [*resume, 2])
+    qwen.call(qwen_forked.train, str(tree / SCRIPT), [*resume, 2])
     assert differing(load_file(tmp_path / "out" / LORA), first) == []
-    qwen.call(qwen_jobs.train, str(tree / SCRIPT), [*resume, 4])
+    qwen.call(qwen_forked.train, str(tree / SCRIPT), [*resume, 4])
     assert (tmp_path / "out/checkpoint-4").is_dir()
     assert differing(load_file(tmp_path / "out" / LORA), first) != []
 
@@ -87,7 +87,7 @@ def test_batches_after_the_first(tree, qwen, data):
 def test_each_row_has_its_own_weight(tree, qwen, data):
     """The gradient equals that of the rows taken alone, within 1e-5."""
     flags = ["--weighting_scheme", "sigma_sqrt", "--prior_loss_weight", 0.3, "--train_batch_size", 1]
-    (errors,), _ = qwen.job(qwen_jobs.gradient_errors, tree, data(3, 3), *flags)
+    (errors,), _ = qwen.job(qwen_forked.gradient_errors, tree, data(3, 3), *flags)
     assert len(errors) == 3
     assert max(errors) < 1e-5, f"the gradient is off by {max(errors):.0%}"
 
@@ -162,7 +162,7 @@ def test_ranks_share_out_the_images_without_a_seed(tree, qwen, data):
 def test_final_validation_prompt_alone(tree, qwen, data):
     """One image is made, at the end, from that prompt's embedding."""
     flags = ["--final_validation_prompt", "Z", "--num_validation_images", 1, "--train_batch_size", 1]
-    assert qwen.job(qwen_jobs.validations, tree, data(1), *flags)[0] == [[True]]
+    assert qwen.job(qwen_forked.validations, tree, data(1), *flags)[0] == [[True]]
 
 
 @fails("RuntimeError", r"at least two devices.*\(in conv3d\)")
@@ -193,7 +193,7 @@ def test_captions_from_the_instance_folder(tree, qwen, data):
         flag if flag != "--dataset_name" else "--instance_data_dir"
         for flag in qwen.flags(images, images.folder / "out")
     ]
-    (trace,) = qwen.call(qwen_jobs.trace, str(tree / SCRIPT), [*flags, "--train_batch_size", 1], qwen.model, images)
+    (trace,) = qwen.call(qwen_forked.trace, str(tree / SCRIPT), [*flags, "--train_batch_size", 1], qwen.model, images)
     assert dict(row[:2] for step in trace.steps for row in step) == images.expected
 
 
@@ -209,5 +209,5 @@ def test_a_stray_file_is_not_counted_as_a_class_image(tree, qwen, data):
     """The class image that is missing beside it is generated."""
     images = data(2, 2)
     images.path("class1").rename(images.class_folder / ".DS_Store").write_text("not an image")
-    qwen.job(qwen_jobs.generate_small, tree, images, "--train_batch_size", 1)
+    qwen.job(qwen_forked.generate_small, tree, images, "--train_batch_size", 1)
     assert sorted(path.suffix for path in images.class_folder.iterdir()) == ["", ".jpg", ".png"]

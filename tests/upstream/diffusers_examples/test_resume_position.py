@@ -12,7 +12,7 @@ import torch
 from diffmend_plugins.audit.discovery import scenarios_of
 from diffmend_plugins.audit.tasks.dreambooth import Scenario
 from tests.engine.project import ROOT, diffmend
-from tests.upstream.diffusers_examples import resume_jobs
+from tests.upstream.diffusers_examples import resume_forked
 from tests.upstream.diffusers_examples.test_dreambooth_patched import path
 from tests.upstream.matrix import thorough
 
@@ -38,7 +38,7 @@ class Job:
             flags += ["--learning_rate", 0.01, *self.more, *more]
             arguments = (str(subject.script), flags, self.folder.parent, ambient, rank_without_file)
             ranks = self.ranks if self.ranks > 1 else 0
-            return self.auditor.server.run(resume_jobs.trained_rows, *arguments, folder=self.folder, ranks=ranks)
+            return self.auditor.server.run(resume_forked.trained_rows, *arguments, folder=self.folder, ranks=ranks)
 
     def resume(self, tree, step, ambient=1, **options):
         return self.run(tree, "--resume_from_checkpoint", f"checkpoint-{step}", ambient=ambient, **options)
@@ -132,7 +132,7 @@ def test_a_data_set_that_is_shuffled_at_start_up_is_resumed_without_a_seed(trees
 
         def batches(ambient, *more):
             arguments = (str(subject.script), [*flags, "--checkpointing_steps=3", *more], tmp_path.parent, ambient)
-            return auditor.server.run(resume_jobs.trained_rows, *arguments, folder=tmp_path)[0].batches
+            return auditor.server.run(resume_forked.trained_rows, *arguments, folder=tmp_path)[0].batches
 
         assert batches(0)[3:] == batches(1, "--resume_from_checkpoint=checkpoint-3")
 

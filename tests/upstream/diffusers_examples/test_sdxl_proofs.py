@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 
 from diffmend.planning import Plan, Selection
 from diffmend.workspace import Tree
-from tests.upstream.diffusers_examples import sdxl_jobs
+from tests.upstream.diffusers_examples import sdxl_forked
 from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("diffusers", slow=True)
@@ -44,7 +44,7 @@ def runs_for(server_for, tmp_path_factory):
     @lru_cache(maxsize=None)
     def prepared(stock):
         folder = tmp_path_factory.mktemp("sdxl")
-        server_for(stock).run(sdxl_jobs.prepare, folder, folder=folder)
+        server_for(stock).run(sdxl_forked.prepare, folder, folder=folder)
         return folder
 
     @lru_cache(maxsize=None)
@@ -56,7 +56,7 @@ def runs_for(server_for, tmp_path_factory):
             output = Path(scratch, "out")
             flags = [*COMMON.split(), *FLAGS[script].split(), "--output_dir", output]
             (result,) = server_for(stock).run(
-                sdxl_jobs.validate, str(tree / script), flags, model, break_unet, folder=folder
+                sdxl_forked.validate, str(tree / script), flags, model, break_unet, folder=folder
             )
             files = {path.relative_to(output): load_file(path) for path in output.rglob("*.safetensors")}
         return (
@@ -123,12 +123,12 @@ def test_a_broken_image_warns_in_main(runs_for, trees, tree):
 def test_a_vae_without_force_upcast_is_left_in_half_precision(server_for, trees, tmp_path):
     """Ours overflows there, which shows."""
     server, script = server_for(trees.stock), "examples/dreambooth/train_dreambooth_lora_sdxl.py"
-    server.run(sdxl_jobs.prepare, tmp_path, folder=tmp_path)
+    server.run(sdxl_forked.prepare, tmp_path, folder=tmp_path)
     config = tmp_path / "model/vae/config.json"
     config.write_text(json.dumps({**json.loads(config.read_text()), "force_upcast": False}))
     flags = [*COMMON.split(), *FLAGS[script].split(), "--output_dir", "out"]
     ((images, _),) = server.run(
-        sdxl_jobs.validate, str(trees.patched / script), flags, tmp_path / "model", folder=tmp_path
+        sdxl_forked.validate, str(trees.patched / script), flags, tmp_path / "model", folder=tmp_path
     )
     assert not images[0][0].any()
 
@@ -148,7 +148,7 @@ def test_every_patched_script_is_run(trees_of):
 def test_the_installed_pipeline_overflows_too(server_for, tmp_path):
     """For machines without upstream."""
     server = server_for(None)
-    server.run(sdxl_jobs.save_pipeline, tmp_path, folder=tmp_path)
-    ((stock, mended),) = server.run(sdxl_jobs.pipeline_under_autocast, tmp_path, folder=tmp_path)
+    server.run(sdxl_forked.save_pipeline, tmp_path, folder=tmp_path)
+    ((stock, mended),) = server.run(sdxl_forked.pipeline_under_autocast, tmp_path, folder=tmp_path)
     assert not stock[0].any()
     assert_float32_decodes([mended])

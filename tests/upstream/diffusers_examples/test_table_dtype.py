@@ -3,7 +3,7 @@
 import pytest
 
 from diffmend_plugins.audit.discovery import scenarios_of
-from tests.upstream.diffusers_examples import inversion_jobs
+from tests.upstream.diffusers_examples import inversion_forked
 from tests.upstream.matrix import thorough
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
@@ -18,7 +18,7 @@ def test_only_the_table_is_in_float32_and_all_ranks_train_it_alike(trees, audito
     with auditor.prepared(subject, job) as (_, flags, _):
         arguments = (str(subject.script), [*flags, "--mixed_precision=bf16"], tmp_path.parent, has_autocast)
         seen = auditor.server.run(
-            inversion_jobs.second_encoder, *arguments, folder=tmp_path, ranks=ranks if ranks > 1 else 0
+            inversion_forked.second_encoder, *arguments, folder=tmp_path, ranks=ranks if ranks > 1 else 0
         )
     in_float32, tokens = seen[0]
     assert in_float32 == ["text_model.embeddings.token_embedding.weight"]

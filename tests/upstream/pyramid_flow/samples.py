@@ -2,7 +2,7 @@
 
 import torch
 
-from tests.upstream.pyramid_flow.jobs import FEATURES, TEXT
+from tests.upstream.pyramid_flow.forked import FEATURES, TEXT
 
 
 def features(seed, width=4096, pooled_width=768, length=128):

@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 import torch
 
-from tests.upstream.pyramid_flow import jobs
+from tests.upstream.pyramid_flow import forked
 
 pytestmark = pytest.mark.target("pyramid-flow")
 
@@ -13,7 +13,7 @@ def latents():
 
 
 def decode(server, tree, given, **options):
-    return server.run(partial(jobs.decoded, given, **options), folder=tree)[0]
+    return server.run(partial(forked.decoded, given, **options), folder=tree)[0]
 
 
 @pytest.mark.fails_on_stock("AssertionError", "decoding changed the latents")

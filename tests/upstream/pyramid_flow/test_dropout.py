@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from diffmend_plugins.caption_dropout import caption_dropout_mask_for_samples
-from tests.upstream.pyramid_flow import jobs
+from tests.upstream.pyramid_flow import forked
 
 pytestmark = pytest.mark.target("pyramid-flow")
 
@@ -16,7 +16,7 @@ def test_other_draws_do_not_change_the_dropped_rows(tree, workspace_for):
     workspace = workspace_for(tree, "pyramid_flux")
 
     def dropped(*flags, draws=0, ranks=1):
-        job = partial(jobs.train_with_other_draws, draws=draws)
+        job = partial(forked.train_with_other_draws, draws=draws)
         _, picked = workspace.train("--cfg_rate", 0.5, "--iters_per_epoch", 2, *flags, ranks=ranks, job=job)
         return [row for step in zip(*picked) for rows in step for row in rows]
 

@@ -9,7 +9,7 @@ import torch
 from diffmend_plugins.harness.forkserver import Failure
 from tests.engine.project import APPLY
 from tests.upstream.matrix import thorough
-from tests.upstream.pyramid_flow import jobs
+from tests.upstream.pyramid_flow import forked
 from tests.upstream.pyramid_flow.workspace import ENTRY, FLAGS
 
 pytestmark = pytest.mark.target("pyramid-flow")
@@ -29,11 +29,11 @@ def test_the_stock_tree_predicts_as_the_trained_model(trees, workspace_for, tmp_
     clips = workspace_for(trees.patched, model_name).copy_to(tmp_path / "clips")
     flags = [*clips.common_flags, *FLAGS.split(), "--output_dir", clips.output, *flags.split(), "--ema_update"]
     flags += ["--ema_decay", 0.5, "--warmup_lr", 1e-2, "--iters_per_epoch", 2]
-    trained, _ = clips.server.run(jobs.predictions_after_training, ENTRY, flags, folder=clips.tree, ranks=2)
+    trained, _ = clips.server.run(forked.predictions_after_training, ENTRY, flags, folder=clips.tree, ranks=2)
 
     def predicted(model):
         is_sharded = "--use_fsdp" in flags
-        return clips.server.run(jobs.prediction_of, model, model_name, is_sharded, folder=trees.stock)[0]
+        return clips.server.run(forked.prediction_of, model, model_name, is_sharded, folder=trees.stock)[0]
 
     for name, more in (("average", ["--ema"]), ("weights", [])):
         export = ["export", "--target", "pyramid-flow", "--model_path", clips.model, "--checkpoint", clips.output]
@@ -42,10 +42,10 @@ def test_the_stock_tree_predicts_as_the_trained_model(trees, workspace_for, tmp_
     assert not torch.equal(predicted(clips.model)["weights"], trained["weights"])
     assert not torch.equal(trained["average"], trained["weights"])
 
-    (frames,) = clips.server.run(jobs.generated, lines, tmp_path, folder=trees.stock)
+    (frames,) = clips.server.run(forked.generated, lines, tmp_path, folder=trees.stock)
     assert frames.shape == (9, 64, 64, 3)
     assert frames.float().std() > 1
 
     without_gamma = re.sub(r"scheduler_gamma=[\d.]+,", "", lines)
     with pytest.raises(Failure, match="positive-definite|PositiveDefinite"):
-        clips.server.run(jobs.generated, without_gamma, tmp_path, folder=trees.stock)
+        clips.server.run(forked.generated, without_gamma, tmp_path, folder=trees.stock)

@@ -11,7 +11,7 @@ import pytest
 from diffmend.patchfile import Pin
 from tests.engine.project import contents, diffmend, git
 from tests.upstream import sources
-from tests.upstream.pyramid_flow import jobs
+from tests.upstream.pyramid_flow import forked
 from tests.upstream.pyramid_flow.samples import features, text_of
 from tests.upstream.pyramid_flow.workspace import ENTRY, EXTRACTOR, FLAGS, LATENT_EXTRACTOR
 from tests.upstream.tensors import differing
@@ -71,7 +71,7 @@ def test_a_public_fork_is_patched_and_drops_rows_to_the_null(fork, renamed, conf
     assert "--null_text_fea" in (fork / renamed).read_text()
 
     *rows, null = (features(seed) for seed in range(5))
-    ((result, _),) = server.run(jobs.bare_dropout, text_of(rows), [False, True, False, False], null, folder=fork)
+    ((result, _),) = server.run(forked.bare_dropout, text_of(rows), [False, True, False, False], null, folder=fork)
     assert differing(result, text_of([rows[0], null, *rows[2:]])) == []
 
     assert (
@@ -88,7 +88,7 @@ def test_a_public_forks_own_scripts_make_and_load_the_null(fork, server, workspa
     assert run(fork, "--skip", "unwritten-rows,bad-rows,bad-share").status == 0
     workspace = workspace_for(fork, "pyramid_flux")
     flags = [*workspace.common_flags, *FLAGS.split(), "--output_dir", tmp_path, "--load_vae_latent", "--cfg_rate", 1]
-    (text,) = server.run(jobs.first_text, ENTRY, flags, folder=fork, ranks=1)
+    (text,) = server.run(forked.first_text, ENTRY, flags, folder=fork, ranks=1)
     assert differing(text, text_of([{key: value[0] for key, value in workspace.encode("").items()}] * 4)) == []
 
 

@@ -5,7 +5,7 @@ import torch
 from safetensors.torch import load_file
 
 from tests.upstream.matrix import thorough
-from tests.upstream.pyramid_flow.jobs import FEATURES
+from tests.upstream.pyramid_flow.forked import FEATURES
 from tests.upstream.pyramid_flow.test_resume import SIX, assert_a_stop_changes_nothing
 from tests.upstream.pyramid_flow.workspace import STEPS
 from tests.upstream.tensors import differing

@@ -19,7 +19,7 @@ from diffmend.scan import parsed_flags
 from diffmend.syntax.source import Source
 from tests.engine.project import APPLY, ROOT
 from tests.upstream.matrix import thorough
-from tests.upstream.pyramid_flow import jobs, watching
+from tests.upstream.pyramid_flow import forked, watching
 from tests.upstream.pyramid_flow.workspace import CAPTIONS, ENTRY
 from tests.upstream.tensors import differing
 
@@ -74,11 +74,11 @@ def test_from_a_folder_of_clips_to_a_generated_video(patched_clips, trees, tmp_p
 
     def started(ranks, script, *words):
         if script == "generate.py":
-            return clips.server.run(jobs.generated, (tmp_path / script).read_text(), tmp_path, folder=trees.stock)
+            return clips.server.run(forked.generated, (tmp_path / script).read_text(), tmp_path, folder=trees.stock)
         job = (
             partial(watching.train, script, [*words, *SHORTER])
             if script == ENTRY
-            else partial(jobs.script, script, words)
+            else partial(forked.script, script, words)
         )
         return clips.server.run(job, folder=clips.tree, ranks=min(int(ranks), most_ranks))
 

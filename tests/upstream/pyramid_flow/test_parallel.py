@@ -5,7 +5,7 @@ import torch
 
 from tests.upstream.failures import failure_of
 from tests.upstream.matrix import thorough
-from tests.upstream.pyramid_flow import jobs
+from tests.upstream.pyramid_flow import forked
 from tests.upstream.pyramid_flow.workspace import ENTRY, FLAGS
 
 pytestmark = pytest.mark.target("pyramid-flow")
@@ -82,7 +82,7 @@ def test_each_rank_trains_its_own_positions(clips):
     lengthen(clips, 4)
     flags = [*clips.common_flags, *FLAGS.split(), *POSITIONS, "--output_dir", clips.output, "--load_text_encoder"]
     expected, split = (
-        clips.server.run(jobs.first_history, ENTRY, [*flags, *more], folder=clips.tree, ranks=2)
+        clips.server.run(forked.first_history, ENTRY, [*flags, *more], folder=clips.tree, ranks=2)
         for more in ([], PARALLEL)
     )
     assert split[0] == expected[0] != expected[1]

@@ -3,7 +3,7 @@ import torch
 
 from diffmend_plugins.tiny.pyramid_flow import POOLED_WIDTH, TEXT_WIDTH
 from tests.upstream.failures import failure_of
-from tests.upstream.pyramid_flow import jobs
+from tests.upstream.pyramid_flow import forked
 from tests.upstream.pyramid_flow.samples import features, text_of
 from tests.upstream.tensors import differing
 
@@ -14,7 +14,7 @@ ZERO_SEED = 18179793
 
 
 def dropout(server, tree, rows, null):
-    return server.run(jobs.bare_dropout, text_of(rows), ROW_1, null, folder=tree)[0]
+    return server.run(forked.bare_dropout, text_of(rows), ROW_1, null, folder=tree)[0]
 
 
 def refusal(server, tree, rows, null, kind):
@@ -60,5 +60,5 @@ def test_rate_of_zero_drops_nothing(tree, server, flux):
     assert 0 in torch.rand(4, generator=torch.Generator().manual_seed(ZERO_SEED))
     *rows, null = (features(seed, TEXT_WIDTH, POOLED_WIDTH) for seed in range(5))
     batch = {"video": torch.zeros(4, 16, 2, 48, 80), "text": text_of(rows), "identifier": ["video"] * 4}
-    (given,) = server.run(jobs.model_input, flux.model, flux.model_name, batch, ZERO_SEED, 0.0, null, folder=tree)
+    (given,) = server.run(forked.model_input, flux.model, flux.model_name, batch, ZERO_SEED, 0.0, null, folder=tree)
     assert differing(given, text_of(rows)) == [], "a caption was dropped at a rate of 0"

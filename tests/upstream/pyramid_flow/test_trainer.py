@@ -3,8 +3,8 @@ import torch
 from torch.utils.data import default_collate
 
 from diffmend_plugins.tiny.pyramid_flow import POOLED_WIDTH, TEXT_WIDTH
-from tests.upstream.pyramid_flow import jobs
-from tests.upstream.pyramid_flow.jobs import FEATURES, TEXT
+from tests.upstream.pyramid_flow import forked
+from tests.upstream.pyramid_flow.forked import FEATURES, TEXT
 from tests.upstream.pyramid_flow.samples import features, text_of
 from tests.upstream.tensors import differing
 
@@ -20,7 +20,7 @@ def test_features_reach_the_model(tree, server, flux, axes):
     samples = [{key: value.reshape(*axes, *value.shape) for key, value in sample.items()} for sample in samples]
     batch = default_collate([{**sample, "identifier": "video"} for sample in samples])
 
-    (given,) = server.run(jobs.model_input, flux.model, flux.model_name, batch, 0, 0.0, folder=tree)
+    (given,) = server.run(forked.model_input, flux.model, flux.model_name, batch, 0, 0.0, folder=tree)
 
     assert differing(given, text_of(rows)) == []
 
@@ -30,11 +30,11 @@ def test_existing_text_is_kept_and_moved(tree, server):
     """Captions stay a list; a dict of features moves to the accelerator, and the identifiers stay."""
     batch = {"video": torch.zeros(4, 16, 1, 2, 2), "identifier": ["video"] * 4}
     batch.update(dict.fromkeys(FEATURES, torch.zeros(4, 1)))
-    ((_, captions, _),) = server.run(jobs.runner_input, {**batch, "text": list("abcd")}, folder=tree)
+    ((_, captions, _),) = server.run(forked.runner_input, {**batch, "text": list("abcd")}, folder=tree)
     assert captions == list("abcd")
 
     text = text_of([features(seed, 8, 4) for seed in range(4)])
-    ((video, moved, identifier),) = server.run(jobs.runner_input, {**batch, "text": text}, folder=tree)
+    ((video, moved, identifier),) = server.run(forked.runner_input, {**batch, "text": text}, folder=tree)
     assert all(moved[key].is_meta for key in TEXT), "the text is still on the CPU"
     assert [(moved[key].shape, moved[key].dtype) for key in TEXT] == [
         (text[key].shape, text[key].dtype) for key in TEXT

@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 
 from diffmend_plugins.pyramid_flow.flags import covering_sync_group
 from tests.upstream.failures import failure_of
-from tests.upstream.pyramid_flow import jobs
+from tests.upstream.pyramid_flow import forked
 from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("pyramid-flow")
@@ -95,7 +95,7 @@ def test_the_group_changes_just_where_positions_would_be_left_out(trees, server)
         for ranks, group, frames in given
     ]
     cases = sorted({*chosen, *(case for case in given if case[1] <= case[2])})  # the others divide by zero
-    (reached,) = server.run(jobs.for_each, jobs.positions_trained, cases, folder=trees.stock)
+    (reached,) = server.run(forked.for_each, forked.positions_trained, cases, folder=trees.stock)
     covering = {case for case, stages in zip(cases, reached) if stages == [list(range(1, case[2] + 1))] * 3}
     assert set(chosen) <= covering
     assert [old == new for old, new in zip(given, chosen)] == [case in covering for case in given]

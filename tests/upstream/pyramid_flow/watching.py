@@ -15,7 +15,7 @@ from accelerate.utils import send_to_device
 from diffmend_plugins.harness.cpu import autocast_like_cuda
 from diffmend_plugins.harness.device import DEVICE
 from diffmend_plugins.harness.spying import after, around
-from tests.upstream.pyramid_flow import jobs
+from tests.upstream.pyramid_flow import forked
 
 
 def train(path, arguments, null=None, spikes=(), fp16=False, patience=0, side=8, float32=False, gradients=False):
@@ -24,7 +24,7 @@ def train(path, arguments, null=None, spikes=(), fp16=False, patience=0, side=8,
     A spike may be a pair of a rank and that number. `patience` is the seconds that the trainer waits for a worker's batch, which it otherwise does for ever.
     """
     seen = SimpleNamespace(loaded=[], clips=[], losses=[], positions=[], logged=[], texts=[], steps=[], output="")
-    pipeline = jobs.pipeline_class()
+    pipeline = forked.pipeline_class()
     if null and os.path.exists(null):  # so that no proof depends on text-features
         pipeline.null_text_embeds = torch.load(null)
     real_call, real_sleep = pipeline.__call__, time.sleep
@@ -54,7 +54,7 @@ def train(path, arguments, null=None, spikes=(), fp16=False, patience=0, side=8,
     if fp16:
         autocast_like_cuda()
     with _output_into(seen):
-        jobs.entry_script(path, arguments)
+        forked.entry_script(path, arguments)
     return seen
 
 
@@ -78,7 +78,7 @@ def flags_of(path):
     parsers = []
     after(ArgumentParser, "__init__", lambda _, parser, *__: parsers.append(parser))
     with suppress(SystemExit):
-        jobs.script(path, ["--no_such_flag"])
+        forked.script(path, ["--no_such_flag"])
     return {each.dest: each.help for each in parsers[-1]._actions if each.dest != "help"}, parsers[-1].epilog
 
 
@@ -86,7 +86,7 @@ def flags_read(path, arguments, null):
     """Those whose given value is read once `main` has begun, by anything but the record of all flags."""
     read, overwritten = set(), set()
 
-    class Watched(Namespace):
+    class ObservedJob(Namespace):
         def __getattribute__(self, name):
             if sys._getframe(1).f_code.co_name != "get_args" and name not in overwritten:
                 read.add(name)
@@ -96,7 +96,7 @@ def flags_read(path, arguments, null):
             overwritten.add(name)
             super().__setattr__(name, value)
 
-    after(ArgumentParser, "parse_args", lambda flags, *_: setattr(flags, "__class__", Watched))
+    after(ArgumentParser, "parse_args", lambda flags, *_: setattr(flags, "__class__", ObservedJob))
     train(path, arguments, null)
     return read
 
@@ -104,7 +104,7 @@ def flags_read(path, arguments, null):
 def output_of(path, arguments):
     seen = SimpleNamespace()
     with _output_into(seen):
-        jobs.script(path, arguments)
+        forked.script(path, arguments)
     return seen.output
 
 

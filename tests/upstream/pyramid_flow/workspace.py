@@ -11,7 +11,7 @@ import cv2
 import numpy
 import torch
 
-from tests.upstream.pyramid_flow import jobs, watching
+from tests.upstream.pyramid_flow import forked, watching
 
 EXTRACTOR, ENTRY = "tools/extract_text_features.py", "train/train_pyramid_flow.py"
 LATENT_EXTRACTOR = "tools/extract_video_vae_latents.py"
@@ -40,7 +40,7 @@ class Workspace:
 
     def make_model(self, heads=1):
         shutil.rmtree(self.model, ignore_errors=True)
-        self.server.run(jobs.save_checkpoint, self.model, self.model_name, heads, folder=self.tree)
+        self.server.run(forked.save_checkpoint, self.model, self.model_name, heads, folder=self.tree)
 
     def fill(self):
         self.make_model()
@@ -96,9 +96,9 @@ class Workspace:
         self.script(EXTRACTOR, *self.common_flags, "--batch_size", 1, *flags, ranks=ranks)
 
     def script(self, *command, ranks=1):
-        self.server.run(jobs.script, command[0], command[1:], folder=self.tree, ranks=ranks)
+        self.server.run(forked.script, command[0], command[1:], folder=self.tree, ranks=ranks)
 
-    def train(self, *flags, ranks=1, tree=None, job=jobs.train):
+    def train(self, *flags, ranks=1, tree=None, job=forked.train):
         """The weights that the entry script saved, and for each rank the rows that dropout picked at each step."""
         with tempfile.TemporaryDirectory(dir=self.folder.parent) as output:
             flags = [*self.common_flags, *FLAGS.split(), "--output_dir", output, *flags]
@@ -107,7 +107,7 @@ class Workspace:
             return torch.load(saved), picked
 
     def encode(self, caption):
-        return self.server.run(jobs.encode, self.model, self.model_name, caption, folder=self.tree)[0]
+        return self.server.run(forked.encode, self.model, self.model_name, caption, folder=self.tree)[0]
 
     def extract_latents(self, *flags, ranks=1):
         flags = ["--anno_file", self.annotations, "--batch_size", 1, "--width", 32, "--height", 32, *flags]

@@ -1,22 +1,37 @@
-"""Each module has a `CHECK`, which judges what was observed. It knows neither the family nor the task."""
+"""Each module here looks for one kind of fault, and has a `CHECK` that says how.
+
+A check gets what the tracer saw of a run, and returns a `Verdict`. It knows neither the model's family nor the task, so
+one check serves every script.
+"""
 
 from __future__ import annotations
 
 from typing import Any, Callable, Collection, NamedTuple, Sequence
 
-from diffmend_plugins.tracer.course import Course, Run
 from diffmend_plugins.tracer.data import TracerData
 from diffmend_plugins.tracer.rows import Row, Trace
+from diffmend_plugins.tracer.run_log import Run, RunLog
+
+STEPS, JOB = "steps", "job"  # the two kinds of scenario
 
 
-class Observed(NamedTuple):
+class ObservedSteps(NamedTuple):
+    """Every row of a scenario of steps."""
+
     data: TracerData
     ranks: Sequence[Trace]
-    longer: Callable[[], Observed] | None = None  # runs it again, for many more epochs
+    longer: Callable[[], ObservedSteps] | None = None  # runs it again, for many more epochs
 
     @property
     def rows(self) -> list[Row]:
-        return [row for rank in self.ranks for step in rank.steps for row in step]
+        rows = []
+        for rank in self.ranks:
+            rows += rank.rows
+        return rows
+
+    @property
+    def from_the_start(self) -> Trace:
+        return self.ranks[0]
 
     @property
     def source_dropout(self) -> float:
@@ -34,27 +49,37 @@ class Observed(NamedTuple):
         return f"{why} in {count} of {len(self.rows)} rows" if count else ""
 
 
-class Watched(NamedTuple):
+class ObservedJob(NamedTuple):
     """A whole job, of which no row is read."""
 
     run: Run
     data: TracerData
-    ranks: Sequence[Course]
-    reference: Sequence[Course]  # of the run whose weights it must give, if there is one
+    ranks: Sequence[RunLog]
+    reference: Sequence[RunLog]  # of the run whose weights it must give, if there is one
+
+    @property
+    def unbroken(self) -> RunLog:
+        """The first rank of the reference run, or of the job's own run where it has no other."""
+        return (self.reference or self.ranks)[0]
+
+    @property
+    def from_the_start(self) -> RunLog:
+        """The first rank of the job's own run, unless that was resumed."""
+        return self.reference[0] if self.run.resumes_at else self.ranks[0]
 
 
 class Verdict(NamedTuple):
-    figure: object
-    fault: str = ""
+    figure: object  # a count, or whether the fault is there
+    fault: str = ""  # in words
     gap: str = ""  # what kept it from judging every row
     images: Collection[str | None] = ()  # those that have the fault
 
 
 class Check(NamedTuple):
-    rank: int  # the lowest is the worst fault
+    priority: int  # the lowest is the worst fault
     field: str  # under which a cell holds the figure
     mark: str  # for a narrow table; it may have {figure} and {rows}
     judge: Callable[[Any], Verdict]
     nothing: object = 0  # the figure of a run that was not judged
-    is_of_job: bool | None = False  # whether it judges what was `Watched`, and not `Observed`; None for both
+    judges: Collection[str] = (STEPS,)  # the kinds of scenario
     explains: Collection[str] = ("weights",)  # the aspects of a comparison that the cure of its fault may change

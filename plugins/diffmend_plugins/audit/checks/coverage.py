@@ -1,13 +1,18 @@
-"""Every image is trained on. A sampler that leaves out another one in each epoch is sound."""
+"""Checks that every image is trained on.
+
+A sampler that leaves out another one in each epoch is sound.
+"""
 
 from __future__ import annotations
 
-from diffmend_plugins.audit.checks import Check, Observed, Verdict
+from diffmend_plugins.audit.checks import Check, ObservedSteps, Verdict
 
 
-def judge(seen: Observed) -> Verdict:
+def judge(seen: ObservedSteps) -> Verdict:
     used = {row.image for row in seen.rows}
-    unused = [name for name in seen.data.expected if name not in used] if used and None not in used else []
+    if not used or None in used:  # a row that could not be read may be any image
+        return Verdict([])
+    unused = [name for name in seen.data.expected if name not in used]
     if unused and seen.longer:
         later = {row.image for row in seen.longer().rows}
         unused = [name for name in unused if name not in later]

@@ -1,16 +1,19 @@
-"""Dropout has its rate, and is drawn for each row at each visit. A run of few rows shows only the grossest faults."""
+"""Checks that dropout has its rate, and is drawn for each row at each visit.
+
+A run of few rows shows only the grossest faults.
+"""
 
 from __future__ import annotations
 
 from typing import Callable
 
-from diffmend_plugins.audit.checks import Check, Observed, Verdict
+from diffmend_plugins.audit.checks import Check, ObservedSteps, Verdict
 from diffmend_plugins.tracer.rows import EMPTY, NO_TEXT, Row
 
 _CHANCE = 1e-4  # of taking a sound run for a faulty one, by any one rule
 
 
-def judge(seen: Observed) -> Verdict:
+def judge(seen: ObservedSteps) -> Verdict:
     fault = ""
     if seen.caption_dropout:
         longer = seen.longer() if seen.longer else seen
@@ -21,17 +24,22 @@ def judge(seen: Observed) -> Verdict:
     return Verdict(bool(fault), fault)
 
 
-def _fault(seen: Observed, what: str, rate: float, is_dropped: Callable[[Row], bool]) -> str:
-    rows, rate = [row for step in seen.ranks[0].steps for row in step], min(rate, 1)
-    count = sum(map(is_dropped, rows))
-    images = [[row for row in rows if row.image == name] for name in seen.data.expected]
-    for groups, fault in ((images, "once for the whole run"), (seen.ranks[0].steps, "once for a whole batch")):
-        chance = 1.0
+def _fault(seen: ObservedSteps, what: str, rate: float, is_dropped: Callable[[Row], bool]) -> str:
+    rows = seen.ranks[0].rows
+    rate = min(rate, 1)
+    count = len(list(filter(is_dropped, rows)))
+    by_image = []
+    for name in seen.data.expected:
+        by_image.append([row for row in rows if row.image == name])
+    for groups, fault in ((by_image, "once for the whole run"), (seen.ranks[0].steps, "once for a whole batch")):
+        chance = 1.0  # that a sound run drops either all rows of each group or none
         for group in filter(None, groups):
             chance *= rate ** len(group) + (1 - rate) ** len(group)
-        if count and chance < _CHANCE and all(len(set(map(is_dropped, group))) < 2 for group in groups):
+        is_all_or_none = all(len(set(map(is_dropped, group))) < 2 for group in groups)
+        if count and is_all_or_none and chance < _CHANCE:
             return f"whether a {what} is dropped is drawn {fault}"
-    if abs(count - rate * len(rows)) > 4 * (rate * (1 - rate) * len(rows)) ** 0.5 + 0.5:
+    deviation = (rate * (1 - rate) * len(rows)) ** 0.5
+    if abs(count - rate * len(rows)) > 4 * deviation + 0.5:
         return f"the {what} is dropped in {count} of {len(rows)} rows, at a rate of {rate:g}"
     return ""
 

@@ -1,21 +1,21 @@
-"""The denoiser's weights that get a gradient are those that are to be trained."""
+"""Checks that the denoiser's weights that get a gradient are those that are to be trained."""
 
 from __future__ import annotations
 
-from diffmend_plugins.audit.checks import Check, Verdict, Watched
+from diffmend_plugins.audit.checks import JOB, Check, ObservedJob, Verdict
 
 _BLOCKS = {"x_embedder", "transformer_blocks", "single_transformer_blocks"}
 
 
-def judge(seen: Watched) -> Verdict:
-    course = seen.ranks[0]
-    idle = sum(not is_used for is_used in course.gradients.values())
+def judge(seen: ObservedJob) -> Verdict:
+    log = seen.ranks[0]
+    idle = list(log.gradients.values()).count(False)
     if idle:
         return Verdict(True, f"{idle} tensors of the denoiser hold gradients that no optimizer uses")
-    parts = {name.partition(".")[0] for name in course.gradients}
-    if course.options.get("only_target_transformer_blocks") and parts != _BLOCKS:
+    parts = {name.partition(".")[0] for name in log.gradients}
+    if log.options.get("only_target_transformer_blocks") and parts != _BLOCKS:
         return Verdict(True, f"--only_target_transformer_blocks trains {', '.join(sorted(parts))}")
     return Verdict(False)
 
 
-CHECK = Check(92, "wrong_gradients", "idle", judge, nothing=False, is_of_job=True)
+CHECK = Check(92, "wrong_gradients", "idle", judge, nothing=False, judges=[JOB])

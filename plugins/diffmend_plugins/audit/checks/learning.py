@@ -1,20 +1,20 @@
-"""Each group of trained weights moves, in float32 where the rest is in float16."""
+"""Checks that each group of trained weights moves, in float32 where the rest is in float16."""
 
 from __future__ import annotations
 
-from diffmend_plugins.audit.checks import Check, Verdict, Watched
+from diffmend_plugins.audit.checks import JOB, Check, ObservedJob, Verdict
 
 
-def judge(seen: Watched) -> Verdict:
-    course = seen.ranks[0]
-    if any("torch.float16" in step.dtypes for step in course.steps):
+def judge(seen: ObservedJob) -> Verdict:
+    log = seen.ranks[0]
+    if any("torch.float16" in step.dtypes for step in log.steps):
         return Verdict(True, "trained weights are in float16")
-    if any(len(step.dtypes) > 1 for step in course.steps):
+    if any(len(step.dtypes) > 1 for step in log.steps):
         return Verdict(True, "a part of the trained weights is in bfloat16")
-    for group, start in enumerate(course.start):
-        if any(step.rates[group] for step in course.steps) and course.steps[-1].weights[group] == start:
+    for group, start in enumerate(log.start):
+        if any(step.rates[group] for step in log.steps) and log.steps[-1].weights[group] == start:
             return Verdict(True, f"no step moves the weights of the optimizer's group {group}")
     return Verdict(False)
 
 
-CHECK = Check(65, "stuck", "stuck", judge, nothing=False, is_of_job=True, explains=("trained", "dtypes", "weights"))
+CHECK = Check(65, "stuck", "stuck", judge, nothing=False, judges=[JOB], explains=("trained", "dtypes", "weights"))

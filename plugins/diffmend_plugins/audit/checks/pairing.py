@@ -1,17 +1,17 @@
-"""Each image is trained with its own caption."""
+"""Checks that each image is trained with its own caption."""
 
 from __future__ import annotations
 
-from diffmend_plugins.audit.checks import Check, Observed, Verdict
+from diffmend_plugins.audit.checks import Check, ObservedSteps, Verdict
 from diffmend_plugins.tracer.rows import EMPTY, NO_TEXT
 
 
-def judge(seen: Observed) -> Verdict:
+def judge(seen: ObservedSteps) -> Verdict:
     rows = seen.rows
-    allowed = [None, *[EMPTY, NO_TEXT] * bool(seen.caption_dropout)]
-    wrong = [row.image for row in rows if row.image and row.caption not in (*allowed, seen.data.expected[row.image])]
-    gap = seen.unread(sum(row.image is None for row in rows), "the image could not be read")
-    gap = gap or seen.unread(sum(row.caption is None for row in rows), "the caption could not be read")
+    excused = [None, EMPTY, NO_TEXT] if seen.caption_dropout else [None]  # None was not read, and leaves a gap
+    wrong = [row.image for row in rows if row.image and row.caption not in (*excused, seen.data.expected[row.image])]
+    gap = seen.unread([row.image for row in rows].count(None), "the image could not be read")
+    gap = gap or seen.unread([row.caption for row in rows].count(None), "the caption could not be read")
     return Verdict(len(wrong), seen.some_rows(len(wrong), "mispaired"), gap, wrong)
 
 

@@ -1,15 +1,16 @@
-"""Validation draws when it is asked to, from the weights and the tokens that are being trained."""
+"""Checks that validation draws when it is asked to, from the weights and the tokens that are being trained."""
 
 from __future__ import annotations
 
 from collections import Counter
 
-from diffmend_plugins.audit.checks import Check, Verdict, Watched
+from diffmend_plugins.audit.checks import JOB, Check, ObservedJob, Verdict
+from diffmend_plugins.tracer.run_log import RunLog
 
 
-def _fault(seen: Watched) -> str:
-    course = seen.ranks[0]
-    options, pictures, total = course.options, course.pictures, len(course.steps)
+def _fault(seen: ObservedJob) -> str:
+    log = seen.ranks[0]
+    options, pictures = log.options, log.pictures
     if any(picture.stale for picture in pictures):
         return "a picture is drawn without the trained weights"
     if any(picture.lacks_tokens for picture in pictures):
@@ -19,23 +20,32 @@ def _fault(seen: Watched) -> str:
         return f"a picture is drawn with a scheduler that does not assume {trained}"
     prompts = options.get("validation_prompt") or options.get("validation_prompts")
     if prompts:
-        epoch = total // options["num_train_epochs"]
-        due, drawn = range(epoch, total + 1, epoch), Counter(picture.step for picture in pictures)
-        missed = set(due).difference(drawn)
-        if missed:
-            return f"no picture is drawn after step {min(missed)}"
-        each = len(prompts) if isinstance(prompts, list) else 1
-        extra = [step for step, count in drawn.items() if count > each * ((step in due) + (step == total))]
-        return f"more pictures than were asked for are drawn after step {min(extra)}" if extra else ""
+        return _wrong_times(log, len(prompts) if isinstance(prompts, list) else 1)
     if options.get("final_validation_prompt") and seen.reference and pictures != seen.reference[0].pictures[-1:]:
         return "--final_validation_prompt does not give the last picture of --validation_prompt"
     return ""
 
 
-def judge(seen: Watched) -> Verdict:
+def _wrong_times(log: RunLog, prompts: int) -> str:
+    """Validation is due after each epoch, and may come once more at the end."""
+    total = len(log.steps)
+    epoch = total // log.options["num_train_epochs"]
+    due = range(epoch, total + 1, epoch)
+    drawn = Counter(picture.step for picture in log.pictures)
+    for step in due:
+        if step not in drawn:
+            return f"no picture is drawn after step {step}"
+    validations = Counter([*due, total])
+    for step in sorted(drawn):
+        if drawn[step] > prompts * validations[step]:
+            return f"more pictures than were asked for are drawn after step {step}"
+    return ""
+
+
+def judge(seen: ObservedJob) -> Verdict:
     # Only a job that is about validation asks for it after each epoch.
     fault = _fault(seen) if "validation_prompt" in " ".join(seen.run.switches) else ""
     return Verdict(bool(fault), fault)
 
 
-CHECK = Check(80, "wrong_pictures", "picture", judge, nothing=False, is_of_job=True, explains=("pictures",))
+CHECK = Check(80, "wrong_pictures", "picture", judge, nothing=False, judges=[JOB], explains=("pictures",))

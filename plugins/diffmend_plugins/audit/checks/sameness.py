@@ -1,18 +1,19 @@
-"""A stop, a validation or a stray file leaves the weights as they are without it, to the bit."""
+"""Checks that a stop, a validation or a stray file leaves the weights as they are without it, to the bit."""
 
 from __future__ import annotations
 
-from diffmend_plugins.audit.checks import Check, Verdict, Watched
+from diffmend_plugins.audit.checks import JOB, Check, ObservedJob, Verdict
 
 
-def judge(seen: Watched) -> Verdict:
-    run, stop = seen.run, seen.run.resumes_at
+def judge(seen: ObservedJob) -> Verdict:
+    run = seen.run
     for ours, theirs in zip(seen.ranks, seen.reference):
-        found, right = [step.weights for step in ours.steps], [step.weights for step in theirs.steps[stop:]]
-        if found != right or ours.saved != theirs.saved:
-            step = next((n for n, pair in enumerate(zip(found, right), stop + 1) if pair[0] != pair[1]), 0)
-            when = f"from step {step} on, its weights" if step else "the weights that it saves"
-            return Verdict(True, f"{when} are not those of {run.like}")
+        right = theirs.steps[run.resumes_at :]
+        for number, (one, other) in enumerate(zip(ours.steps, right), run.resumes_at + 1):
+            if one.weights != other.weights:
+                return Verdict(True, f"from step {number} on, its weights are not those of {run.like}")
+        if len(ours.steps) != len(right) or ours.saved != theirs.saved:
+            return Verdict(True, f"the weights that it saves are not those of {run.like}")
     return Verdict(False)
 
 
@@ -22,6 +23,6 @@ CHECK = Check(
     "differs",
     judge,
     nothing=False,
-    is_of_job=True,
+    judges=[JOB],
     explains=("steps", "rows", "rates", "weights"),
 )

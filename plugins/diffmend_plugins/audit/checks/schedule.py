@@ -1,22 +1,22 @@
-"""Each step has the learning rate that was asked for, and a text encoder has none once its share of the epochs is over."""
+"""Checks that each step has the learning rate that was asked for, and that a text encoder stops after its share of epochs."""
 
 from __future__ import annotations
 
 import math
 from typing import Any, Mapping
 
-from diffmend_plugins.audit.checks import Check, Verdict, Watched
+from diffmend_plugins.audit.checks import JOB, Check, ObservedJob, Verdict
 
 
-def judge(seen: Watched) -> Verdict:
-    course = (seen.reference or seen.ranks)[0]
-    options, total = course.options, len(course.steps)
+def judge(seen: ObservedJob) -> Verdict:
+    log = seen.unbroken
+    options, total = log.options, len(log.steps)
     epochs, share = options.get("num_train_epochs", 1), options.get("train_text_encoder_frac", 1)
     stop = int(share * epochs) * total // epochs if options.get("train_text_encoder") else total
     rate = options["learning_rate"]
     if options.get("scale_lr"):
         rate *= options["gradient_accumulation_steps"] * options["train_batch_size"] * len(seen.ranks)
-    for number, step in enumerate(course.steps):
+    for number, step in enumerate(log.steps):
         if number >= stop and any(step.rates[1:]):
             return Verdict(True, f"the text encoder is trained at step {number + 1}, and was to stop after {stop}")
         right = _share_of(rate, options, number, total) if rate else None
@@ -46,4 +46,4 @@ def _share_of(rate: float, options: Mapping[str, Any], number: int, total: int) 
     return shares[name]
 
 
-CHECK = Check(75, "wrong_rate", "rate", judge, nothing=False, is_of_job=True, explains=("rates", "weights"))
+CHECK = Check(75, "wrong_rate", "rate", judge, nothing=False, judges=[JOB], explains=("rates", "weights"))

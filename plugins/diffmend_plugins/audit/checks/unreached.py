@@ -1,14 +1,14 @@
-"""Each model that has tensors in the optimizer gets a gradient."""
+"""Checks that each model that has tensors in the optimizer gets a gradient."""
 
 from __future__ import annotations
 
-from diffmend_plugins.audit.checks import Check, Observed, Verdict, Watched
+from diffmend_plugins.audit.checks import JOB, STEPS, Check, ObservedJob, ObservedSteps, Verdict
 
 
-def judge(seen: Observed | Watched) -> Verdict:
-    found = (seen.reference if isinstance(seen, Watched) and seen.run.resumes_at else seen.ranks)[0].without_gradient
+def judge(seen: ObservedSteps | ObservedJob) -> Verdict:
+    found = seen.from_the_start.without_gradient
     faults = [f"the optimizer's {count} tensors of {model} never get a gradient" for model, count in found.items()]
     return Verdict(sum(found.values()), "; ".join(faults))
 
 
-CHECK = Check(96, "without_gradient", "stuck", judge, is_of_job=None, explains=("trained", "weights"))
+CHECK = Check(96, "without_gradient", "stuck", judge, judges=[STEPS, JOB], explains=("trained", "weights"))

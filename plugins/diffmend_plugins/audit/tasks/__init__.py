@@ -1,56 +1,36 @@
-"""Each module has the `SCENARIOS` and the `stand_ins` for the upstream scripts that have its name in theirs.
+"""A task knows one kind of script: how it is told of its data, and which scenarios suit it.
 
-The scenarios for whole jobs lie in a module of that name with `_jobs` after it. `OWN` has those of one script
-alone, by its name. `tabular` and `tabular_jobs` make the scenarios for every kind of script that reads a table of images.
+Each module serves the upstream scripts that have its name in theirs, and has:
+
+- `SCENARIOS`, by name;
+- `stand_ins`, which gives a user's own command tracer data in place of its real data;
+- perhaps `OWN`, with the scenarios of one script alone, by that script's name.
+
+`dreambooth` and `tabular` have the two tasks. The other modules take that of `tabular`, and add their README's commands.
 """
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
-from typing import Any, Collection, Mapping, Protocol, runtime_checkable
+from typing import Any, Mapping, Protocol
 
-from diffmend_plugins.tracer.course import Run
 from diffmend_plugins.tracer.data import TracerData
 
 
-class Scenario(Protocol):
-    """One way to run a script. `options` are the flags that the script has."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def about(self) -> str: ...
-
-    @property
-    def ranks(self) -> int: ...
-
-    def fits(self, options: Collection[str]) -> bool: ...
-
-    def data(self, folder: Path, options: Collection[str]) -> TracerData: ...
-
-    def flags(self, data: TracerData, options: Collection[str]) -> list[object]: ...
-
-
-@runtime_checkable
-class JobScenario(Scenario, Protocol):
-    """A whole job: a run, and perhaps another whose weights it must give."""
-
-    @property
-    def run(self) -> Run: ...
-
-    @property
-    def reference(self) -> Run | None: ...
-
-    @property
-    def saves_encoders(self) -> bool: ...
-
-    def flags_of(self, run: Run, data: TracerData, options: Collection[str]) -> list[object]: ...
-
-
 class StandIns(Protocol):
-    """For a user's own run, with these values of the script's flags: data like theirs, and the flags that lead to it."""
+    """Takes the values of a script's flags. Returns tracer data like the user's, and the flags that lead to it."""
 
     def __call__(
         self, folder: Path, values: Mapping[str, Any], ranks: int
     ) -> tuple[TracerData, Mapping[str, object]]: ...
+
+
+def given_among(flags: Mapping[str, object], values: Mapping[str, Any]) -> dict[str, object]:
+    """Return those of the flags that the user's command turns on."""
+    return {flag: value for flag, value in flags.items() if values.get(flag) not in (None, 0, "0")}
+
+
+def images_for_full_batches(batch: int, ranks: int) -> int:
+    """Return the least number of images, from 4 on, that fills a batch on every rank at every step."""
+    return math.ceil(4 / (batch * ranks)) * batch * ranks

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from diffmend_plugins.audit.tasks import tabular, tabular_jobs
-from diffmend_plugins.audit.tasks.tabular_jobs import readme
+from diffmend_plugins.audit.tasks import tabular
+from diffmend_plugins.audit.tasks.tabular import readme
 
 _BOTH = "--mixed_precision=bf16 --gradient_checkpointing --use_8bit_adam --validation_prompt --offload"
-SCENARIOS = {**tabular.SCENARIOS, **tabular_jobs.SCENARIOS}
+SCENARIOS = tabular.SCENARIOS
 OWN = {
     "train_control_flux": readme(
         f"{_BOTH} --proportion_empty_prompts=0.2 --lr_scheduler=cosine --dataloader_num_workers=4"

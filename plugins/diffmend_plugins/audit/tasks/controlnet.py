@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from diffmend_plugins.audit.tasks import tabular, tabular_jobs
-from diffmend_plugins.audit.tasks.tabular_jobs import readme
+from diffmend_plugins.audit.tasks import tabular
+from diffmend_plugins.audit.tasks.tabular import readme
 
-SCENARIOS = {**tabular.SCENARIOS, **tabular_jobs.SCENARIOS}
+SCENARIOS = tabular.SCENARIOS
 OWN = {
     "train_controlnet": readme("--validation_prompt"),
     "train_controlnet_sdxl": readme("--mixed_precision=fp16 --validation_prompt"),

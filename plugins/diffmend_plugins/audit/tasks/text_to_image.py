@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from diffmend_plugins.audit.tasks import tabular, tabular_jobs
-from diffmend_plugins.audit.tasks.tabular_jobs import readme
+from diffmend_plugins.audit.tasks import tabular
+from diffmend_plugins.audit.tasks.tabular import readme
 
-SCENARIOS = {**tabular.SCENARIOS, **tabular_jobs.SCENARIOS}
+SCENARIOS = tabular.SCENARIOS
 OWN = {
     "train_text_to_image": readme("--use_ema --center_crop --random_flip --gradient_checkpointing", "fp16"),
     "train_text_to_image_lora": readme("--random_flip --validation_prompt", "fp16"),

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from diffmend_plugins.audit.tasks import tabular, tabular_jobs
-from diffmend_plugins.audit.tasks.tabular_jobs import readme
+from diffmend_plugins.audit.tasks import tabular
+from diffmend_plugins.audit.tasks.tabular import readme
 
-SCENARIOS = {**tabular.SCENARIOS, **tabular_jobs.SCENARIOS}
+SCENARIOS = tabular.SCENARIOS
 OWN = {
     "textual_inversion": readme("--scale_lr"),
     "textual_inversion_sdxl": readme("--scale_lr --mixed_precision=bf16 --save_as_full_pipeline"),

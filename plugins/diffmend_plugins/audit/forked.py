@@ -1,0 +1,177 @@
+"""The functions that the auditor calls in a forked process, where torch is loaded and the script runs.
+
+They change classes and random states for good, which does no harm because the process ends with the call.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import random
+import sys
+from argparse import ArgumentParser
+from importlib import import_module
+from io import BytesIO
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, Mapping, Sequence
+
+import numpy
+import requests
+import torch
+from accelerate import PartialState
+from safetensors.torch import load_file
+
+from diffmend_plugins.audit.confine import Unmeasurable, confined
+from diffmend_plugins.harness.cpu import autocast_like_cuda, normalise_like_cuda
+from diffmend_plugins.harness.generating import generate_little
+from diffmend_plugins.harness.joining import join_like_cuda
+from diffmend_plugins.harness.scripts import run_script
+from diffmend_plugins.harness.spying import around
+from diffmend_plugins.tracer.bases import save_variant
+from diffmend_plugins.tracer.capture import Capture
+from diffmend_plugins.tracer.comparing import compared
+from diffmend_plugins.tracer.data import TracerData
+from diffmend_plugins.tracer.output import lost_in, tensors_in
+from diffmend_plugins.tracer.probe import Probe
+from diffmend_plugins.tracer.recorder import Recorder, digest
+from diffmend_plugins.tracer.rows import Trace
+from diffmend_plugins.tracer.run_log import Run, RunLog
+from diffmend_plugins.tracer.watcher import Watcher
+
+
+class _Parsed(BaseException):
+    pass
+
+
+def options_of(script: str, scratch: Path, module: str) -> dict[str, object]:
+    """Run the script until it parses its arguments, and return the flags that it has, with their defaults."""
+    if import_module(module).MODEL.denoiser.__name__.encode() not in Path(script).read_bytes():
+        raise Unmeasurable("it names no denoiser that there is a tiny model for")
+
+    def stop(real: Any, parser: ArgumentParser, *args: Any, **kwargs: Any) -> Any:
+        flags = {}
+        for flag, action in parser._option_string_actions.items():
+            flags[flag] = action.default if type(action.default) in (bool, int, float, str) else None
+        if "--pretrained_model_name_or_path" in flags:
+            raise _Parsed(flags)
+        return real(parser, *args, **kwargs)
+
+    around(ArgumentParser, "parse_known_args", stop)
+    try:
+        with confined(scratch):
+            run_script(script, [])
+    except _Parsed as parsed:
+        return dict(parsed.args[0])
+    raise Unmeasurable("the script takes no --pretrained_model_name_or_path through argparse")
+
+
+def versions() -> dict[str, str]:
+    names = ("diffusers", "transformers", "accelerate", "peft", "torch")
+    return {name: str(import_module(name).__version__) for name in names if name in sys.modules}
+
+
+def save_model(module: str, folder: Path) -> Mapping[str, object]:
+    """Return the flags that this model needs."""
+    model = import_module(module).MODEL
+    torch.manual_seed(0)
+    model.save(folder)
+    return {"--pretrained_model_name_or_path": folder, **model.flags(folder)}
+
+
+def save_wide_model(module: str, folder: Path) -> bool:
+    """Return whether the family has one."""
+    save = import_module(module).MODEL.save_wide
+    torch.manual_seed(0)
+    if save:
+        save(folder)
+    return bool(save)
+
+
+def _fetch(real: Any, url: str, **options: Any) -> Any:
+    """For a script that takes its validation image by URL alone."""
+    return SimpleNamespace(raw=BytesIO(Path(url).read_bytes())) if os.path.isfile(url) else real(url, **options)
+
+
+def vary_model(folder: Path, variant: Path, kind: str) -> None:
+    save_variant(folder, variant, kind)
+
+
+def run_example(script: str, flags: Sequence[object], ambient: int = 0) -> None:
+    # With the hub offline, older releases will not look for a LoRA's file name even in a local folder.
+    import_module("diffusers").StableDiffusionPipeline  # noqa: B018 (which imports their loaders)
+    for name, module in list(sys.modules.items()):
+        if name.startswith("diffusers.loaders"):
+            vars(module)["HF_HUB_OFFLINE"] = False
+    around(requests, "get", _fetch)
+    start = int(os.environ.get("RANK", 0)) + 100 * ambient  # as unrelated as two processes, but repeatable
+    for seed in (random.seed, numpy.random.seed, torch.manual_seed):
+        seed(start)
+    entropy = random.Random(f"entropy {start}")
+    around(
+        random.Random,
+        "seed",
+        lambda real, own, a=None, **rest: real(own, entropy.random() if a is None else a, **rest),
+    )
+    run_script(script, flags)
+    if PartialState(cpu=True).num_processes != int(os.environ.get("WORLD_SIZE", 1)):
+        raise Unmeasurable("the ranks did not join one process group")
+
+
+def train(script: str, flags: Sequence[object], scratch: Path, ambient: int = 0) -> None:
+    with confined(scratch):
+        run_example(script, flags, ambient)
+
+
+def digests_in(folder: Path) -> dict[str, str]:
+    digests = {}
+    for file in folder.rglob("*.safetensors"):
+        for name, tensor in load_file(file).items():
+            digests[f"{file.relative_to(folder)}: {name}"] = hashlib.sha256(
+                tensor.float().numpy().tobytes()
+            ).hexdigest()
+    return digests
+
+
+def _set_precision(run: Run) -> None:
+    if run.launcher_precision:
+        os.environ["ACCELERATE_MIXED_PRECISION"] = run.launcher_precision  # as `accelerate launch` hands it over
+    if "fp16" in f"{run.launcher_precision} {run.switches}":
+        autocast_like_cuda()
+        normalise_like_cuda()
+        join_like_cuda()
+
+
+def trace(
+    script: str, flags: Sequence[object], scratch: Path, module: str, base: Path, data: TracerData, run: Run
+) -> Trace:
+    probe = Probe(import_module(module).MODEL, base, data)
+    generate_little()
+    _set_precision(run)
+    train(script, flags, scratch, run.ambient)
+    return probe.trace
+
+
+def watch(
+    script: str,
+    flags: Sequence[object],
+    scratch: Path,
+    module: str,
+    base: Path,
+    data: TracerData,
+    run: Run,
+    output: Path,
+) -> RunLog:
+    model = import_module(module).MODEL
+    capture = Capture(model) if run.compares else None
+    generate_little()
+    watcher, recorder = Watcher(model, base), Recorder(model)
+    _set_precision(run)
+    train(script, flags, scratch, run.ambient)
+    watcher.log.summary = recorder.summary()
+    if PartialState().is_main_process:
+        watcher.log.saved = {name: digest(tensor) for name, tensor in tensors_in(output).items()}
+        watcher.log.lost = lost_in(output, model, base, watcher) if run.reads_output else ""
+        if capture:
+            watcher.log.comparison = compared(capture, watcher.log.options, data, run, base, output)
+    return watcher.log

@@ -1,0 +1,1 @@
+"""The tools behind the commands `check`, `export` and `selftest`. The engine starts them in the user's interpreter."""

@@ -1,0 +1,41 @@
+"""Tells from a DreamBooth script's text how it reads its data, which depends on its release and on the fixes that are in."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from diffmend_plugins.tools.reporting import WrongCallError
+
+
+class Reading(NamedTuple):
+    """The defaults are those of today's stock scripts."""
+
+    turns_images: bool = True  # by their EXIF tag
+    skips_strays: bool = False  # the patches stray-files and image-files
+    reads_text_captions: bool = False  # text-captions
+    has_background: bool = False  # alpha-background
+    # What --caption_column does beside --instance_data_dir, where a stock script ignores it:
+    refuses_caption_column: bool = False  # caption-column
+    loads_folder_as_data_set: bool = False  # image-files
+
+
+def reading_of(script: Path) -> Reading:
+    try:
+        text = script.read_text("utf-8", "replace")
+    except OSError as error:
+        raise WrongCallError(f"cannot read --script {script} ({error.strerror}); check its path") from None
+    code = re.sub(r"(?m)^\s*#.*", "", text)
+
+    def calls(function: str) -> bool:
+        return bool(re.search(rf"(?<!def )\b{function}\(", code))
+
+    return Reading(
+        turns_images=calls("exif_transpose"),
+        skips_strays=calls("list_image_files"),
+        reads_text_captions=calls("read_text_captions"),
+        has_background=calls("lay_over"),
+        refuses_caption_column="`--caption_column` needs a dataset" in code,
+        loads_folder_as_data_set=bool(re.search(r"\.dataset_name\b.* = \w+\.instance_data_dir\b", code)),
+    )

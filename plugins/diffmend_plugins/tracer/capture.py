@@ -1,0 +1,89 @@
+"""Notes what a model is given and what the loss asks of it, in a run on one image at a time.
+
+A latent's sample becomes its mean plus one deviation, so that two encodings of a picture agree and a sample still differs
+from the mode. Nothing else is replaced. It changes classes for good: use it in a forked process.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import torch
+from diffusers import DiffusionPipeline
+from torch import Tensor
+from transformers import PreTrainedTokenizerBase
+
+from diffmend_plugins.harness.spying import after, around
+from diffmend_plugins.tracer.model import Inputs, Model, arguments_of
+from diffmend_plugins.tracer.weights import wanted
+
+
+class Call(NamedTuple):
+    inputs: Inputs
+    guided: Inputs | None
+    output: Any
+
+
+class TrainingStep(NamedTuple):
+    """One training step."""
+
+    call: Call
+    wanted: Tensor  # by the loss, for the first row
+    # What the VAE or a guide was given for this step or, where latents are cached, before the first step.
+    pictures: list[Tensor]
+
+
+class Capture:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.calls: list[Call] = []  # since the last backward pass
+        self.steps: list[TrainingStep] = []
+        self.texts: list[str] = []  # that were tokenized
+        self.draws: dict[type, Any] = {}  # each kind of pipeline's own `__call__`, before anything wraps it
+        self._pictures: list[Tensor] = []
+        self._guided: Inputs | None = None
+        self._named = arguments_of(model.denoiser)
+        around(model.denoiser, "forward", self._forward)
+        around(model.vae, "encode", self._encode)
+        around(Tensor, "backward", self._backward)
+        after(PreTrainedTokenizerBase, "__call__", lambda _, __, *texts: self.texts.extend(map(str, texts[:1])))
+        after(
+            DiffusionPipeline, "register_modules", lambda _, own: self.draws.setdefault(type(own), type(own).__call__)
+        )
+        if model.guide:
+            self._guide, self._guide_named = model.guide, arguments_of(model.guide.kind)
+            around(model.guide.kind, "forward", self._steer)
+
+    def _steer(self, real: Any, *args: Any, **kwargs: Any) -> Any:
+        output = real(*args, **kwargs)
+        self._guided = self._guide.read(self._guide_named(*args, **kwargs))
+        return output
+
+    def _forward(self, real: Any, *args: Any, **kwargs: Any) -> Any:
+        output = real(*args, **kwargs)
+        self.calls.append(Call(self.model.read(self._named(*args, **kwargs)), self._guided, output[0]))
+        return output
+
+    def _encode(self, real: Any, vae: Any, pixels: Tensor, *args: Any, **kwargs: Any) -> Any:
+        result = real(vae, pixels, *args, **kwargs)
+        self._pictures.append(pixels.detach().cpu())
+        if not isinstance(result[0], Tensor):
+            type(result[0]).sample = lambda spread, generator=None: spread.mean + spread.std
+        return result
+
+    def _backward(self, real: Any, loss: Tensor, *args: Any, **kwargs: Any) -> None:
+        if self.calls:  # under a TorchFunctionMode, `backward` calls itself
+            call, pictures = self.calls[-1], self._pictures or self.steps[-1].pictures
+            if call.guided and self._guide.takes_pixels:
+                pictures = [*pictures, 2 * call.guided.latents.cpu() - 1]
+            is_split = isinstance(call.output, list)
+            asked = wanted(loss, call.output[0] if is_split else call.output)
+            self.steps.append(TrainingStep(call, (asked if is_split else asked[0]).cpu(), pictures))
+            self.calls, self._pictures = [], []
+        real(loss, *args, **kwargs)
+
+
+def pixels_of(image: Any) -> Tensor:
+    """From -1 to 1, with the channels first."""
+    values = torch.frombuffer(bytearray(image.tobytes()), dtype=torch.uint8)
+    return values.view(image.height, image.width, 3).permute(2, 0, 1) / 127.5 - 1

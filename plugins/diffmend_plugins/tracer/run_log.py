@@ -1,0 +1,74 @@
+"""Describes one run of a job, and holds what the watcher saw of it. Reading these needs no torch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from diffmend_plugins.tracer.summary import Summary
+
+# What a run may start from: a model that predicts the velocity; the usual one with another VAE; the reference run's
+# output; the usual one, at a path where the same command has just met one with other weights.
+VELOCITY, OTHER_VAE, OWN_OUTPUT, REPLACED = "velocity", "other-vae", "own-output", "replaced"
+OTHER_WEIGHTS = "other-weights"
+
+
+class Run(NamedTuple):
+    """One start of a script, within a job."""
+
+    switches: tuple[str, ...] = ()  # flags that the script must have, some with `=` and a value
+    like: str = ""  # the reference run, in words
+    launcher_precision: str = ""
+    resumes_at: int = 0  # from the reference run's checkpoint of that step
+    by_path: bool = False
+    strays: bool = False  # with other files among the images
+    may_refuse: str = ""  # a flag that it may name as its reason to stop at start-up
+    reads_output: bool = False
+    compares: str = ""  # "inference" to hold it against its own pipeline, or "crops" to look at those alone
+    base: str = ""  # one of the above, or else the usual model
+    ambient: int = 0  # picks the random state that the process starts in
+
+
+class OptimizerStep(NamedTuple):
+    """One step of the optimizer."""
+
+    rates: list[float]  # of each group of weights
+    norm: float  # of the gradient that it takes
+    dtypes: set[str]  # of the weights
+    weights: list[str]  # a digest for each group, once the step is made
+
+
+class Picture(NamedTuple):
+    step: int  # how many were made before it
+    pixels: str  # a digest
+    stale: int  # trained tensors that its pipeline does not have
+    lacks_tokens: bool  # whether a learned token's vector was not looked up
+    prediction_type: str = ""  # that its scheduler assumes
+
+
+class Comparison(NamedTuple):
+    """Where training and inference part, in words."""
+
+    conditioning: str = ""
+    target: str = ""
+    crop: str = ""
+    gap: str = ""  # what kept them from being compared
+
+
+@dataclass
+class RunLog:
+    """What one rank did."""
+
+    options: dict[str, Any] = field(default_factory=dict)  # as the script parsed them
+    start: list[str] = field(default_factory=list)  # a digest for each group, before the first step
+    steps: list[OptimizerStep] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
+    sizes: list[list[list[float]]] = field(default_factory=list)  # what each row of each batch was told of its image
+    saved: dict[str, str] = field(default_factory=dict)  # a digest of each tensor in the output
+    lost: str = ""  # what the output lacks, or gets wrong, if that was asked
+    changed_at_start: list[str] = field(default_factory=list)  # the denoiser's weights that were not the base model's
+    gradients: dict[str, bool] = field(default_factory=dict)  # the denoiser's weights that get one, and if it is used
+    without_gradient: dict[str, int] = field(default_factory=dict)  # models in the optimizer, with their tensors there
+    summary: Summary = field(default_factory=Summary)
+    comparison: Comparison = field(default_factory=Comparison)
+    output: str = ""  # what it warned of
