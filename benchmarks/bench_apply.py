@@ -22,7 +22,8 @@ SCRIPTS = {
     "pyramid-flow": "train/train_pyramid_flow.py",
     "diffusers": "examples/dreambooth/train_dreambooth_lora_qwen_image.py",
 }
-ROUNDS, MOST_START_UP, MOST_PR = 11, 0.3, 3
+ROUNDS = 11
+MOST_START_UP, MOST_PR = 1, 2  # times `diff`, which plans every fix and writes nothing
 MOST_TIMES_FLOOR, MOST_MEGABYTES, MOST_GROWTH = 5, 100, 15  # at ten times the size; quadratic growth would give 100
 
 
@@ -86,24 +87,23 @@ def against_other_tools(target: str, scratch: Path) -> bool:
     return ours.seconds <= MOST_TIMES_FLOOR * floor.seconds and ours.megabytes < MOST_MEGABYTES
 
 
-def start_up_under_run(target: str, scratch: Path) -> bool:
-    """The command is `python -c pass`. It names the script as an argument, so that `run` plans what that script needs."""
-    command = [sys.executable, "-c", "pass", SCRIPTS.get(target, "none.py")]
-    contenders = {"alone": command, "run": [*APPLY, "run", "--target", target, "--checkout", ".", "--", *command]}
-    results = race({name: (own, scratch / "tree") for name, own in contenders.items()}, scratch)
-    added = results["run"].seconds - results["alone"].seconds
-    print(f"  run adds {added * 1000:.0f} ms to start-up")
-    return added <= MOST_START_UP
-
-
-def pull_request(target: str, scratch: Path) -> bool:
+def run_and_pr(target: str, scratch: Path) -> bool:
+    """The command under `run` is `python -c pass`. It names the script, so that `run` plans what that script needs."""
     os.environ.update(GIT_AUTHOR_NAME="Benchmark", GIT_AUTHOR_EMAIL="benchmark@example.invalid")
-    (scratch / "empty").mkdir()
-    seconds = race({"pr": ([*APPLY, "pr", "--target", target, "--out", "out"], scratch / "empty")}, scratch)[
-        "pr"
-    ].seconds
-    print(f"  pr takes {seconds * 1000:.0f} ms")
-    return seconds < MOST_PR
+    tree, empty = scratch / "tree", scratch / "empty"
+    empty.mkdir()
+    command = [sys.executable, "-c", "pass", SCRIPTS.get(target, "none.py")]
+    contenders = {
+        "diff": ([*APPLY, "diff", "--target", target, "--checkout", "."], tree),
+        "alone": (command, tree),
+        "run": ([*APPLY, "run", "--target", target, "--checkout", ".", "--", *command], tree),
+        "pr": ([*APPLY, "pr", "--target", target, "--out", "out"], empty),
+    }
+    seconds = {name: result.seconds for name, result in race(contenders, scratch).items()}
+    start_up = (seconds["run"] - seconds["alone"]) / seconds["diff"]
+    request = seconds["pr"] / seconds["diff"]
+    print(f"  against diff: run adds {start_up:.2f} x to start-up, and pr takes {request:.2f} x")
+    return start_up <= MOST_START_UP and request <= MOST_PR
 
 
 def made_up(folder: Path, functions: int, patches: int) -> tuple[list[str], Path]:
@@ -152,7 +152,5 @@ if __name__ == "__main__":
             if subject == "scaling":
                 within.append(scaling(Path(temporary)))
             else:
-                within += [
-                    run(subject, Path(temporary)) for run in (against_other_tools, start_up_under_run, pull_request)
-                ]
+                within += [against_other_tools(subject, Path(temporary)), run_and_pr(subject, Path(temporary))]
     sys.exit(0 if all(within) else "a limit was missed")

@@ -14,9 +14,12 @@ import subprocess
 import sys
 import tempfile
 import time
+import zlib
 from pathlib import Path
 
-ROWS, FILES, MOST_SECONDS, MOST_MEGABYTES, MOST_GROWTH = 100_000, 1000, 60, 1000, 12
+ROWS, FILES = 100_000, 1000
+MOST_TIMES_FLOOR = 8
+MOST_GROWTH = 12  # of time and of memory, for ten times the rows
 # In a process of its own, or torch's memory would count towards each run's peak.
 MAKE_FILES = """
 import sys, torch
@@ -33,6 +36,15 @@ def make_files(folder: Path, files: int, frames: int, width: int, pooled: int) -
         [sys.executable, "-c", MAKE_FILES, *map(str, (files, frames, width, pooled))], cwd=folder, check=True
     )
     (folder / "config.json").write_text(json.dumps({"joint_attention_dim": width, "pooled_projection_dim": pooled}))
+
+
+def floor(folder: Path) -> float:
+    """Seconds to read the files of all rows and take their checksums, which is the least that the check must do."""
+    start = time.perf_counter()
+    for row in range(ROWS):
+        for name in (f"latent{row % FILES}.pt", f"{row % FILES}.pt"):
+            zlib.crc32((folder / name).read_bytes())
+    return time.perf_counter() - start
 
 
 def measure(folder: Path, rows: int, files: int, jobs: int) -> tuple[float, float]:
@@ -62,8 +74,13 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory(prefix="diffmend-bench-") as temporary:
         make_files(Path(temporary), FILES, 1, 32, 16)
         base, large = (measure(Path(temporary), count, FILES, processes) for count in (ROWS, 10 * ROWS))
-        print(f"ten times the rows: {large[0] / base[0]:.1f} x the time. With miniFLUX's sizes:")
+        times_floor = base[0] / floor(Path(temporary))
+        time_growth, memory_growth = large[0] / base[0], large[1] / base[1]
+        print(
+            f"{times_floor:.1f} x the floor. Ten times the rows: {time_growth:.1f} x the time, {memory_growth:.1f} x the memory."
+        )
+        print("With miniFLUX's sizes:")
         make_files(Path(temporary), 100, 16, 4096, 768)
         measure(Path(temporary), 2000, 100, processes)
-    within = base[0] < MOST_SECONDS and large[1] < MOST_MEGABYTES and large[0] < MOST_GROWTH * base[0]
+    within = times_floor <= MOST_TIMES_FLOOR and max(time_growth, memory_growth) <= MOST_GROWTH
     sys.exit(0 if within else "a limit was missed")

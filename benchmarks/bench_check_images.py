@@ -1,4 +1,4 @@
-"""Times the check of 10,000 DreamBooth images, in a folder and with captions. Exits 1 if it takes over a minute.
+"""Times the check of 10,000 DreamBooth images, in a folder and with captions. Exits 1 if it misses its limit.
 
 Usage: PYTHONPATH=plugins python benchmarks/bench_check_images.py
 
@@ -19,7 +19,16 @@ from PIL import Image
 
 from diffmend_plugins.tiny.text import save_clip
 
-IMAGES, MOST_SECONDS = 10_000, 60
+IMAGES = 10_000
+MOST_TIMES_FLOOR = 1.5
+
+
+def floor(image: Path) -> float:
+    """Seconds that Pillow takes to decode that many images once, as the training script does. It times a tenth of them."""
+    start = time.perf_counter()
+    for _ in range(IMAGES // 10):
+        Image.open(image).load()
+    return 10 * (time.perf_counter() - start)
 
 
 def measure(folder: Path, suffix: str, has_captions: bool) -> float:
@@ -40,12 +49,14 @@ def measure(folder: Path, suffix: str, has_captions: bool) -> float:
     seconds = time.perf_counter() - start
     if not done.stdout.endswith(f"{IMAGES:,} images. Problems: duplicate {IMAGES - 1:,}.\n"):
         sys.exit(done.stderr + done.stdout[-500:])
-    print(f"{suffix} of {first.stat().st_size // 1000} kB{', with captions' * has_captions}: {seconds:.0f} s")
-    return seconds
+    ratio = seconds / floor(first)
+    kind = "with captions" if has_captions else "in a folder"
+    print(f"{suffix} of {first.stat().st_size // 1000} kB, {kind}: {seconds:.0f} s, {ratio:.2f} x the floor")
+    return ratio
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(prefix="diffmend-bench-") as scratch:
         save_clip(Path(scratch))
         slowest = max(measure(Path(scratch), *case) for case in (("jpg", False), ("png", False), ("jpg", True)))
-    sys.exit(0 if slowest <= MOST_SECONDS else "a limit was missed")
+    sys.exit(0 if slowest <= MOST_TIMES_FLOOR else "a limit was missed")

@@ -1,4 +1,4 @@
-"""Times a step of Pyramid-Flow's trainer with every default patch, against text-features alone. The limit is that of bench_step.
+"""Counts the work of a step of Pyramid-Flow's trainer with every default patch, against text-features alone. The limit is that of bench_step.
 
 Usage: PYTHONPATH=.:plugins python benchmarks/bench_pyramid_step.py
 
@@ -15,13 +15,13 @@ from contextlib import closing
 from pathlib import Path
 
 import torch
-from bench_step import Race, race, step_times
+from bench_step import Work, is_within, work_of
 
 from diffmend_plugins.harness.cpu import multiply_in_float32, send_cuda_to_cpu
 from diffmend_plugins.harness.forkserver import ForkServer
 from diffmend_plugins.tiny.pyramid_flow import POOLED_WIDTH, TEXT_WIDTH, save_checkpoint
 
-ROUNDS, STEPS = 12, 10
+STEPS = 10
 FLAGS = "--model_path ../model --anno_file ../clips.jsonl --num_workers 0 --max_frames 1 --video_sync_group 1"
 FLAGS += f" --use_temporal_pyramid --clip_grad 1 --warmup_steps 1 --epochs 1 --iters_per_epoch {STEPS}"
 
@@ -34,14 +34,14 @@ def write_data(folder: Path) -> None:
     (folder / "clips.jsonl").write_text(f"{row}\n" * 4 * STEPS)
 
 
-def timed_run(output: Path) -> list[float]:
+def counted_run(output: Path) -> Work:
     send_cuda_to_cpu()
     multiply_in_float32()
-    return step_times("train/train_pyramid_flow.py", [*FLAGS.split(), "--output_dir", output])
+    return work_of("train/train_pyramid_flow.py", [*FLAGS.split(), "--output_dir", output])
 
 
-def compare(scratch: Path) -> Race:
-    from bench_pyramid_step import timed_run  # a job must be importable by name
+def compare(scratch: Path) -> list[Work]:
+    from bench_pyramid_step import counted_run  # a job must be importable by name
 
     trees = {scratch / "alone": ["--only", "text-features"], scratch / "all": []}
     for tree, selection in trees.items():
@@ -50,17 +50,10 @@ def compare(scratch: Path) -> Race:
     write_data(scratch)
     with closing(ForkServer(["bench_pyramid_step", "timm.models.layers", "IPython.terminal.embed", "peft"])) as server:
         server.run(save_checkpoint, scratch / "model", "pyramid_flux", folder=scratch / "all")
-        alone, every = trees
-        return race(
-            lambda tree, turn: server.run(timed_run, tree / f"out{turn}", folder=tree, ranks=1)[0],
-            alone,
-            every,
-            ROUNDS,
-        )
+        return [server.run(counted_run, tree / "out", folder=tree, ranks=1)[0] for tree in trees]
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(prefix="diffmend-bench-") as temporary:
-        result = compare(Path(temporary))
-    print(f"text-features alone {result}")
-    sys.exit(0 if result.is_within else "a limit was missed")
+        alone, every = compare(Path(temporary))
+    sys.exit(0 if is_within("text-features alone", alone, every) else "a limit was missed")

@@ -1,7 +1,7 @@
-"""Audits the scripts of diffusers before and after `apply`, and prints the tables of the docs.
+"""Audits the scripts of diffusers before and after `apply`.
 
-Exits 1 unless the patched scripts are all clean, each stock fault names a cure, each sound run keeps its weights,
-and, without options, the docs have these tables.
+Without options it writes the results into patches/diffusers/census.json; run `python tools/tables.py` after it.
+Exits 1 unless the patched scripts are all clean, each stock fault names a cure, and each sound run keeps its weights.
 Usage: python ci/census.py [OUT [--part dreambooth|families] [OPTION]...]
 where an option, such as --ref v0.39.0, goes to `apply`
 """
@@ -17,19 +17,16 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Iterable
+from typing import Any
 
 from pins import APPLY
 
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "plugins"))
 from diffmend_plugins.audit.auditor import Auditor
 from diffmend_plugins.audit.discovery import scenarios_of
-from diffmend_plugins.audit.tasks import JobScenario
-from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
-from diffmend_plugins.audit.tasks.dreambooth_jobs import SCENARIOS as JOBS
+from tools.census_file import Report, record
 
-ROOT = Path(__file__).resolve().parent.parent
-Report = dict[str, Any]
 # Where stock leaves a fifth image out, there is no sound run to compare with, but there is with four.
 DIVISIBLE = ("plain", "captions", "cache")
 # Its latent cache was sound, but froze a shuffle that every other run draws anew.
@@ -48,20 +45,24 @@ IN_EVERY_RUN = ("encoder-layers", "special-tokens", "frozen-unet")
 ALWAYS_CHANGES = "train_controlnet_sd3"
 FAMILIES = ("controlnet", "text_to_image", "instruct_pix2pix", "flux-control", "textual_inversion", "t2i_adapter")
 PARTS = {"dreambooth": ("dreambooth", "advanced_diffusion_training"), "families": FAMILIES}
-PAGES: dict[str, Iterable[str]] = {"docs/dreambooth.md": SCENARIOS, "docs/dreambooth-jobs.md": JOBS}
 
 
 def diffmend(command: str, tree: Path, *options: object) -> Report:
     words = [*APPLY, command, "--target", "diffusers", "--checkout", tree, "--json", *options]
     done = subprocess.run(list(map(str, words)), stdout=subprocess.PIPE, text=True)
-    if done.returncode > (command == "audit"):
+    allowed = (0, 1) if command == "audit" else (0,)  # 1 says that it found a fault
+    if done.returncode not in allowed:
         sys.exit(f"{command} failed in {tree}")
     report: Report = json.loads(done.stdout)
     return report
 
 
 def cells_of(report: Report) -> dict[tuple[str, str], Any]:
-    return {(script["name"], name): cell for script in report["scripts"] for name, cell in script["cells"].items()}
+    cells = {}
+    for script in report["scripts"]:
+        for scenario, cell in script["cells"].items():
+            cells[script["name"], scenario] = cell
+    return cells
 
 
 def compare_weights(scripts: list[Any], stock: Path, patched: Path, applied: Report) -> dict[str, bool]:
@@ -71,10 +72,12 @@ def compare_weights(scripts: list[Any], stock: Path, patched: Path, applied: Rep
     with tempfile.TemporaryDirectory() as scratch, closing(Auditor(files, [stock / "src"], Path(scratch))) as auditor:
         for script in scripts:
             path = Path(script["file"]).relative_to(stock)
+            if path.as_posix() not in applied["changed"]:
+                continue
             before, after = (auditor.subject(tree / path) for tree in (stock, patched))
-            for name, cell in script["cells"].items() if path.as_posix() in applied["changed"] else ():
-                scenario: Any = scenarios_of(path.name)[name]
-                if isinstance(scenario, JobScenario):
+            for name, cell in script["cells"].items():
+                scenario = scenarios_of(path.name)[name]
+                if scenario.is_job:
                     continue
                 if name in DIVISIBLE and cell["unused"] and not cell["mispaired"]:
                     scenario = scenario._replace(images=4)
@@ -85,34 +88,32 @@ def compare_weights(scripts: list[Any], stock: Path, patched: Path, applied: Rep
     return results
 
 
-def table(before: Report, after: Report, names: list[str]) -> str:
-    patched = cells_of(after)
-    rows = [["before", *names, "ok after"], ["---"] * (len(names) + 2)]
-    for script in before["scripts"]:
-        own = [cell["state"] for (name, key), cell in patched.items() if name == script["name"] and key in names]
-        marks = [script["cells"].get(name, {"mark": ""})["mark"] for name in names]
-        rows.append([f"`{script['name']}`", *marks, f"{own.count('ok')}/{len(own)}"])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+def compare_saved(before: Report, after: Report) -> dict[str, bool]:
+    """For each sound stock job, whether the patched script saved the same files."""
+    patched_cells = cells_of(after)
+    results = {}
+    for (script, name), cell in cells_of(before).items():
+        if cell["state"] == "ok" and cell["saved"] and script != ALWAYS_CHANGES:
+            results[f"{script} {name}"] = cell["saved"] == patched_cells[script, name]["saved"]
+    return results
 
 
-def family_tables(before: Report, after: Report) -> str:
-    """One row a family, and then one a script, since most of the scenarios are some scripts' alone."""
-    totals = [["family", "runs", "ok before", "crash", "silent fault", "ok after"], ["---"] * 6]
-    faults = [["script", "before: each mark, with its scenarios", "ok after"], ["---"] * 3]
-    patched = {script["name"]: [cell["state"] for cell in script["cells"].values()] for script in after["scripts"]}
-    for family in (*FAMILIES, "all"):
-        own = [each for each in before["scripts"] if family in (Path(each["file"]).parent.name, "all")]
-        states = [cell["state"] for script in own for cell in script["cells"].values()]
-        mended = sum(patched[script["name"]].count("ok") for script in own)
-        totals.append([family, *map(str, [len(states), *map(states.count, ("ok", "crash", "fault")), mended])])
-        for script in own if family != "all" else ():
-            marks: dict[str, list[str]] = {}
-            for name, cell in script["cells"].items():
-                marks.setdefault(cell["mark"], []).append(name)
-            told = "; ".join(f"**{mark}** {' '.join(names)}" for mark, names in marks.items() if mark != "ok")
-            states = patched[script["name"]]
-            faults.append([f"`{script['name']}`", told, f"{states.count('ok')}/{len(states)}"])
-    return "\n\n".join("\n".join(f"| {' | '.join(row)} |" for row in rows) for rows in (totals, faults))
+def scripts_of(part: str, tree: Path) -> list[str]:
+    names: list[str] = []
+    for folder in PARTS[part]:
+        names += sorted(file.stem for file in tree.glob(f"examples/{folder}/t*.py"))
+    return [name for name in names if not name.startswith("test") and "flax" not in name]
+
+
+def complaints(before: Report, after: Report, changed: list[str]) -> list[str]:
+    found = []
+    for key, cell in cells_of(after).items():
+        if cell["state"] != "ok":
+            found.append(f"{key}: {cell['text']}, once patched")
+    for key, cell in cells_of(before).items():
+        if cell["state"] != "ok" and not cell["cures"]:
+            found.append(f"{key} names no cure")
+    return found + [f"{name} was sound, and its weights changed" for name in changed if name not in MAY_CHANGE]
 
 
 def main(out: Path, part: str, options: list[str], scratch: Path) -> list[str]:
@@ -121,35 +122,25 @@ def main(out: Path, part: str, options: list[str], scratch: Path) -> list[str]:
     for tree, leaving in ((stock, ()), (kept, ("--only", *IN_EVERY_RUN))):
         shutil.copytree(patched, tree)
         diffmend("revert", tree, *leaving)
-    files = [file for folder in PARTS[part] for file in sorted(stock.glob(f"examples/{folder}/t*.py"))]
-    chosen = [file.stem for file in files if not file.stem.startswith("test") and "flax" not in file.stem]
-    audit = ("--pretend-gpu", "--script", *chosen, "--out")
+
+    audit = ("--pretend-gpu", "--script", *scripts_of(part, stock), "--out")
     after, before = (diffmend("audit", tree, *audit, out / tree.name) for tree in (patched, stock))
     for tree, report in ((stock, before), (patched, after)):
         (out / tree.name / "audit.json").write_text(json.dumps(report))
-    tables = {page: table(before, after, list(names)) for page, names in PAGES.items()}
-    tables = tables if part == "dreambooth" else {"docs/families.md": family_tables(before, after)}
-    print(*tables.values(), sep="\n\n")
-    print(f"\nBefore: {before['totals']}\n\nAfter: {after['totals']}\n", flush=True)
+    print(f"Before: {before['totals']}\nAfter: {after['totals']}", flush=True)
+
+    keeps_weights = compare_saved(before, after) if part == "families" else {}
     with ThreadPoolExecutor() as pool:
-        halves = pool.map(lambda n: compare_weights(before["scripts"][n::2], stock, kept, applied), (0, 1))
-        runs = {name: is_same for half in halves for name, is_same in half.items()}
-    for (script, name), cell in cells_of(before).items() if part == "families" else ():
-        if cell["state"] == "ok" and cell["saved"] and script != ALWAYS_CHANGES:
-            runs[f"{script} {name}"] = cell["saved"] == cells_of(after)[script, name]["saved"]
-    changed = [name for name, is_same in runs.items() if not is_same]
-    print(f"{len(runs) - len(changed)} of {len(runs)} sound runs keep their weights. Changed: {changed}")
-    stale = [page for page, text in tables.items() if not options and text not in (ROOT / page).read_text("utf-8")]
-    return [
-        *(f"{page} has another table, and the conditions are tested on that" for page in stale),
-        *(f"{key}: {cell['text']}, once patched" for key, cell in cells_of(after).items() if cell["state"] != "ok"),
-        *(
-            f"{key} names no cure"
-            for key, cell in cells_of(before).items()
-            if cell["state"] != "ok" and not cell["cures"]
-        ),
-        *(f"{name} was sound, and its weights changed" for name in changed if name not in MAY_CHANGE),
-    ]
+        for half in pool.map(lambda n: compare_weights(before["scripts"][n::2], stock, kept, applied), (0, 1)):
+            keeps_weights.update(half)
+    changed = [name for name, is_same in keeps_weights.items() if not is_same]
+    print(
+        f"{len(keeps_weights) - len(changed)} of {len(keeps_weights)} sound runs keep their weights. Changed: {changed}"
+    )
+
+    if not options:
+        record(part, before, after, len(keeps_weights), changed)
+    return complaints(before, after, changed)
 
 
 if __name__ == "__main__":

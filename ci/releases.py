@@ -45,7 +45,7 @@ def is_covered(patch: Any, path: str) -> bool:
 
 def audit(tree: Path, scripts: list[Path], out: Path) -> list[tuple[str, Any]]:
     folders = import_module("tests.upstream.diffusers_examples.releases").import_path(tree)
-    steps = import_module("diffmend_plugins.audit.tasks.dreambooth").SCENARIOS
+    steps = import_module("diffmend_plugins.audit.tasks.dreambooth").STEPS
     options = ["--out", out, "--scenario", *steps, "--script", *scripts]
     report = diffmend("audit", tree, *options, PYTHONPATH=os.pathsep.join(map(str, folders)))
     return [(f"{each['name']} {name}", cell) for each in report["scripts"] for name, cell in each["cells"].items()]

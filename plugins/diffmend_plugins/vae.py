@@ -122,14 +122,11 @@ def reporting_decodes(vae: Any) -> Any:
 def keep_from_autocast(pipeline: Any, device: Any, method: str = "decode", layer: str = "post_quant_conv") -> None:
     """Autocast would run this method of the VAE in float16, where it overflows. Older torch has none on MPS."""
     if pipeline.vae.config.get("force_upcast") and (device.type != "mps" or torch.__version__ >= "2.5"):
-        vae = pipeline.vae
-        pipeline.vae = copy.copy(vae)  # training's VAE keeps its own method
+        vae, pipeline.vae = pipeline.vae, copy.copy(pipeline.vae)  # training's VAE keeps its own method
         real = vars(pipeline.vae).setdefault(f"plain_{method}", getattr(vae, method))  # so that wrappers never nest
         weight = next((getattr(vae, layer, None) or vae).parameters())
-        no_autocast = torch.autocast(device.type, enabled=False)
-        setattr(
-            pipeline.vae, method, no_autocast(lambda x, *args, **kwargs: real(x.to(weight.dtype), *args, **kwargs))
-        )
+        no_cast = torch.autocast(device.type, enabled=False)
+        setattr(pipeline.vae, method, no_cast(lambda x, *args, **kwargs: real(x.to(weight.dtype), *args, **kwargs)))
 
 
 def float32_validation(pipeline: Any) -> Any:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from diffmend_plugins.audit.auditor import Auditor
 from diffmend_plugins.audit.discovery import scenarios_of
 from diffmend_plugins.audit.sides import sides_of
-from diffmend_plugins.audit.tasks import JobScenario
 from tests.upstream.diffusers_examples.releases import import_path
 
 COPY = "train.py"
@@ -27,23 +26,21 @@ def run(scenario, flags="", without="", data=None, make=None, **fields):
     return Run(scenario, flags, without, data or {}, make, fields)
 
 
-class _Steps:
-    """A scenario as a `Run` changes it."""
+class _ChangedTask:
+    """A scenario's task, with the data and flags that a `Run` asks for."""
 
-    def __init__(self, base, spec, auditor, origin):
-        self.base, self.spec, self.auditor, self.origin = base, spec, auditor, origin
-        self.name, self.about, self.ranks = base.name, base.about, base.ranks
+    def __init__(self, task, spec, auditor, origin):
+        self.task, self.spec, self.auditor, self.origin = task, spec, auditor, origin
+        self.tells_encoders_by_width = getattr(task, "tells_encoders_by_width", False)
 
-    def fits(self, options):
-        return self.base.fits(options)
+    def fits(self, scenario, options):
+        return self.task.fits(scenario, options)
 
-    def data(self, folder, options):
-        return replace(self.base.data(folder, options), **self.spec.data)
+    def data(self, scenario, folder, options):
+        return replace(self.task.data(scenario, folder, options), **self.spec.data)
 
-    def flags(self, data, options):
-        return self.finished(self.base.flags(data, options), data)
-
-    def finished(self, words, data):
+    def flags(self, scenario, run, data, options):
+        words = self.task.flags(scenario, run, data, options)
         folders = {"images": data.instance_folder, "model": self.auditor.model_folder(self.origin)}
         if self.spec.make:
             made = folders["made"] = data.folder / self.spec.make.__name__
@@ -55,15 +52,6 @@ class _Steps:
             while flag in words:
                 del words[words.index(flag) : words.index(flag) + 2]
         return words
-
-
-class _Job(_Steps):
-    def __init__(self, base, *rest):
-        super().__init__(base, *rest)
-        self.run, self.reference, self.saves_encoders = base.run, base.reference, base.saves_encoders
-
-    def flags_of(self, run, data, options):
-        return self.finished(self.base.flags_of(run, data, options), data)
 
 
 class Runner:
@@ -93,7 +81,7 @@ class Runner:
     def command(self, folder, case):
         """As its owner would type it."""
         scenario = self._scenario(case.run, case.script)
-        job = getattr(scenario, "run", None)
+        job = scenario.run
         with self.auditor.prepared(self.auditor.subject(folder / COPY, case.script), scenario) as (_, flags, _):
             if job:
                 del flags[-2:]  # a job has its own number of epochs
@@ -104,9 +92,13 @@ class Runner:
         return [*launcher, COPY, *flags]
 
     def _scenario(self, spec, origin):
-        base, switches = scenarios_of(origin)[spec.scenario]._replace(**spec.fields), tuple(shlex.split(spec.flags))
-        if not isinstance(base, JobScenario):
-            return _Steps(base._replace(switches=base.switches + switches), spec, self.auditor, origin)
-        runs = {name: getattr(base, name) for name in ("run", "reference") if getattr(base, name)}
-        runs = {name: each._replace(switches=each.switches + switches) for name, each in runs.items()}
-        return _Job(base._replace(**runs), spec, self.auditor, origin)
+        scenario = scenarios_of(origin)[spec.scenario]._replace(**spec.fields)
+        scenario = scenario._replace(task=_ChangedTask(scenario.task, spec, self.auditor, origin))
+        switches = tuple(shlex.split(spec.flags))
+        if not scenario.is_job:
+            return scenario._replace(switches=scenario.switches + switches)
+        for name in ("run", "reference"):
+            run = getattr(scenario, name)
+            if run:
+                scenario = scenario._replace(**{name: run._replace(switches=run.switches + switches)})
+        return scenario

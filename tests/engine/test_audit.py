@@ -89,10 +89,10 @@ def test_stock_is_shown_beside_patched_whether_or_not_the_fixes_are_in(audited):
     for status in (1, 0):
         before = audited.contents()
         ran = audited.run("audit", "--script", "a", "--compare")
-        rows = [line.split() for line in ran.out.splitlines()[1:4]]
+        rows = [line.split() for line in ran.out.splitlines()[1:5]]
         assert (ran.status, rows) == (
             status,
-            [["stock", "patched"], ["small", "ok!", "ok!"], ["large", "fault!", "ok!"]],
+            [["stock", "patched"], ["small", "ok!", "ok!"], ["(few", "rows)"], ["large", "fault!", "ok!"]],
         )
         assert audited.contents() == before
         audited.ok()

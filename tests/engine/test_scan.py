@@ -544,7 +544,7 @@ def test_a_copy_that_is_checked_without_its_modules_says_so(scan, project):
         (["nowhere"], "there is no file or folder nowhere"),
         ([""], "a PATH is empty"),
         (["--json", "--sarif"], "choose one"),
-        (["--only", "size"], "--only can only go with apply"),
+        (["--only", "sise"], "did you mean 'size'?"),
         (["--skip", "sise"], "did you mean 'size'?"),
         (["--", "bash", "run.sh"], "a command with its script"),
         (["--", ""], "a command with its script"),

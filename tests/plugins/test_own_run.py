@@ -22,9 +22,15 @@ def test_only_paths_sizes_and_services_are_swapped():
     run = run_of(
         "--instance_d dogs --cache --snr_gamma=-5 --output_dir real --push_to_hub --hub_tok s3cret --res 1024"
     )
-    data = run.data(Path("data"), DEFAULTS)
+    data = run.scenario.data(Path("data"), DEFAULTS)
     kept = ["--cache", "--snr_gamma=-5"]
-    assert run.flags(data, DEFAULTS) == [*kept, "--instance_data_dir", data.instance_folder, "--resolution", 16]
+    assert run.scenario.flags(data, DEFAULTS) == [
+        *kept,
+        "--instance_data_dir",
+        data.instance_folder,
+        "--resolution",
+        16,
+    ]
     told = {swap["flag"]: swap["now"] for swap in run.swapped()}
     assert told.keys() == {
         "--output_dir",
@@ -39,7 +45,10 @@ def test_only_paths_sizes_and_services_are_swapped():
 
 def test_the_launchers_settings_count():
     run = run_of("", ranks=8, mixed_precision="fp16")
-    assert (run.ranks, run.flags(run.data(Path(), ()), ())[-2:]) == (2, ["--mixed_precision", "bf16"])
+    assert (run.scenario.ranks, run.scenario.flags(run.scenario.data(Path(), ()), ())[-2:]) == (
+        2,
+        ["--mixed_precision", "bf16"],
+    )
     assert {"flag": "processes", "now": "2"} in run.swapped()
 
 
@@ -48,4 +57,4 @@ def test_images_are_left_over_only_if_the_users_are(tmp_path, mine, batch, image
     for number in range(mine):
         (tmp_path / f"{number}.jpg").touch()
     run = run_of(f"--instance_data_dir {tmp_path} --train_batch_size {batch}")
-    assert run.data(Path(), ()).instance_images == images
+    assert run.scenario.data(Path(), ()).instance_images == images

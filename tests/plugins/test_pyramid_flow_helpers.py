@@ -1,14 +1,11 @@
 """Edge cases of what the patches copy in. tests/upstream/pyramid_flow runs it inside upstream's scripts."""
 
 import random
-from argparse import Namespace
 from bisect import bisect_left
-from pathlib import Path
 
 import pytest
 
 from diffmend_plugins.pyramid_flow.bad_rows import BadRows
-from diffmend_plugins.pyramid_flow.resume import find_checkpoint
 
 
 class Rows:
@@ -92,37 +89,3 @@ def test_a_block_of_bad_rows_is_replaced_by_different_rows_in_any_order():
     substitutes = [forwards[index] for index in range(100)]
     assert substitutes == [backwards[index] for index in reversed(range(100))][::-1]
     assert len(set(substitutes)) == 100
-
-
-@pytest.fixture
-def found(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name in ("my-run/checkpoint-9", "my-run/checkpoint-10", "my-run/checkpoints", "try-2/checkpoint-5"):
-        Path(name).mkdir(parents=True)
-        Path(name, "random_states_0.pkl").touch()
-    Path("latest").symlink_to("try-2/checkpoint-5")
-
-    def find(resume, output_dir="my-run"):
-        path = find_checkpoint(Namespace(resume=resume, output_dir=output_dir))
-        return path and Path(path).relative_to(Path.cwd()).as_posix()
-
-    return find
-
-
-def test_checkpoints_are_found(found):
-    assert found("") == "my-run/checkpoint-10"
-    assert found("checkpoint-9") == found("my-run/checkpoint-9/") == "my-run/checkpoint-9"
-    assert found("latest") == found(str(Path.cwd() / "try-2/checkpoint-5"), "") == "try-2/checkpoint-5"
-    assert found("", "") is found("", ".") is None
-
-
-@pytest.mark.parametrize("resume", ["checkpoint-11", "checkpoints"])
-def test_what_is_no_checkpoint_is_refused(found, resume):
-    with pytest.raises(SystemExit, match="name a folder that ends in its step"):
-        found(resume)
-
-
-def test_a_half_written_checkpoint_is_not_passed_over(found):
-    Path("my-run/checkpoint-12").mkdir()
-    with pytest.raises(SystemExit, match=r"checkpoint-12 is incomplete.*--resume"):
-        found("")

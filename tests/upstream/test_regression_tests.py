@@ -8,6 +8,7 @@ import sys
 import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from typing import NamedTuple
 
 import pytest
 
@@ -30,92 +31,29 @@ FAMILIES = {
 }
 # And for these, the second model that a family's tiny one brings.
 GUIDES = {"DavyMorgan/tiny-controlnet-sd3": "controlnet_sd3", "hf-internal-testing/tiny-adapter": "t2i_adapter"}
-SHAPES = "must match|cannot be multiplied|is invalid for input"
-FAILURES = {
-    "adapter-checkpoint": "no attribute 'control_type'",
-    "cache-dtype": "Input type",
-    "caption-column": "DID NOT RAISE",
-    "caption-masks": "'NoneType' object is not subscriptable",
-    "center-crop": "AssertionError: the picture is squashed",
-    "class-barrier": "AssertionError: a class image is not there yet",
-    "class-images": "assert 2 == 4",
-    "class-sizes": "AssertionError: the class row has another image's size",
-    "clip-lora": "AssertionError: the gradient is not clipped",
-    "clip-skip": "missing 1 required positional argument: 'clip_skip'",
-    "clip-trained": "AssertionError: the gradient is scaled down too far",
-    "column-names": "not in the dataset",
-    "control-conditioning": "AssertionError: the control image has another range",
-    "embedding-dtype": "same dtype",
-    "embedding-path": "SafetensorError",
-    "empty-prompts": "AssertionError: the draw is made once",
-    "empty-rows": "AssertionError: the caption is not the empty text",
-    "encoder-device": "AssertionError: T5 was left",
-    "encoder-layers": "AssertionError: the pipeline reads other layers",
-    "encoder-pivot": "AssertionError: the text encoder is still trained",
-    "encoder-prompts": SHAPES,
-    "epoch-schedule": "unsupported operand",
-    "final-pipeline": "diffusion_pytorch_model.fp32",
-    "final-validation": "KeyError: 'prompt_embeds'",
-    "float32-validation": "assert 'invalid val",
-    "frozen-unet": "AssertionError: the UNet has gradients",
-    "ideogram-buckets": r"64, 64\]\) == torch.Size",
-    "image-files": "UnidentifiedImageError",
-    "input-bias": "AssertionError: the bias is another",
-    "inversion-vae": "AssertionError: the VAE encodes in float16",
-    "join-prompts": SHAPES,
-    "latent-cache": "AssertionError: the latents are those of another image",
-    "launcher-fp16": "AssertionError: the LoRA is in float16|unscale FP16",
-    "launcher-precision": "AssertionError: the launcher is overruled",
-    "leftover-images": "ZeroDivisionError",
-    "loss-target": "AssertionError: the output is changed",
-    "loss-weighting": "AssertionError: the loss is not weighted",
-    "no-seed": "manual_seed expected a long",
-    "norm-names": "AssertionError: the prefix is doubled",
-    "offload-vae": "AssertionError: the VAE is offloaded",
-    "own-vae": "AssertionError: another VAE is used",
-    "pooled-dropout": "AssertionError: the pooled embedding is kept",
-    "prediction-type": "assert 'epsilon' == 'v_prediction'",
-    "prompt-order": "AssertionError: an instance image has the class prompt",
-    "prompt-rows": SHAPES,
-    "rank-order": "AssertionError: the processes have other orders",
-    "rank-schedule": "AssertionError: the schedule is not over",
-    "rank-shuffle": "AssertionError: both processes have the same image",
-    "repeat-once": SHAPES,
-    "resume-adapter": "AssertionError: the resumed run has other weights",
-    "resume-encoders": "Wrong model supplied",
-    "resume-path": "does not exist",
-    "resume-position": "AssertionError: the resumed run has other weights",
-    "resume-tokens": "AssertionError: the resumed run has other weights",
-    "resume-weights": "AssertionError: the resumed run has other weights",
-    "short-batch": "cannot be multiplied|is invalid for input",
-    "short-buckets": "ZeroDivisionError",
-    "source-mode": "AssertionError: the source is sampled",
-    "source-range": "assert False",
-    "special-tokens": "AssertionError: the start token is missing",
-    "split-snr": SHAPES,
-    "split-weights": SHAPES,
-    "stale-cache": "AssertionError: the old embeddings are used",
-    "table-dtype": "AssertionError: a table is in bfloat16",
-    "target-blocks": "requirs_grad_",
-    "token-dtype": "AssertionError: the tokens are not trained",
-    "told-crops": "AssertionError: the coordinates are drawn anew",
-    "vae-dtype": "Input type",
-    "validation-draws": "AssertionError: the resumed run has other weights",
-    "validation-dropout": "AssertionError: T5 validates with dropout",
-    "validation-dtype": "but got dtype c10::Half|unscale FP16",
-    "validation-runs": "unexpected keyword argument 'keep_fp32_wrapper'",
-    "validation-times": "AssertionError: an epoch has 2 updates",
-    "validation-tokens": "AssertionError: the pipeline lacks the new tokens",
-    "wide-input": "must match the size",
-    "wrapped-models": "'DistributedDataParallel' object has no attribute",
-}
-# Another crash comes first on the stock script. The commits that they require mend that, and are in before the test runs.
-BEHIND_A_CRASH = {"resume-tokens", "token-dtype", "validation-dropout", "validation-tokens"}
 
 
-def test_every_regression_test_is_listed():
-    patches = Catalog().target("diffusers").patches.values()
-    assert {patch.problem for patch in patches if patch.regression_tests} == set(FAILURES)
+class Expected(NamedTuple):
+    """How a test fails without its fix, as the comment above that test says."""
+
+    messages: list  # of which the output must have one
+    is_behind_a_crash: bool  # another crash comes first, so the fixes that it requires go in before it runs
+
+
+def expected_failures():
+    expected = {}
+    for patch in Catalog().target("diffusers").patches.values():
+        for test in patch.regression_tests:
+            (comment,) = re.findall(r"# Without the fix.*", patch.regression_test(test.text).read_text("utf-8"))
+            expected[patch.problem] = Expected(re.findall(r"`(.*?)`", comment), "what it requires" in comment)
+    return expected
+
+
+FAILURES = expected_failures()
+
+
+def test_every_regression_test_says_how_it_fails():
+    assert [problem for problem, expected in FAILURES.items() if not expected.messages] == []
 
 
 @pytest.fixture
@@ -161,7 +99,7 @@ def test_it_fails_without_its_fix_and_passes_with_it(trees_of, problem, empty_hu
         == 0
     )
     *fixes, test_mail = map(str, sorted((out / problem).glob("*.patch")))
-    required, fixes = (fixes[:-1], fixes[-1:]) if problem in BEHIND_A_CRASH else ([], fixes)
+    required, fixes = (fixes[:-1], fixes[-1:]) if FAILURES[problem].is_behind_a_crash else ([], fixes)
     git(clone, "am", *required, test_mail)
     test = git(clone, "show", "--format=", "--name-only")
     build_models(set(re.findall(r"[\w-]+/tiny-[\w-]+", (clone / test).read_text())), clone)
@@ -182,7 +120,8 @@ def test_it_fails_without_its_fix_and_passes_with_it(trees_of, problem, empty_hu
 
     before = outcome()
     assert "1 failed" in before, before[-3000:]
-    assert re.search(FAILURES[problem], before), before[-3000:]
+    printed = re.sub(r"# Without the fix.*", "", before)
+    assert any(message in printed for message in FAILURES[problem].messages), before[-3000:]
     git(clone, "am", *fixes)
     after = outcome()
     assert "1 passed" in after, after[-3000:]

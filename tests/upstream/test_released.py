@@ -123,14 +123,20 @@ def test_every_released_flag_is_there_by_default(trees_of, released, tmp_path, n
         assert next(flags) == next(flags), path
 
 
-def test_each_released_name_of_a_qwen_patch_selects_that_script_alone(released):
+def test_each_released_name_of_a_qwen_patch_leads_to_a_patch_of_that_script(released):
+    """A record may hold these names."""
     target = Catalog().target("diffusers")
     names = [path.stem for path in (released / "patches/diffusers/qwen-image").glob("*.patch")]
     assert len(names) == 12
-    for name in (*names, "qwen-image"):
-        chosen = Selection(only=[name]).to_apply(target)
-        assert {path for paths in chosen.values() for path in paths} == {SCRIPT}
-        assert name == "qwen-image" or target.renamed.get((name, SCRIPT), name) in chosen
+    for name in names:
+        assert SCRIPT in target.patches[target.renamed.get((name, SCRIPT), name)].files
+
+
+def test_a_group_selects_every_fix_of_its_scripts_and_no_other():
+    target = Catalog().target("diffusers")
+    chosen = Selection(only=["qwen-image"]).to_apply(target)
+    assert set().union(*chosen.values()) == {SCRIPT}
+    assert set(chosen) == {name for name, paths in Selection().to_apply(target).items() if SCRIPT in paths}
 
 
 def test_a_checkout_that_git_moved_to_another_pin_is_patched_like_a_fresh_one(trees_of, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 from diffmend.planning import likeliest
 from diffmend_plugins.audit.auditor import Unfit
-from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
+from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS, STEPS
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
 BACKWARD = "accelerator.backward(loss)"
@@ -57,7 +57,7 @@ def test_a_planted_fault_is_reported(auditor, planted, name, scenario, old, new,
 def test_a_hanging_script_is_stopped(auditor, planted, monkeypatch):
     subject = planted("lora", BACKWARD, "__import__('time').sleep(1000)")
     monkeypatch.setattr(auditor, "limit", 2)
-    first, *others = [cell["text"] for _, cell in auditor.cells(subject, SCENARIOS.values())]
+    first, *others = [cell["text"] for _, cell in auditor.cells(subject, STEPS.values())]
     assert first == "not measured: Timeout: stopped after 2 s"
     assert set(others) == {"not measured: plain hung; --limit allows more time"}
 

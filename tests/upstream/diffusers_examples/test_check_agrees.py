@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
-from diffmend_plugins.dreambooth import check
 from diffmend_plugins.harness.forkserver import Failure
+from diffmend_plugins.tools.dreambooth import check
 from tests.upstream.diffusers_examples import dreambooth_forked
 from tests.upstream.matrix import thorough
 

@@ -1,4 +1,4 @@
-"""Holds each patch's `When:` against what `audit` found. `ci/census.py` checks that the docs' table is what it finds."""
+"""Holds each patch's `When:` against what `audit` found, which `ci/census.py` keeps in `census.json`."""
 
 import re
 from pathlib import Path
@@ -7,25 +7,16 @@ import pytest
 
 from diffmend.scan import FileSet, scripts_in, values_of
 from diffmend.workspace import Tree
-from diffmend_plugins.audit.tasks import dreambooth, dreambooth_jobs
-from tests.engine.project import ROOT
+from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
+from tools.census_file import census
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
-SCENARIOS = {**dreambooth.SCENARIOS, **dreambooth_jobs.SCENARIOS}
-
-
-def table_in(page):
-    head, _, *rows = re.search(r"(?ms)^\| before \| .*?\n\n", (ROOT / page).read_text("utf-8"))[0].split("\n")[:-2]
-    return {row.split("`")[1]: dict(zip(head.split(" | ")[1:-1], row.split(" | ")[1:])) for row in rows}
-
-
-JOBS = table_in("docs/dreambooth-jobs.md")
-CENSUS = {name: {**marks, **JOBS[name]} for name, marks in table_in("docs/dreambooth.md").items()}
+CENSUS = {name: script["stock"] for name, script in census()["scripts"].items() if script["part"] == "dreambooth"}
 
 
 def command_of(scenario, data, options):
     launcher, flags = ["torchrun", f"--nproc_per_node={scenario.ranks}"], scenario.flags(data, options)
-    run = getattr(scenario, "run", None)
+    run = scenario.run
     if run and run.launcher_precision:
         launcher = ["accelerate", "launch", "--num_processes=1", f"--mixed_precision={run.launcher_precision}"]
     if run and run.resumes_at:
@@ -36,7 +27,7 @@ def command_of(scenario, data, options):
 def facts_of_job(job, data):
     batches = job.images // job.ranks
     return {
-        **facts_of(dreambooth.Scenario(job.name, job.about, batch=1, ranks=job.ranks), data),
+        **facts_of(job, data),
         "a folder of images holds another file": job.run.strays,
         "the checkpoint lies outside --output_dir": job.run.by_path,
         "the checkpoint lies in the middle of an epoch": bool(job.stop % -(-batches // job.accumulation)),
@@ -77,16 +68,14 @@ def test_a_faulty_scenario_is_listed_and_a_sound_one_is_not(trees, name):
     plan = FileSet(trees.target, Tree(trees.stock), files).plan()
     source = plan.files.get(path).base
     options = set(re.findall(r'add_argument\(\s*"(--\w+)"', source.text))
-    assert {key for key, mark in CENSUS[name].items() if mark} == {
-        key for key in SCENARIOS if SCENARIOS[key].fits(options)
-    }
+    assert set(CENSUS[name]) == {key for key in SCENARIOS if SCENARIOS[key].fits(options)}
     wrong = {}
-    for key, mark in ((key, mark) for key, mark in CENSUS[name].items() if mark):
+    for key, mark in CENSUS[name].items():
         scenario = SCENARIOS[key]
         data = scenario.data(Path("data"), options)
         values = values_of(source, *command_of(scenario, data, options))
-        is_job = key in dreambooth_jobs.SCENARIOS
-        (script,) = scripts_in(plan, files, {**values, **(facts_of_job if is_job else facts_of)(scenario, data)})
+        facts = facts_of_job(scenario, data) if scenario.is_job else facts_of(scenario, data)
+        (script,) = scripts_in(plan, files, {**values, **facts})
         listed = {each.patch: each.certain for each in script.findings}
         for patch in () if key == "infer" else ("special-tokens", "encoder-layers"):  # which no other scenario sees
             listed.pop(patch, None)

@@ -7,6 +7,7 @@ from diffmend_plugins.audit import forked
 from diffmend_plugins.audit.auditor import EPOCHS
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 from tests.upstream.diffusers_examples import dreambooth_forked
+from tests.upstream.diffusers_examples.asserts import assert_no, fails
 from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("diffusers", slow=True)
@@ -20,16 +21,6 @@ def cell(auditor, tree, script):
         return auditor.cell(auditor.subject(tree / script), SCENARIOS[scenario]._replace(**changes))
 
     return run
-
-
-def assert_no(cell, *kinds):
-    assert cell["state"] in ("ok", "fault"), cell["text"]
-    assert "not measured" not in cell["text"]
-    assert not any(cell[kind] for kind in kinds), cell["text"]
-
-
-def fails(match, **options):
-    return pytest.mark.fails_on_stock("AssertionError", match, **options)
 
 
 @pytest.mark.scripts("lora_sana")

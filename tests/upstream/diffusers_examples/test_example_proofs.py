@@ -4,7 +4,7 @@ import pytest
 
 from diffmend_plugins.audit.discovery import scenarios_of
 from tests.upstream.diffusers_examples import resume_forked
-from tests.upstream.diffusers_examples.test_job_proofs import UNSCALE, assert_no, fails
+from tests.upstream.diffusers_examples.asserts import UNSCALE, assert_no, fails
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
 RESUMED, RESUMING = (
@@ -88,16 +88,20 @@ def test_tokens_are_trained_beside_a_vae_that_overflows(cell):
 @pytest.mark.scripts("adapter_sdxl")
 @fails(TYPES)
 def test_half_precision_runs(cell):
-    """Under float16 the weights move, and validation draws from them."""
+    """Under float16 the weights move, validation draws from them, and the model gets the pipeline's embeddings."""
     assert_no(cell("fp16"), "stuck", "other_weights", "wrong_pictures")
+    assert cell("infer", switches=("--mixed_precision=fp16",))["text"] == "ok"
 
 
 @pytest.mark.scripts("controlnet_sd3")
 @fails(TYPES)
 def test_the_vae_gets_its_dtype(cell, script):
-    """With a VAE of another precision than the rest, the weights move. One that would overflow is refused."""
-    assert_no(cell("upcast" if "sd3" in script else "vae16"), "stuck")
-    assert "sd3" in script or "overflows in float16" in cell("vae16", switches=("--vae_precision=fp16",))["text"]
+    """With a VAE of another precision than the rest, the weights move, and the latents are the pipeline's."""
+    name = "upcast" if "sd3" in script else "vae16"
+    assert_no(cell(name), "stuck")
+    assert cell("infer", switches=scenarios_of(script)[name].run.switches)["text"] == "ok"
+    if name == "vae16":
+        assert "overflows in float16" in cell(name, switches=("--vae_precision=fp16",))["text"]
 
 
 @pytest.mark.scripts("adapter_sdxl")

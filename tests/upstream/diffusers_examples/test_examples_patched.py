@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from diffmend.patchfile import Run
 from diffmend.planning import identify
 from diffmend.scan import FileSet, scripts_in, values_of
 from diffmend.workspace import Tree
@@ -15,10 +16,10 @@ from diffmend_plugins.tracer.run_log import OTHER_VAE, OWN_OUTPUT, REPLACED, VEL
 from tests.engine.project import ROOT, diffmend
 from tests.upstream.diffusers_examples.test_conditions import command_of
 from tests.upstream.matrix import thorough
+from tools.census_file import census
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
-ROWS = re.findall(r"(?m)^\| `(\w+)` \| (.*?) \| \d+/\d+ \|$", (ROOT / "docs/families.md").read_text("utf-8"))
-FAULTY = {name: re.sub(r"\*\*.*?\*\*|;", "", told).split() for name, told in ROWS}
+CENSUS = {name: script["stock"] for name, script in census()["scripts"].items() if script["part"] == "families"}
 SCALED, TARGET = "latents = latents * vae.config.scaling_factor", "target = noise\n"
 PLANTS = {
     "another scale": ("train_text_to_image", "infer", SCALED, "pass", "disagree on the image's latent$"),
@@ -55,9 +56,9 @@ def test_a_planted_fault_is_reported(trees, auditor, tmp_path, plant):
     assert (cell["state"], bool(re.search(text, cell["text"]))) == ("fault", True), cell["text"]
 
 
-def test_the_docs_have_every_script(trees):
+def test_the_census_has_every_script(trees):
     audited = [path for path in trees.target.paths if trees.target.audits(path) and "dreambooth" not in path]
-    assert (len(FAULTY), set(FAULTY)) == (15, {Path(path).stem for path in audited})
+    assert (len(CENSUS), set(CENSUS)) == (15, {Path(path).stem for path in audited})
 
 
 def test_the_docs_name_the_folders_that_are_not_covered(trees):
@@ -67,7 +68,7 @@ def test_the_docs_name_the_folders_that_are_not_covered(trees):
     assert [folder for folder in sorted(folders) if f"`{folder}`" not in page] == []
 
 
-@pytest.mark.parametrize("name", FAULTY)
+@pytest.mark.parametrize("name", CENSUS)
 def test_a_renamed_and_edited_copy_is_mended_like_its_original(trees, tmp_path, name):
     path, mine = path_of(trees, name), tmp_path / "mine.py"
 
@@ -102,7 +103,7 @@ def options_in(text):
     return set(re.findall(r'add_argument\(\s*"(--\w+)"', text))
 
 
-@pytest.mark.parametrize("name", FAULTY)
+@pytest.mark.parametrize("name", CENSUS)
 def test_the_readme_scenario_has_the_flags_of_upstreams_readme(trees, name):
     path = trees.stock / path_of(trees, name)
     pages = "\n".join(page.read_text() for page in sorted(path.parent.glob("README*"))).replace("\\\n", " ")
@@ -118,7 +119,7 @@ def test_the_readme_scenario_has_the_flags_of_upstreams_readme(trees, name):
 
 def facts_of(scenario):
     """What `scan` cannot know of a run, and says "may" for."""
-    run = getattr(scenario, "run", None)
+    run = scenario.run
     base, is_tall = run.base if run else "", bool(run and run.compares == "crops")
     return {
         **({"pretrained_vae_model_name_or_path": "vae"} if base == OTHER_VAE else {}),
@@ -135,13 +136,13 @@ def facts_of(scenario):
         "the checkpoint lies in the middle of an epoch": bool(run and run.resumes_at % 2),
         "the checkpoint lies outside --output_dir": bool(run and run.by_path),
         "the data set has a third column": False,
-        "the images do not divide into batches": bool(scenario.images % getattr(scenario, "batch", 1)),
+        "the images do not divide into batches": bool(scenario.images % scenario.batch),
         "the processes share no --cache_dir": False,
         "the model at that path has changed since the same command last ran": base == REPLACED,
     }
 
 
-@pytest.mark.parametrize("name", FAULTY)
+@pytest.mark.parametrize("name", CENSUS)
 def test_scan_lists_a_faulty_scenario_and_no_sound_one(trees, name):
     """`readme` looks at neither dropout nor random numbers, and few scenarios look for the faults that every run meets."""
     path = path_of(trees, name)
@@ -155,19 +156,19 @@ def test_scan_lists_a_faulty_scenario_and_no_sound_one(trees, name):
         values["max_train_steps"] = "--max_train_steps" in flags or None  # which the scripts also set themselves
         (script,) = scripts_in(plan, files, {**values, **facts_of(scenario)})
         listed = [each.patch for each in script.findings if each.certain]
-        if key in FAULTY[name]:
+        if CENSUS[name][key] != "ok":
             is_right = any(patches[patch].cures_in(path, key) for patch in listed)
         else:
             unseen = ["empty-prompts", "empty-rows"] * (key != "dropout") + ["validation-draws"] * (key == "readme")
-            is_right = all(patch in unseen or patches[patch].is_met(path, {}).holds for patch in listed)
+            is_right = all(patch in unseen or patches[patch].is_met(path, Run({})).holds for patch in listed)
         wrong.update({} if is_right else {key: listed})
     assert wrong == {}
 
 
-@pytest.mark.parametrize("name", ["textual_inversion", *thorough(*sorted(set(FAULTY) - {"textual_inversion"}))])
+@pytest.mark.parametrize("name", ["textual_inversion", *thorough(*sorted(set(CENSUS) - {"textual_inversion"}))])
 def test_a_command_of_ones_own_is_audited(trees, auditor, name):
     path = path_of(trees, name)
     subject = auditor.subject(trees.patched / path)
     data = "--dataset_name" if "--dataset_name" in subject.options else "--train_data_dir"
     flags = [data, "mine", "--resolution=512", "--train_batch_size=8", "--max_train_steps=9000"]
-    assert auditor.cell(subject, auditor.own_run(subject, path, {"flags": flags}))["text"] == "ok"
+    assert auditor.cell(subject, auditor.own_run(subject, path, {"flags": flags}).scenario)["text"] == "ok"

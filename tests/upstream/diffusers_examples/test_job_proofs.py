@@ -6,14 +6,13 @@ import pytest
 from PIL import Image
 
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
-from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS as STEPS
 from tests.upstream.diffusers_examples import dreambooth_forked
+from tests.upstream.diffusers_examples.asserts import UNSCALE, assert_no, fails
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
 RESUMING = ["resume-position", "resume-adapter"]
 PRIOR = ["prompt-rows", "repeat-once", "clip-skip", "split-weights"]
 PRODIGY = ("--optimizer=prodigy", "--learning_rate=1", "--text_encoder_lr=1")
-UNSCALE = "Attempting to unscale FP16 gradients"
 
 
 @pytest.fixture
@@ -22,15 +21,6 @@ def cell(auditor, tree, script):
         return auditor.cell(auditor.subject(tree / script), SCENARIOS[scenario]._replace(**changes))
 
     return run
-
-
-def assert_no(cell, *kinds):
-    assert cell["state"] in ("ok", "fault"), cell["text"]
-    assert not any(cell[kind] for kind in kinds), cell["text"]
-
-
-def fails(match, **options):
-    return pytest.mark.fails_on_stock("AssertionError", match, **options)
 
 
 @pytest.mark.scripts("lumina2")
@@ -106,7 +96,7 @@ def test_a_stopped_encoder_stays_stopped(cell):
 
 def moving_groups(auditor, script, folder, *more, ranks=1):
     """The optimizer's groups that move in each of four epochs, which have one step of two batches."""
-    scenario = STEPS["plain"]._replace(batch=1, images=2 * ranks, switches=("--train_text_encoder_ti",))
+    scenario = SCENARIOS["plain"]._replace(batch=1, images=2 * ranks, switches=("--train_text_encoder_ti",))
     with auditor.prepared(auditor.subject(script), scenario, 4) as (_, flags, _):
         flags += ["--gradient_accumulation_steps=2", "--lr_scheduler=constant", *more]
         arguments = (dreambooth_forked.moving_groups, str(script), flags, folder.parent)
@@ -224,7 +214,7 @@ def batches(auditor, tree, script, tmp_path):
         for name, content in files.items():
             (folder / name).write_bytes(content) if isinstance(content, bytes) else content.save(folder / name)
         subject = auditor.subject(tree / script)
-        with auditor.prepared(subject, STEPS["plain"]._replace(batch=1, images=2), epochs) as (data, flags, _):
+        with auditor.prepared(subject, SCENARIOS["plain"]._replace(batch=1, images=2), epochs) as (data, flags, _):
             if data.sources:  # which take a data set
                 flags += ["--dataset_name", folder, "--cache_dir", tmp_path / "cache"]
                 rows = (f'{{"file_name": "{name}", "source_file_name": "{name}", "text": "a"}}\n' for name in files)

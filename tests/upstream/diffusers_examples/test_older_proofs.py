@@ -9,6 +9,7 @@ import torch
 
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 from tests.upstream.diffusers_examples import older_forked
+from tests.upstream.diffusers_examples.asserts import fails
 from tests.upstream.diffusers_examples.releases import RELEASES
 
 pytestmark = pytest.mark.target("diffusers", slow=True)
@@ -17,10 +18,6 @@ ONE_IMAGE = {"images": 1, "batch": 1}
 
 def at(release):
     return pytest.mark.at_commit(*RELEASES[release])
-
-
-def fails(match, error="AssertionError", **options):
-    return pytest.mark.fails_on_stock(error, match, **options)
 
 
 @pytest.fixture

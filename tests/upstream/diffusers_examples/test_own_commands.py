@@ -15,7 +15,7 @@ pytestmark = pytest.mark.target("diffusers", one_pin=True)
 def own_cell(auditor):
     def run(script, flags, **launcher):
         subject = auditor.subject(script)
-        return auditor.cell(subject, auditor.own_run(subject, script.name, {"flags": flags, **launcher}))
+        return auditor.cell(subject, auditor.own_run(subject, script.name, {"flags": flags, **launcher}).scenario)
 
     return run
 

@@ -10,7 +10,8 @@ import pytest
 import torch
 
 from diffmend_plugins.audit.discovery import scenarios_of
-from diffmend_plugins.audit.tasks.dreambooth import Scenario
+from diffmend_plugins.audit.scenarios import Scenario
+from diffmend_plugins.audit.tasks.dreambooth import TASK
 from tests.engine.project import ROOT, diffmend
 from tests.upstream.diffusers_examples import resume_forked
 from tests.upstream.diffusers_examples.test_dreambooth_patched import path
@@ -28,7 +29,7 @@ class Job:
 
     def __init__(self, auditor, folder, name, ranks=1, seeded=True, batch=1, more=()):
         self.auditor, self.folder, self.name, self.ranks, self.more = auditor, folder, name, ranks, more
-        self.scenario = Scenario("rows", "", batch=batch, images=7 * ranks * batch, ranks=ranks, seeded=seeded)
+        self.scenario = Scenario("rows", "", TASK, batch=batch, images=7 * ranks * batch, ranks=ranks, seeded=seeded)
         self.output = folder / "output"
 
     def run(self, tree, *more, ambient=0, rank_without_file=None):

@@ -1,49 +1,22 @@
-import json
-import sys
-
-from PIL import Image
+from regression_setup import ScriptTest, at_each_step, captioned, tall_image
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
-
-
-# Runs in the script's own process, before it.
-SPY = """
-import runpy, sys
-from accelerate import Accelerator
-backward, seen = Accelerator.backward, []
-def checked(self, loss):
-    backward(self, loss)
-    local = sys._getframe(1).f_locals
-    assert local["batch"]["edited_pixel_values"].abs().max() < 0.6, "the picture is squashed"
-Accelerator.backward = checked
-runpy.run_path(sys.argv.pop(1), run_name="__main__")
+CHECK = """
+assert step["batch"]["edited_pixel_values"].abs().max() < 0.6, "the picture is squashed"
 """
 
 
-class TestCenterCrop(ExamplesTestsAccelerate):
+class TestCenterCrop(ScriptTest):
     model = "hf-internal-testing/tiny-stable-diffusion-torch"
     script = "examples/instruct_pix2pix/train_instruct_pix2pix.py"
 
-    def train(self, folder, more):
-        data = folder / "data"
-        data.mkdir(exist_ok=True)
-        for number in range(0 if any(data.iterdir()) else 1):
-            Image.linear_gradient("L").resize((64, 128)).save(data / f"{number}.png")
-            row = {"file_name": f"{number}.png", "source_file_name": f"{number}.png", "text": f"toy {number}"}
-            with open(data / "metadata.jsonl", "a") as file:
-                print(json.dumps(row), file=file)
-        (folder / "spy.py").write_text(SPY)
-        flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {folder}/out
-            --dataset_name {data} --cache_dir {folder}/cache --resolution 64 --train_batch_size 1
-            --original_image_column source --edited_image_column image --edit_prompt_column text
-            {more}
-            """.split()
-        run_command([*self._launch_args, str(folder / "spy.py"), self.script, *flags])
-
+    # Without the fix, it fails with `AssertionError: the picture is squashed`.
     def test_the_ends_of_a_tall_image_are_cut_off(self, tmp_path):
-        self.train(tmp_path, "--seed 0 --max_train_steps 2 --center_crop")
+        data = captioned(tall_image(tmp_path), with_source=True)
+        flags = f"""
+            {data} --original_image_column source --edited_image_column image --edit_prompt_column text --seed 0
+            --max_train_steps 2 --center_crop
+            """
+        self.train(tmp_path, flags, before=at_each_step(CHECK))
 
         assert any((tmp_path / "out").rglob("*.safetensors"))

@@ -1,21 +1,15 @@
-import sys
+from regression_setup import INSTANCE_DATA, LORA_WEIGHTS, ScriptTest
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
-
-
-class TestCacheDtype(ExamplesTestsAccelerate):
+class TestCacheDtype(ScriptTest):
     model = "hf-internal-testing/tiny-sd3-pipe"
     script = "examples/dreambooth/train_dreambooth_lora_sd3.py"
 
+    # Without the fix, it fails with `Input type`.
     def test_the_latent_cache_under_mixed_precision(self, tmp_path):
         flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {tmp_path / "out"}
-            --instance_data_dir docs/source/en/imgs --instance_prompt sks --resolution 64
-            --max_sequence_length 48 --train_batch_size 1 --max_train_steps 2 --cache_latents
-            --mixed_precision bf16
-            """.split()
-        run_command([*self._launch_args, self.script, *flags])
+            {INSTANCE_DATA} --max_sequence_length 48 --max_train_steps 2 --cache_latents --mixed_precision bf16
+            """
+        self.train(tmp_path, flags)
 
-        assert (tmp_path / "out" / "pytorch_lora_weights.safetensors").is_file()
+        assert (tmp_path / LORA_WEIGHTS).is_file()

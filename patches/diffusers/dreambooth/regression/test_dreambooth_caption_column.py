@@ -1,24 +1,13 @@
-import sys
-
 import pytest
+from regression_setup import INSTANCE_DATA, ScriptTest
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
-
-
-class TestCaptionColumn(ExamplesTestsAccelerate):
+class TestCaptionColumn(ScriptTest):
     model = "hf-internal-testing/tiny-stable-diffusion-xl-pipe"
     script = "examples/dreambooth/train_dreambooth_lora_sdxl.py"
 
-    def train(self, output, more=""):
-        flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {output} --seed 0
-            --instance_data_dir docs/source/en/imgs --instance_prompt TOK --resolution 64 --train_batch_size 1
-            --max_train_steps 1 {more}
-            """.split()
-        run_command([*self._launch_args, self.script, *flags])
-
+    # Without the fix, it fails with `DID NOT RAISE`.
     def test_a_plain_folder_has_no_columns(self, tmp_path):
+        flags = f"--seed 0 {INSTANCE_DATA} --max_train_steps 1 --caption_column text"
         with pytest.raises(Exception, match="`--caption_column` needs a dataset"):
-            self.train(tmp_path, "--caption_column text")
+            self.train(tmp_path, flags)

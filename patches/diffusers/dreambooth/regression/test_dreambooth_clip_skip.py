@@ -1,21 +1,18 @@
-import sys
+from regression_setup import CLASS_DATA, INSTANCE_DATA, LORA_WEIGHTS, ScriptTest, at_each_step
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
+CHECK = """
+assert step["class_prompt_hidden_states"].equal(step["instance_prompt_hidden_states"]), "one prompt skips no layer"
+"""
 
 
-class TestClipSkip(ExamplesTestsAccelerate):
+class TestClipSkip(ScriptTest):
     model = "hf-internal-testing/tiny-stable-diffusion-xl-pipe"
     script = "examples/advanced_diffusion_training/train_dreambooth_lora_sdxl_advanced.py"
 
+    # Without the fix, it fails with `missing 1 required positional argument: 'clip_skip'`.
     def test_prior_preservation_with_frozen_text_encoders(self, tmp_path):
-        flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {tmp_path / "out"}
-            --instance_data_dir docs/source/en/imgs --instance_prompt TOK --resolution 64 --train_batch_size 1
-            --max_train_steps 2 --with_prior_preservation --class_data_dir docs/source/en/imgs
-            --class_prompt toy --num_class_images 2
-            """.split()
-        run_command([*self._launch_args, self.script, *flags])
+        flags = f"{INSTANCE_DATA} --max_train_steps 2 {CLASS_DATA} --clip_skip 1 --class_prompt TOK"
+        self.train(tmp_path, flags, before=at_each_step(CHECK))
 
-        assert (tmp_path / "out" / "pytorch_lora_weights.safetensors").is_file()
+        assert (tmp_path / LORA_WEIGHTS).is_file()

@@ -1,20 +1,22 @@
-import sys
+from regression_setup import INSTANCE_DATA, LORA_WEIGHTS, ScriptTest, at_each_step
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
+CHECK = """
+first, second = step["prompt_embeds"]
+assert torch.allclose(first, second), "the images have different prompts"
+"""
 
 
-class TestEncoderPrompts(ExamplesTestsAccelerate):
+class TestEncoderPrompts(ScriptTest):
     model = "hf-internal-testing/tiny-flux-pipe"
     script = "examples/dreambooth/train_dreambooth_lora_flux.py"
 
+    # Without the fix, it fails with `must match` or `cannot be multiplied` or `is invalid for input`.
     def test_a_trained_text_encoder_with_a_batch_of_two(self, tmp_path):
         flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {tmp_path / "out"}
-            --instance_data_dir docs/source/en/imgs --instance_prompt sks --resolution 64
-            --max_sequence_length 48 --train_batch_size 2 --max_train_steps 2 --train_text_encoder
-            """.split()
-        run_command([*self._launch_args, self.script, *flags])
+            {INSTANCE_DATA} --max_sequence_length 48 --train_batch_size 2 --max_train_steps 2
+            --train_text_encoder
+            """
+        self.train(tmp_path, flags, before=at_each_step(CHECK))
 
-        assert (tmp_path / "out" / "pytorch_lora_weights.safetensors").is_file()
+        assert (tmp_path / LORA_WEIGHTS).is_file()

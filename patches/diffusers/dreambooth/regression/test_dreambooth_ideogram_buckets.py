@@ -9,6 +9,7 @@ import train_dreambooth_lora_ideogram4 as script  # noqa: E402
 
 
 class TestIdeogramBuckets:
+    # Without the fix, it fails with `64, 64]) == torch.Size`.
     def test_a_class_image_has_the_shape_of_its_bucket(self, tmp_path):
         Image.new("RGB", (128, 64)).save(tmp_path / "wide.png")
         flags = f"--pretrained_model_name_or_path unused --instance_data_dir {tmp_path} --instance_prompt sks"

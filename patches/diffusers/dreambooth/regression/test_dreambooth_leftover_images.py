@@ -1,20 +1,19 @@
-import sys
+from regression_setup import INSTANCE_DATA, LORA_WEIGHTS, ScriptTest, at_each_step
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
+CHECK = """
+first, second, *_ = step["batch"]["pixel_values"]
+assert not first.equal(second), "one of the two images is left out"
+"""
 
 
-class TestLeftoverImages(ExamplesTestsAccelerate):
+class TestLeftoverImages(ScriptTest):
     model = "hf-internal-testing/tiny-flux-kontext-pipe"
     script = "examples/dreambooth/train_dreambooth_lora_flux_kontext.py"
 
+    # Without the fix, it fails with `ZeroDivisionError`.
     def test_fewer_images_than_a_batch(self, tmp_path):
-        flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {tmp_path / "out"}
-            --instance_data_dir docs/source/en/imgs --instance_prompt sks --resolution 64
-            --max_sequence_length 48 --train_batch_size 3 --max_train_steps 2
-            """.split()
-        run_command([*self._launch_args, self.script, *flags])
+        flags = f"{INSTANCE_DATA} --max_sequence_length 48 --train_batch_size 3 --max_train_steps 2 --center_crop"
+        self.train(tmp_path, flags, before=at_each_step(CHECK))
 
-        assert (tmp_path / "out" / "pytorch_lora_weights.safetensors").is_file()
+        assert (tmp_path / LORA_WEIGHTS).is_file()

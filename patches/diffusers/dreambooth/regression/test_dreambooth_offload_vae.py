@@ -1,13 +1,7 @@
-import sys
+from regression_setup import INSTANCE_DATA, LORA_WEIGHTS, ScriptTest
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
-
-
-# Runs in the script's own process, before it.
 SPY = """
-import runpy, sys
 from contextlib import contextmanager
 from diffusers import AutoencoderKLQwenImage, training_utils
 on_device, encode, offload_models = [], AutoencoderKLQwenImage.encode, training_utils.offload_models
@@ -21,21 +15,16 @@ def checked(vae, pixels):
     assert vae in on_device, "the VAE is offloaded while it encodes"
     return encode(vae, pixels)
 training_utils.offload_models, AutoencoderKLQwenImage.encode = noted, checked
-runpy.run_path(sys.argv.pop(1), run_name="__main__")
 """
 
 
-class TestOffloadVae(ExamplesTestsAccelerate):
+class TestOffloadVae(ScriptTest):
     model = "hf-internal-testing/tiny-qwenimage-pipe"
     script = "examples/dreambooth/train_dreambooth_lora_qwen_image.py"
 
+    # Without the fix, it fails with `AssertionError: the VAE is offloaded`.
     def test_the_vae_encodes_while_it_is_on_the_device(self, tmp_path):
-        (tmp_path / "spy.py").write_text(SPY)
-        flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {tmp_path / "out"}
-            --instance_data_dir docs/source/en/imgs --instance_prompt sks --resolution 64
-            --max_sequence_length 48 --train_batch_size 1 --max_train_steps 2 --offload
-            """.split()
-        run_command([*self._launch_args, str(tmp_path / "spy.py"), self.script, *flags])
+        flags = f"{INSTANCE_DATA} --max_sequence_length 48 --max_train_steps 2 --offload"
+        self.train(tmp_path, flags, before=SPY)
 
-        assert (tmp_path / "out" / "pytorch_lora_weights.safetensors").is_file()
+        assert (tmp_path / LORA_WEIGHTS).is_file()

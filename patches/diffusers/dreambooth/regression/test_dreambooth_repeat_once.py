@@ -1,22 +1,17 @@
-import sys
+from regression_setup import INSTANCE_DATA, LORA_WEIGHTS, ScriptTest
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
-
-
-class TestRepeatOnce(ExamplesTestsAccelerate):
+class TestRepeatOnce(ScriptTest):
     model = "hf-internal-testing/tiny-hidream-i1-pipe"
     script = "examples/dreambooth/train_dreambooth_lora_hidream.py"
 
+    # Without the fix, it fails with `must match` or `cannot be multiplied` or `is invalid for input`.
     def test_the_second_step_gets_its_prompts(self, tmp_path):
         flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {tmp_path / "out"}
-            --instance_data_dir docs/source/en/imgs --instance_prompt sks --resolution 64
-            --max_sequence_length 48 --train_batch_size 2 --max_train_steps 2
+            {INSTANCE_DATA} --max_sequence_length 48 --train_batch_size 2 --max_train_steps 2
             --pretrained_text_encoder_4_name_or_path hf-internal-testing/tiny-random-LlamaForCausalLM
             --pretrained_tokenizer_4_name_or_path hf-internal-testing/tiny-random-LlamaForCausalLM
-            """.split()
-        run_command([*self._launch_args, self.script, *flags])
+            """
+        self.train(tmp_path, flags)
 
-        assert (tmp_path / "out" / "pytorch_lora_weights.safetensors").is_file()
+        assert (tmp_path / LORA_WEIGHTS).is_file()

@@ -1,30 +1,11 @@
-import sys
-
-from safetensors.torch import load_file
+from regression_setup import INSTANCE_DATA, ScriptTest, assert_resumes
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
-
-
-class TestResumeTokens(ExamplesTestsAccelerate):
+class TestResumeTokens(ScriptTest):
     model = "hf-internal-testing/tiny-stable-diffusion-xl-pipe"
     script = "examples/advanced_diffusion_training/train_dreambooth_lora_sdxl_advanced.py"
 
-    def train(self, output, more=""):
-        flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {output} --seed 0
-            --instance_data_dir docs/source/en/imgs --instance_prompt TOK --resolution 64 --train_batch_size 1
-            --max_train_steps 4 --checkpointing_steps 2 --train_text_encoder_ti {more}
-            """.split()
-        run_command([*self._launch_args, self.script, *flags])
-
+    # Without the fix, but with what it requires, it fails with `AssertionError: the resumed run has other weights`.
     def test_a_checkpoint_brings_its_tokens_back(self, tmp_path):
-        self.train(tmp_path)
-        unbroken = {
-            name: weight.clone() for name, weight in load_file(tmp_path / f"{tmp_path.name}_emb.safetensors").items()
-        }
-        self.train(tmp_path, "--resume_from_checkpoint checkpoint-2")
-
-        resumed = load_file(tmp_path / f"{tmp_path.name}_emb.safetensors")
-        assert all(resumed[name].equal(unbroken[name]) for name in unbroken), "the resumed run has other weights"
+        flags = f"--seed 0 {INSTANCE_DATA} --max_train_steps 4 --checkpointing_steps 2 --train_text_encoder_ti"
+        assert_resumes(self, tmp_path, flags, "checkpoint-2", "out/out_emb.safetensors")

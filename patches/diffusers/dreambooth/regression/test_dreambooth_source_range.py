@@ -10,6 +10,7 @@ import train_dreambooth_lora_flux2_img2img as script  # noqa: E402
 
 
 class TestSourceRange:
+    # Without the fix, it fails with `assert False`.
     def test_a_bright_source_image_keeps_its_grey(self, tmp_path):
         Image.new("RGB", (64, 64), (144, 144, 144)).save(tmp_path / "grey.png")
         row = {"file_name": "grey.png", "source_file_name": "grey.png", "text": "toy"}

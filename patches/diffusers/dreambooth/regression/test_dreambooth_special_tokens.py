@@ -9,6 +9,7 @@ sys.path.append("examples/advanced_diffusion_training")
 from train_dreambooth_lora_sd15_advanced import encode_prompt  # noqa: E402
 
 
+# Without the fix, it fails with `AssertionError: the start token is missing`.
 def test_a_prompt_is_encoded_as_by_the_pipeline():
     model = "hf-internal-testing/tiny-stable-diffusion-torch"
     pipeline = StableDiffusionPipeline.from_pretrained(model, safety_checker=None)

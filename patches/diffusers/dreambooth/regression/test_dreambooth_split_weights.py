@@ -1,21 +1,21 @@
-import sys
+from regression_setup import CLASS_DATA, INSTANCE_DATA, LORA_WEIGHTS, ScriptTest, at_each_step
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
+CHECK = """
+instance_sigmas, class_sigmas = step["sigmas"].chunk(2)
+instance_loss = ((step["model_pred"] - step["target"]) / instance_sigmas).square().mean()
+class_loss = ((step["model_pred_prior"] - step["target_prior"]) / class_sigmas).square().mean()
+assert torch.isclose(loss, instance_loss + class_loss), "a half has the weights of the other"
+"""
 
 
-class TestSplitWeights(ExamplesTestsAccelerate):
+class TestSplitWeights(ScriptTest):
     model = "hf-internal-testing/tiny-stable-diffusion-xl-pipe"
     script = "examples/dreambooth/train_dreambooth_lora_sdxl.py"
 
+    # Without the fix, it fails with `must match` or `cannot be multiplied` or `is invalid for input`.
     def test_each_half_of_the_batch_has_its_own_weights(self, tmp_path):
-        flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {tmp_path / "out"}
-            --instance_data_dir docs/source/en/imgs --instance_prompt sks --resolution 64 --train_batch_size 2
-            --max_train_steps 2 --with_prior_preservation --class_data_dir docs/source/en/imgs
-            --class_prompt toy --num_class_images 2 --do_edm_style_training
-            """.split()
-        run_command([*self._launch_args, self.script, *flags])
+        flags = f"{INSTANCE_DATA} --train_batch_size 2 --max_train_steps 2 {CLASS_DATA} --do_edm_style_training"
+        self.train(tmp_path, flags, before=at_each_step(CHECK))
 
-        assert (tmp_path / "out" / "pytorch_lora_weights.safetensors").is_file()
+        assert (tmp_path / LORA_WEIGHTS).is_file()

@@ -1,40 +1,30 @@
-import sys
-
+import torch
+from regression_setup import INSTANCE_DATA, ScriptTest
 from safetensors.torch import load_file
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
-
-
-# Runs in the script's own process, before it. Autocast widens a layer norm on a GPU, but not on a CPU.
+# Autocast widens a layer norm on a GPU, but not on a CPU.
 AS_ON_A_GPU = """
-import runpy, sys, torch
 layer_norm = torch.layer_norm
 def widened(rows, shape, weight, bias, *more):
     return layer_norm(rows.float(), shape, weight.float(), bias.float(), *more).to(rows.dtype)
 torch.layer_norm = widened
-runpy.run_path(sys.argv.pop(1), run_name="__main__")
 """
 
 
-class TestTokenDtype(ExamplesTestsAccelerate):
+class TestTokenDtype(ScriptTest):
     model = "hf-internal-testing/tiny-stable-diffusion-torch"
     script = "examples/advanced_diffusion_training/train_dreambooth_lora_sd15_advanced.py"
 
-    def train(self, output, more=""):
-        flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {output} --seed 0
-            --instance_data_dir docs/source/en/imgs --instance_prompt TOK --resolution 64 --train_batch_size 1
-            --max_train_steps 1 --lr_warmup_steps 0 --mixed_precision bf16 --train_text_encoder_ti
-            --train_text_encoder_ti_frac 1 {more}
-            """.split()
-        run_command([*self._launch_args, str(output.parent / "start.py"), self.script, *flags])
-
+    # Without the fix, but with what it requires, it fails with `AssertionError: the tokens are not trained`.
     def test_the_tokens_follow_their_learning_rate(self, tmp_path):
-        (tmp_path / "start.py").write_text(AS_ON_A_GPU)
-        for name, rate in [("slow", 0.01), ("fast", 0.1)]:
-            self.train(tmp_path / name, f"--text_encoder_lr {rate}")
+        flags = f"""
+            --seed 0 {INSTANCE_DATA} --max_train_steps 1 --lr_warmup_steps 0 --mixed_precision bf16
+            --train_text_encoder_ti --train_text_encoder_ti_frac 1
+            """
+        tokens = []
+        for rate in [0.01, 0.1]:
+            self.train(tmp_path, f"{flags} --text_encoder_lr {rate}", before=AS_ON_A_GPU)
+            tokens.append(load_file(tmp_path / "out/out_emb.safetensors")["clip_l"].clone())
 
-        slow, fast = (load_file(tmp_path / name / f"{name}_emb.safetensors")["clip_l"] for name in ["slow", "fast"])
-        assert not slow.equal(fast), "the tokens are not trained"
+        assert not torch.equal(*tokens), "the tokens are not trained"

@@ -1,50 +1,23 @@
-import json
-import sys
-
-from PIL import Image
+from regression_setup import ScriptTest, at_each_step, captioned, grey_images
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
-
-
-# Runs in the script's own process, before it.
-SPY = """
-import runpy, sys
-from accelerate import Accelerator
-backward, seen = Accelerator.backward, []
-def checked(self, loss):
-    backward(self, loss)
-    local = sys._getframe(1).f_locals
-    seen.append(local["batch"]["conditioning_pixel_values"].min())
-    assert len(seen) < 4 or min(seen) == -1, "the control image has another range"
-Accelerator.backward = checked
-runpy.run_path(sys.argv.pop(1), run_name="__main__")
+CHECK = """
+seen.append(step["batch"]["conditioning_pixel_values"].min())
+assert len(seen) < 4 or min(seen) == -1, "the control image has another range"
 """
 
 
-class TestControlConditioning(ExamplesTestsAccelerate):
+class TestControlConditioning(ScriptTest):
     model = "DavyMorgan/tiny-sd3-pipe"
     script = "examples/controlnet/train_controlnet_sd3.py"
 
-    def train(self, folder, more):
-        data = folder / "data"
-        data.mkdir(exist_ok=True)
-        for number in range(0 if any(data.iterdir()) else 4):
-            Image.new("RGB", (64, 64), (60 * number,) * 3).save(data / f"{number}.png")
-            row = {"file_name": f"{number}.png", "source_file_name": f"{number}.png", "text": f"toy {number}"}
-            with open(data / "metadata.jsonl", "a") as file:
-                print(json.dumps(row), file=file)
-        (folder / "spy.py").write_text(SPY)
-        flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {folder}/out
-            --dataset_name {data} --cache_dir {folder}/cache --resolution 64 --train_batch_size 1
-            --conditioning_image_column source --controlnet_model_name_or_path DavyMorgan/tiny-controlnet-sd3
-            {more}
-            """.split()
-        run_command([*self._launch_args, str(folder / "spy.py"), self.script, *flags])
-
+    # Without the fix, it fails with `AssertionError: the control image has another range`.
     def test_a_black_control_image_is_minus_one(self, tmp_path):
-        self.train(tmp_path, "--seed 0 --max_train_steps 4")
+        data = captioned(grey_images(tmp_path), with_source=True)
+        flags = f"""
+            {data} --conditioning_image_column source
+            --controlnet_model_name_or_path DavyMorgan/tiny-controlnet-sd3 --seed 0 --max_train_steps 4
+            """
+        self.train(tmp_path, flags, before=at_each_step(CHECK))
 
         assert any((tmp_path / "out").rglob("*.safetensors"))

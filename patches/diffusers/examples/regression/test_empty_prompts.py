@@ -1,49 +1,20 @@
-import json
-import sys
-
-from PIL import Image
+from regression_setup import ScriptTest, at_each_step, captioned, grey_images
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
-
-
-# Runs in the script's own process, before it.
-SPY = """
-import runpy, sys
-from accelerate import Accelerator
-backward, seen = Accelerator.backward, []
-def checked(self, loss):
-    backward(self, loss)
-    local = sys._getframe(1).f_locals
-    seen.append(local["prompt_embeds"].sum().item())
-    assert len(seen) < 12 or len(set(seen)) == 2, "the draw is made once"
-Accelerator.backward = checked
-runpy.run_path(sys.argv.pop(1), run_name="__main__")
+CHECK = """
+seen.append(step["prompt_embeds"].sum().item())
+assert len(seen) < 12 or len(set(seen)) == 2, "the draw is made once"
 """
 
 
-class TestEmptyPrompts(ExamplesTestsAccelerate):
+class TestEmptyPrompts(ScriptTest):
     model = "hf-internal-testing/tiny-stable-diffusion-xl-pipe"
     script = "examples/text_to_image/train_text_to_image_sdxl.py"
 
-    def train(self, folder, more):
-        data = folder / "data"
-        data.mkdir(exist_ok=True)
-        for number in range(0 if any(data.iterdir()) else 4):
-            Image.new("RGB", (64, 64), (60 * number,) * 3).save(data / f"{number}.png")
-            row = {"file_name": f"{number}.png", "text": f"toy {number}"}
-            with open(data / "metadata.jsonl", "a") as file:
-                print(json.dumps(row), file=file)
-        (folder / "spy.py").write_text(SPY)
-        flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {folder}/out
-            --dataset_name {data} --cache_dir {folder}/cache --resolution 64 --train_batch_size 1
-            {more}
-            """.split()
-        run_command([*self._launch_args, str(folder / "spy.py"), self.script, *flags])
-
+    # Without the fix, it fails with `AssertionError: the draw is made once`.
     def test_a_caption_comes_and_goes(self, tmp_path):
-        self.train(tmp_path, "--seed 0 --max_train_steps 12 --max_train_samples 1 --proportion_empty_prompts 0.5")
+        data = captioned(grey_images(tmp_path))
+        flags = f"{data} --seed 0 --max_train_steps 12 --max_train_samples 1 --proportion_empty_prompts 0.5"
+        self.train(tmp_path, flags, before=at_each_step(CHECK))
 
         assert any((tmp_path / "out").rglob("*.safetensors"))

@@ -1,49 +1,21 @@
-import json
-import sys
-
-from PIL import Image
+from regression_setup import ScriptTest, at_each_step, captioned, grey_images
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
-
-
-# Runs in the script's own process, before it.
-SPY = """
-import runpy, sys
-from accelerate import Accelerator
-backward, seen = Accelerator.backward, []
-def checked(self, loss):
-    backward(self, loss)
-    local = sys._getframe(1).f_locals
-    assert local["captions"] == [""] and local["prompt_embeds"].any(), "the caption is not the empty text"
-Accelerator.backward = checked
-runpy.run_path(sys.argv.pop(1), run_name="__main__")
+CHECK = """
+assert step["captions"] == [""] and step["prompt_embeds"].any(), "the caption is not the empty text"
 """
 
 
-class TestEmptyRows(ExamplesTestsAccelerate):
+class TestEmptyRows(ScriptTest):
     model = "hf-internal-testing/tiny-flux-pipe"
     script = "examples/flux-control/train_control_lora_flux.py"
 
-    def train(self, folder, more):
-        data = folder / "data"
-        data.mkdir(exist_ok=True)
-        for number in range(0 if any(data.iterdir()) else 4):
-            Image.new("RGB", (64, 64), (60 * number,) * 3).save(data / f"{number}.png")
-            row = {"file_name": f"{number}.png", "source_file_name": f"{number}.png", "text": f"toy {number}"}
-            with open(data / "metadata.jsonl", "a") as file:
-                print(json.dumps(row), file=file)
-        (folder / "spy.py").write_text(SPY)
-        flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {folder}/out
-            --dataset_name {data} --cache_dir {folder}/cache --resolution 64 --train_batch_size 1
-            --conditioning_image_column source
-            {more}
-            """.split()
-        run_command([*self._launch_args, str(folder / "spy.py"), self.script, *flags])
-
+    # Without the fix, it fails with `AssertionError: the caption is not the empty text`.
     def test_a_dropped_caption_is_the_empty_text(self, tmp_path):
-        self.train(tmp_path, "--seed 0 --max_train_steps 2 --proportion_empty_prompts 1")
+        data = captioned(grey_images(tmp_path), with_source=True)
+        flags = f"""
+            {data} --conditioning_image_column source --seed 0 --max_train_steps 2 --proportion_empty_prompts 1
+            """
+        self.train(tmp_path, flags, before=at_each_step(CHECK))
 
         assert any((tmp_path / "out").rglob("*.safetensors"))

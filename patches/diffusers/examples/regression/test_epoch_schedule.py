@@ -1,34 +1,17 @@
-import json
-import sys
-
-from PIL import Image
+from regression_setup import ScriptTest, captioned, grey_images
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
-
-
-class TestEpochSchedule(ExamplesTestsAccelerate):
+class TestEpochSchedule(ScriptTest):
     model = "hf-internal-testing/tiny-flux-pipe"
     script = "examples/controlnet/train_controlnet_flux.py"
 
-    def train(self, folder, more):
-        data = folder / "data"
-        data.mkdir(exist_ok=True)
-        for number in range(0 if any(data.iterdir()) else 4):
-            Image.new("RGB", (64, 64), (60 * number,) * 3).save(data / f"{number}.png")
-            row = {"file_name": f"{number}.png", "source_file_name": f"{number}.png", "text": f"toy {number}"}
-            with open(data / "metadata.jsonl", "a") as file:
-                print(json.dumps(row), file=file)
-        flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {folder}/out
-            --dataset_name {data} --cache_dir {folder}/cache --resolution 64 --train_batch_size 1
-            --conditioning_image_column source --num_double_layers 1 --num_single_layers 1
-            {more}
-            """.split()
-        run_command([*self._launch_args, self.script, *flags])
-
+    # Without the fix, it fails with `unsupported operand`.
     def test_a_run_of_epochs(self, tmp_path):
-        self.train(tmp_path, "--seed 0 --num_train_epochs 1")
+        data = captioned(grey_images(tmp_path), with_source=True)
+        flags = f"""
+            {data} --conditioning_image_column source --num_double_layers 1 --num_single_layers 1 --seed 0
+            --num_train_epochs 1
+            """
+        self.train(tmp_path, flags)
 
         assert any((tmp_path / "out").rglob("*.safetensors"))

@@ -1,40 +1,22 @@
-import json
-import sys
-
 import torch
-from PIL import Image
+from regression_setup import ScriptTest, captioned, grey_images
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
-
-
-class TestInputBias(ExamplesTestsAccelerate):
+class TestInputBias(ScriptTest):
     model = "hf-internal-testing/tiny-stable-diffusion-torch"
     script = "examples/instruct_pix2pix/train_instruct_pix2pix.py"
 
-    def train(self, folder, more):
-        data = folder / "data"
-        data.mkdir(exist_ok=True)
-        for number in range(0 if any(data.iterdir()) else 4):
-            Image.new("RGB", (64, 64), (60 * number,) * 3).save(data / f"{number}.png")
-            row = {"file_name": f"{number}.png", "source_file_name": f"{number}.png", "text": f"toy {number}"}
-            with open(data / "metadata.jsonl", "a") as file:
-                print(json.dumps(row), file=file)
-        flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {folder}/out
-            --dataset_name {data} --cache_dir {folder}/cache --resolution 64 --train_batch_size 1
-            --original_image_column source --edited_image_column image --edit_prompt_column text
-            {more}
-            """.split()
-        run_command([*self._launch_args, self.script, *flags])
-
+    # Without the fix, it fails with `AssertionError: the bias is another`.
     def test_training_starts_from_the_pretrained_bias(self, tmp_path):
         from diffusers import UNet2DConditionModel
 
-        self.train(tmp_path, "--seed 0 --max_train_steps 1 --learning_rate 0")
+        data = captioned(grey_images(tmp_path), with_source=True)
+        flags = f"""
+            {data} --original_image_column source --edited_image_column image --edit_prompt_column text --seed 0
+            --max_train_steps 1 --learning_rate 0
+            """
+        self.train(tmp_path, flags)
 
-        base, saved = (
-            UNet2DConditionModel.from_pretrained(each, subfolder="unet") for each in (self.model, tmp_path / "out")
-        )
+        base = UNet2DConditionModel.from_pretrained(self.model, subfolder="unet")
+        saved = UNet2DConditionModel.from_pretrained(tmp_path / "out", subfolder="unet")
         assert torch.equal(base.conv_in.bias, saved.conv_in.bias), "the bias is another"

@@ -1,54 +1,26 @@
-import json
-import sys
-
-from PIL import Image
+from regression_setup import ScriptTest, at_each_step, captioned, grey_images
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
-
-
-# Runs in the script's own process, before it.
-SPY = """
-import runpy, sys
-from accelerate import Accelerator
-backward, seen = Accelerator.backward, []
-def checked(self, loss):
-    backward(self, loss)
-    local = sys._getframe(1).f_locals
-    assert local["vae"].config.scaling_factor == 0.125, "another VAE is used"
-Accelerator.backward = checked
-runpy.run_path(sys.argv.pop(1), run_name="__main__")
+CHECK = """
+assert step["vae"].config.scaling_factor == 0.125, "another VAE is used"
 """
 
 
-class TestOwnVae(ExamplesTestsAccelerate):
+class TestOwnVae(ScriptTest):
     model = "hf-internal-testing/tiny-flux-pipe"
     script = "examples/controlnet/train_controlnet_flux.py"
 
-    def train(self, folder, more):
-        data = folder / "data"
-        data.mkdir(exist_ok=True)
-        for number in range(0 if any(data.iterdir()) else 4):
-            Image.new("RGB", (64, 64), (60 * number,) * 3).save(data / f"{number}.png")
-            row = {"file_name": f"{number}.png", "source_file_name": f"{number}.png", "text": f"toy {number}"}
-            with open(data / "metadata.jsonl", "a") as file:
-                print(json.dumps(row), file=file)
-        (folder / "spy.py").write_text(SPY)
-        flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {folder}/out
-            --dataset_name {data} --cache_dir {folder}/cache --resolution 64 --train_batch_size 1
-            --conditioning_image_column source --num_double_layers 1 --num_single_layers 1
-            {more}
-            """.split()
-        run_command([*self._launch_args, str(folder / "spy.py"), self.script, *flags])
-
+    # Without the fix, it fails with `AssertionError: another VAE is used`.
     def test_the_named_vae_is_used(self, tmp_path):
         from diffusers import AutoencoderKL
 
-        AutoencoderKL.from_pretrained(self.model, subfolder="vae", scaling_factor=0.125).save_pretrained(
-            tmp_path / "v"
-        )
-        self.train(tmp_path, f"--seed 0 --max_train_steps 2 --pretrained_vae_model_name_or_path {tmp_path}/v")
+        data = captioned(grey_images(tmp_path), with_source=True)
+        flags = f"""
+            {data} --conditioning_image_column source --num_double_layers 1 --num_single_layers 1 --seed 0
+            --max_train_steps 2 --pretrained_vae_model_name_or_path {tmp_path}/vae
+            """
+        vae = AutoencoderKL.from_pretrained(self.model, subfolder="vae", scaling_factor=0.125)
+        vae.save_pretrained(tmp_path / "vae")
+        self.train(tmp_path, flags, before=at_each_step(CHECK))
 
         assert any((tmp_path / "out").rglob("*.safetensors"))

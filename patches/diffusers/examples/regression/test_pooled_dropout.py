@@ -1,50 +1,23 @@
-import json
-import sys
-
-from PIL import Image
+from regression_setup import ScriptTest, at_each_step, captioned, grey_images
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
-
-
-# Runs in the script's own process, before it.
-SPY = """
-import runpy, sys
-from accelerate import Accelerator
-backward, seen = Accelerator.backward, []
-def checked(self, loss):
-    backward(self, loss)
-    local = sys._getframe(1).f_locals
-    seen.append(local["add_text_embeds"].sum().item())
-    assert len(set(seen)) == 1, "the pooled embedding is kept"
-Accelerator.backward = checked
-runpy.run_path(sys.argv.pop(1), run_name="__main__")
+CHECK = """
+seen.append(step["add_text_embeds"].sum().item())
+assert len(set(seen)) == 1, "the pooled embedding is kept"
 """
 
 
-class TestPooledDropout(ExamplesTestsAccelerate):
+class TestPooledDropout(ScriptTest):
     model = "hf-internal-testing/tiny-stable-diffusion-xl-pipe"
     script = "examples/instruct_pix2pix/train_instruct_pix2pix_sdxl.py"
 
-    def train(self, folder, more):
-        data = folder / "data"
-        data.mkdir(exist_ok=True)
-        for number in range(0 if any(data.iterdir()) else 4):
-            Image.new("RGB", (64, 64), (60 * number,) * 3).save(data / f"{number}.png")
-            row = {"file_name": f"{number}.png", "source_file_name": f"{number}.png", "text": f"toy {number}"}
-            with open(data / "metadata.jsonl", "a") as file:
-                print(json.dumps(row), file=file)
-        (folder / "spy.py").write_text(SPY)
-        flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {folder}/out
-            --dataset_name {data} --cache_dir {folder}/cache --resolution 64 --train_batch_size 1
-            --original_image_column source --edited_image_column image --edit_prompt_column text
-            {more}
-            """.split()
-        run_command([*self._launch_args, str(folder / "spy.py"), self.script, *flags])
-
+    # Without the fix, it fails with `AssertionError: the pooled embedding is kept`.
     def test_a_dropped_prompt_has_no_pooled_embedding_of_its_own(self, tmp_path):
-        self.train(tmp_path, "--seed 0 --max_train_steps 4 --conditioning_dropout_prob 0.5")
+        data = captioned(grey_images(tmp_path), with_source=True)
+        flags = f"""
+            {data} --original_image_column source --edited_image_column image --edit_prompt_column text --seed 0
+            --max_train_steps 4 --conditioning_dropout_prob 0.5
+            """
+        self.train(tmp_path, flags, before=at_each_step(CHECK))
 
         assert any((tmp_path / "out").rglob("*.safetensors"))

@@ -1,46 +1,12 @@
-import json
-import sys
-
-import torch
-from PIL import Image
-from safetensors.torch import load_file
+from regression_setup import ScriptTest, assert_resumes, captioned, grey_images
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
-
-
-class TestResumeWeights(ExamplesTestsAccelerate):
+class TestResumeWeights(ScriptTest):
     model = "hf-internal-testing/tiny-flux-pipe"
     script = "examples/flux-control/train_control_flux.py"
 
-    def train(self, folder, more):
-        data = folder / "data"
-        data.mkdir(exist_ok=True)
-        for number in range(0 if any(data.iterdir()) else 4):
-            Image.new("RGB", (64, 64), (60 * number,) * 3).save(data / f"{number}.png")
-            row = {"file_name": f"{number}.png", "source_file_name": f"{number}.png", "text": f"toy {number}"}
-            with open(data / "metadata.jsonl", "a") as file:
-                print(json.dumps(row), file=file)
-        flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {folder}/out
-            --dataset_name {data} --cache_dir {folder}/cache --resolution 64 --train_batch_size 1
-            --conditioning_image_column source
-            {more}
-            """.split()
-        run_command([*self._launch_args, self.script, *flags])
-
+    # Without the fix, it fails with `AssertionError: the resumed run has other weights`.
     def test_a_resumed_run_has_the_weights(self, tmp_path):
-        saved = []
-        for more in ("", "--resume_from_checkpoint checkpoint-4"):
-            self.train(tmp_path, f"--seed 0 --max_train_steps 5 --checkpointing_steps 4 {more}")
-            saved.append(
-                {
-                    name: each.clone()
-                    for name, each in load_file(tmp_path / "out/diffusion_pytorch_model.safetensors").items()
-                }
-            )
-
-        assert all(torch.equal(saved[0][name], saved[1][name]) for name in saved[0]), (
-            "the resumed run has other weights"
-        )
+        data = captioned(grey_images(tmp_path), with_source=True)
+        flags = f"{data} --conditioning_image_column source --seed 0 --max_train_steps 5 --checkpointing_steps 4"
+        assert_resumes(self, tmp_path, flags, "checkpoint-4", "out/diffusion_pytorch_model.safetensors")

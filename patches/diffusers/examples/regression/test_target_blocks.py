@@ -1,51 +1,24 @@
-import json
-import sys
-
-from PIL import Image
+from regression_setup import ScriptTest, at_each_step, captioned, grey_images
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
-
-
-# Runs in the script's own process, before it.
-SPY = """
-import runpy, sys
-from accelerate import Accelerator
-backward, seen = Accelerator.backward, []
-def checked(self, loss):
-    backward(self, loss)
-    local = sys._getframe(1).f_locals
-    named = local["flux_transformer"].named_parameters()
-    parts = {name.split(".")[0] for name, each in named if each.grad is not None}
-    assert parts == {"x_embedder", "transformer_blocks", "single_transformer_blocks"}, "other parts learn"
-Accelerator.backward = checked
-runpy.run_path(sys.argv.pop(1), run_name="__main__")
+CHECK = """
+named = step["flux_transformer"].named_parameters()
+parts = {name.split(".")[0] for name, each in named if each.grad is not None}
+assert parts == {"x_embedder", "transformer_blocks", "single_transformer_blocks"}, "other parts learn"
 """
 
 
-class TestTargetBlocks(ExamplesTestsAccelerate):
+class TestTargetBlocks(ScriptTest):
     model = "hf-internal-testing/tiny-flux-pipe"
     script = "examples/flux-control/train_control_flux.py"
 
-    def train(self, folder, more):
-        data = folder / "data"
-        data.mkdir(exist_ok=True)
-        for number in range(0 if any(data.iterdir()) else 4):
-            Image.new("RGB", (64, 64), (60 * number,) * 3).save(data / f"{number}.png")
-            row = {"file_name": f"{number}.png", "source_file_name": f"{number}.png", "text": f"toy {number}"}
-            with open(data / "metadata.jsonl", "a") as file:
-                print(json.dumps(row), file=file)
-        (folder / "spy.py").write_text(SPY)
-        flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {folder}/out
-            --dataset_name {data} --cache_dir {folder}/cache --resolution 64 --train_batch_size 1
-            --conditioning_image_column source
-            {more}
-            """.split()
-        run_command([*self._launch_args, str(folder / "spy.py"), self.script, *flags])
-
+    # Without the fix, it fails with `requirs_grad_`.
     def test_the_blocks_and_the_input_learn(self, tmp_path):
-        self.train(tmp_path, "--seed 0 --max_train_steps 2 --only_target_transformer_blocks")
+        data = captioned(grey_images(tmp_path), with_source=True)
+        flags = f"""
+            {data} --conditioning_image_column source --seed 0 --max_train_steps 2
+            --only_target_transformer_blocks
+            """
+        self.train(tmp_path, flags, before=at_each_step(CHECK))
 
         assert any((tmp_path / "out").rglob("*.safetensors"))

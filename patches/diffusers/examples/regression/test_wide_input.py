@@ -1,36 +1,19 @@
-import json
-import sys
-
-from PIL import Image
+from regression_setup import ScriptTest, captioned, grey_images
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
-
-
-class TestWideInput(ExamplesTestsAccelerate):
+class TestWideInput(ScriptTest):
     model = "hf-internal-testing/tiny-stable-diffusion-torch"
     script = "examples/instruct_pix2pix/train_instruct_pix2pix.py"
 
-    def train(self, folder, more):
-        data = folder / "data"
-        data.mkdir(exist_ok=True)
-        for number in range(0 if any(data.iterdir()) else 4):
-            Image.new("RGB", (64, 64), (60 * number,) * 3).save(data / f"{number}.png")
-            row = {"file_name": f"{number}.png", "source_file_name": f"{number}.png", "text": f"toy {number}"}
-            with open(data / "metadata.jsonl", "a") as file:
-                print(json.dumps(row), file=file)
-        flags = f"""
-            --pretrained_model_name_or_path {self.model} --output_dir {folder}/out
-            --dataset_name {data} --cache_dir {folder}/cache --resolution 64 --train_batch_size 1
-            --original_image_column source --edited_image_column image --edit_prompt_column text
-            {more}
-            """.split()
-        run_command([*self._launch_args, self.script, *flags])
-
+    # Without the fix, it fails with `must match the size`.
     def test_its_own_output_is_a_base(self, tmp_path):
-        self.train(tmp_path, "--seed 0 --max_train_steps 1")
+        data = captioned(grey_images(tmp_path), with_source=True)
+        flags = f"""
+            {data} --original_image_column source --edited_image_column image --edit_prompt_column text --seed 0
+            --max_train_steps 1
+            """
+        self.train(tmp_path, flags)
         self.model = (tmp_path / "out").rename(tmp_path / "first")
-        self.train(tmp_path, "--seed 0 --max_train_steps 1")
+        self.train(tmp_path, flags)
 
         assert any((tmp_path / "out").rglob("*.safetensors"))

@@ -1,24 +1,20 @@
-import os
-import sys
 import tempfile
+from pathlib import Path
+
+from regression_setup import CLASS_DATA, INSTANCE_DATA, LORA_WEIGHTS, ScriptTest
 
 
-sys.path.append("..")
-from test_examples_utils import ExamplesTestsAccelerate, run_command  # noqa: E402
-
-
-class TestJoinPrompts(ExamplesTestsAccelerate):
+class TestJoinPrompts(ScriptTest):
     model = "hf-internal-testing/tiny-qwenimage-pipe"
     script = "examples/dreambooth/train_dreambooth_lora_qwen_image.py"
 
+    # Without the fix, it fails with `must match` or `cannot be multiplied` or `is invalid for input`.
     def test_prompts_of_unequal_length(self):
-        with tempfile.TemporaryDirectory() as out:
+        with tempfile.TemporaryDirectory() as folder:
             flags = f"""
-                --pretrained_model_name_or_path {self.model} --output_dir {out}
-                --instance_data_dir docs/source/en/imgs --instance_prompt sks --resolution 64
-                --max_sequence_length 48 --train_batch_size 2 --max_train_steps 2 --with_prior_preservation
-                --class_data_dir docs/source/en/imgs --class_prompt marionette --num_class_images 2
-                """.split()
-            run_command([*self._launch_args, self.script, *flags])
+                {INSTANCE_DATA} {CLASS_DATA} --class_prompt marionette
+                --max_sequence_length 48 --train_batch_size 2 --max_train_steps 2
+                """
+            self.train(folder, flags)
 
-            assert os.path.isfile(os.path.join(out, "pytorch_lora_weights.safetensors"))
+            assert Path(folder, LORA_WEIGHTS).is_file()
