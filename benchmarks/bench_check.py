@@ -64,7 +64,8 @@ def measure(folder: Path, rows: int, files: int, jobs: int) -> tuple[float, floa
     seconds = time.perf_counter() - start
     if process.returncode:
         sys.exit(f"{' '.join(command)} failed")
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10) * (jobs + (jobs > 1))
+    processes = jobs + 1 if jobs > 1 else 1
+    megabytes = processes * usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     print(f"{rows:9,} rows {seconds:6.1f} s {rows / seconds:6.0f} rows/s {megabytes:5.0f} MB", flush=True)
     return seconds, megabytes
 

@@ -16,9 +16,8 @@ def targets() -> Any:
 
 
 if __name__ == "__main__":
-    pairs = [
-        {"target": target["name"], "pin": pin["label"]}
-        for target in targets()
-        for pin in target["pins"] or [{"label": ""}]
-    ]
+    pairs = []
+    for target in targets():
+        labels = [pin["label"] for pin in target["pins"]] or [""]
+        pairs += [{"target": target["name"], "pin": label} for label in labels]
     print(json.dumps(pairs) if "--json" in sys.argv else "\n".join(" ".join(pair.values()) for pair in pairs))

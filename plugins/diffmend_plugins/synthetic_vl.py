@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from itertools import chain
 from typing import Any, Callable, Dict, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -56,7 +57,9 @@ class SyntheticVLDataset(Dataset):  # type: ignore[type-arg]
         # -1 stands for a token of text.
         image, frame, start, end = tokens.values()
         runs, placeholder = (frames, frame) if video else (1, image)
-        layout = [-1, start, *[placeholder] * (math.prod(self.grid) // merge**2 // runs), end] * runs + [-1]
+        placeholders = [placeholder] * (math.prod(self.grid) // merge**2 // runs)
+        one_run = [-1, start, *placeholders, end]
+        layout = one_run * runs + [-1]
         self.seq_length = max(checked_integer("seq_length", seq_length, 1), len(layout))
         self._layout = np.array(layout + [-1] * (self.seq_length - len(layout)), dtype=np.int64)
         self._is_vision = self._layout == placeholder
@@ -105,7 +108,7 @@ def collate(samples: Sequence[Mapping[str, torch.Tensor]]) -> Sample:
     if len(set(lengths)) != 1:
         raise ValueError(f"A batch needs samples of one length, but got the lengths {lengths}.")
     batch = {}
-    for key in dict.fromkeys(key for sample in samples for key in sample):
+    for key in dict.fromkeys(chain.from_iterable(samples)):
         join = torch.cat if key.startswith("pixel_values") else torch.stack
         batch[key] = join([sample[key] for sample in samples if key in sample])
     return batch

@@ -7,7 +7,7 @@ from diffmend_plugins.harness.forkserver import ForkServer
 from tests.upstream.pyramid_flow.workspace import Workspace
 
 # Upstream's own modules are imported by each job, from its tree.
-PRELOAD = ["tests.upstream.pyramid_flow.jobs", "accelerate", "cv2", "IPython", "tensorboardX", "timm.models.layers"]
+PRELOAD = ["tests.upstream.pyramid_flow.forked", "accelerate", "cv2", "IPython", "tensorboardX", "timm.models.layers"]
 PRELOAD += ["diffusers.models.attention", "diffusers.models.modeling_utils", "torch.distributed.fsdp", "torchvision"]
 PRELOAD += ["tests.upstream.pyramid_flow.watching", "diffusers.models.lora", "IPython.terminal.embed", "jsonlines"]
 
