@@ -151,10 +151,12 @@ def functions_in(text):
 
 
 def locals_of(function):
-    """Those of plain assignments."""
-    targets = (target for node in ast.walk(function) if isinstance(node, ast.Assign) for target in node.targets)
-    parts = (part for target in targets for part in getattr(target, "elts", [target]))
-    return {part.id for part in parts if isinstance(part, ast.Name)}
+    """Those of its own plain assignments. A nested function's locals are other variables."""
+    names = set()
+    for node in simple_statements(function):
+        for target in node.targets:
+            names.update(part.id for part in getattr(target, "elts", [target]) if isinstance(part, ast.Name))
+    return names
 
 
 def simple_statements(function):
@@ -219,7 +221,7 @@ def test_the_digests_are_up_to_date(trees_of, tmp_path, name, label):
     """With a comment, no file is upstream's own any more, so each statement is looked up. `tools/known.py` mends a failure."""
     trees = trees_of(name, label)
     for path in (path for path in trees.target.paths if (trees.stock / path).exists()):
-        assert all(trees.target.known.to(patch, path) is not None for patch in trees.target.patches.values() if path in patch.files)  # fmt: skip
+        assert all(trees.target.known.row_of(patch, path) is not None for patch in trees.target.patches.values() if path in patch.files)  # fmt: skip
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_bytes(b"# mine\n" + (trees.stock / path).read_bytes())
     ran = diffmend("status", "--target", name, "--checkout", tmp_path, "--with", "*", "--json")

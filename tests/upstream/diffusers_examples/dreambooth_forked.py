@@ -18,7 +18,7 @@ from diffmend_plugins.harness.cpu import autocast_like_cuda, normalise_like_cuda
 from diffmend_plugins.harness.generating import generate_little
 from diffmend_plugins.harness.spying import after, around
 from diffmend_plugins.tiny.sdxl import save_pipeline
-from diffmend_plugins.tracer.watcher import digest
+from diffmend_plugins.tracer.recorder import digest
 
 
 def deeper_sdxl(folder):

@@ -7,7 +7,7 @@ from transformers import CLIPTextModelWithProjection
 from diffmend_plugins.audit.forked import train
 from diffmend_plugins.harness.generating import generate_little
 from diffmend_plugins.harness.spying import after
-from diffmend_plugins.tracer.watcher import digest
+from diffmend_plugins.tracer.recorder import digest
 
 
 def second_encoder(script, flags, scratch, has_autocast):

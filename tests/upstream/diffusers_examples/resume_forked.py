@@ -11,7 +11,7 @@ from torch.utils.data._utils.fetch import _MapDatasetFetcher
 
 from diffmend_plugins.audit.forked import train
 from diffmend_plugins.harness.spying import after, around
-from diffmend_plugins.tracer.watcher import digest
+from diffmend_plugins.tracer.recorder import digest
 
 
 class Seen(NamedTuple):

@@ -95,7 +95,7 @@ def test_a_renamed_copy_of_each_script_gets_its_own_patches(trees, tmp_path):
     for number, script in enumerate(scripts):
         for name in (f"mine{number}.py", "train_dreambooth.py"):
             copy = shutil.copyfile(trees.stock / script, tmp_path / name)  # over the one that was patched last
-            assert identify(copy, None, trees.target).only[1] == script
+            assert identify(copy, None, trees.target).single.upstream_path == script
         if number % 6 == 0:
             ran = diffmend("--target", "diffusers", "--file", copy)
             assert (ran.status, f"taken for {script}\n" in ran.out) == (0, True), ran

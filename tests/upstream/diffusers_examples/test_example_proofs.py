@@ -90,7 +90,7 @@ def test_tokens_are_trained_beside_a_vae_that_overflows(cell):
 def test_half_precision_runs(cell):
     """Under float16 the weights move, validation draws from them, and the model gets the pipeline's embeddings."""
     assert_no(cell("fp16"), "stuck", "other_weights", "wrong_pictures")
-    assert cell("infer", switches=("--mixed_precision=fp16",))["text"] == "ok"
+    assert_no(cell("infer", switches=("--mixed_precision=fp16",)), "unlike_inference")
 
 
 @pytest.mark.scripts("controlnet_sd3")

@@ -76,7 +76,7 @@ def test_a_renamed_and_edited_copy_is_mended_like_its_original(trees, tmp_path, 
         return (tree / path).read_text().replace("optimizer.step()", "optimizer.step()  # mine")
 
     mine.write_text(edited(trees.stock))
-    assert identify(mine, None, trees.target).only[1] == path
+    assert identify(mine, None, trees.target).single.upstream_path == path
     assert diffmend("scan", tmp_path).status == 1
     assert diffmend("scan", tmp_path, "--fix").status == 0
     assert mine.read_text() == edited(trees.patched)
