@@ -8,6 +8,7 @@ Usage: python tools/tables.py
 
 from __future__ import annotations
 
+import inspect
 import re
 import sys
 from collections import Counter
@@ -18,7 +19,7 @@ from typing import Callable, Iterable, Sequence
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "plugins"))
 from diffmend.patchfile import Catalog, Patch, Target
-from diffmend_plugins.audit.discovery import scenarios_of
+from diffmend_plugins.audit.discovery import all_checks, scenarios_of
 from diffmend_plugins.audit.scenarios import Scenario
 from tools.census_file import Report, census
 
@@ -141,14 +142,21 @@ def scenarios(part: str) -> str:
     rows = []
     for name, scenario in by_name.items():
         reference = scenario.run.like if scenario.run and scenario.reference else ""
-        rows.append([f"`{name}`", as_text(scenario.about), as_text(reference)])
-    return table(["scenario", "what it runs", "its weights must equal those of"], rows)
+        kind = "job" if scenario.is_job else "steps"
+        rows.append([f"`{name}`", kind, as_text(scenario.about), as_text(reference)])
+    return table(["scenario", "kind", "what it runs", "its weights must equal those of"], rows)
 
 
-PARTS: dict[str, Callable[..., str]] = {
-    each.__name__: each
-    for each in (faults, groups, totals, results_by_script, faulty_scenarios, sound_runs, scenarios)
-}
+def checks() -> str:
+    rows = []
+    for check in all_checks():
+        opening = inspect.getdoc(inspect.getmodule(check.judge)) or ""
+        rows.append([f"`{check.field}`", " and ".join(check.judges), as_text(opening.splitlines()[0])])
+    return table(["name", "measured in", "what it does"], rows)
+
+
+MAKERS = (faults, groups, totals, results_by_script, faulty_scenarios, sound_runs, scenarios, checks)
+PARTS: dict[str, Callable[..., str]] = {maker.__name__: maker for maker in MAKERS}
 
 
 def pages() -> list[Path]:

@@ -2,6 +2,9 @@
 
 import pytest
 
+from diffmend_plugins.audit.checks import JOB, STEPS
+from diffmend_plugins.audit.discovery import all_checks
+
 UNSCALE = "Attempting to unscale FP16 gradients"
 
 
@@ -14,3 +17,6 @@ def assert_no(cell, *kinds):
     assert cell["state"] in ("ok", "fault"), cell["text"]
     assert not any(cell[kind] for kind in kinds), cell["text"]
     assert cell["gaps"] == [], cell["text"]
+    scenario = STEPS if cell["rows"] else JOB
+    judging = {check.field for check in all_checks() if scenario in check.judges}
+    assert judging.issuperset(kinds), f"{set(kinds) - judging} is not measured in a scenario of the kind {scenario!r}"
