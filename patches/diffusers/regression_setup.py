@@ -52,11 +52,11 @@ def at_each_step(check):
     return AT_EACH_STEP.format(textwrap.indent(check, "    "))
 
 
-def grey_images(folder):
+def grey_images(folder, count=4):
     data = Path(folder, "data")
     data.mkdir()
-    for number in range(4):
-        Image.new("RGB", (64, 64), (60 * number,) * 3).save(data / f"{number}.png")
+    for number in range(count):
+        Image.new("RGB", (64, 64), (240 * number // count,) * 3).save(data / f"{number}.png")
     return data
 
 

@@ -2,8 +2,8 @@ from regression_setup import INSTANCE_DATA, LORA_WEIGHTS, ScriptTest, at_each_st
 
 
 CHECK = """
-first, second, *_ = step["batch"]["pixel_values"]
-assert not first.equal(second), "one of the two images is left out"
+first, *others = step["batch"]["pixel_values"]
+assert not all(first.equal(other) for other in others), "one of the two images is left out"
 """
 
 

@@ -14,7 +14,8 @@ class TestRankOrder(ScriptTest):
 
     # Without the fix, it fails with `AssertionError: the processes have other orders`.
     def test_two_processes_share_the_images(self, tmp_path):
-        data = captioned(grey_images(tmp_path), with_source=True)
+        # With fewer images, two shuffles could agree by chance.
+        data = captioned(grey_images(tmp_path, count=12), with_source=True)
         flags = f"{data} --conditioning_image_column source --max_train_steps 2"
         self.train(tmp_path, flags, before=at_each_step(CHECK), launcher=TWO_PROCESSES)
 
