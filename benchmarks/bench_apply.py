@@ -23,7 +23,9 @@ SCRIPTS = {
     "diffusers": "examples/dreambooth/train_dreambooth_lora_qwen_image.py",
 }
 ROUNDS = 11
-MOST_START_UP, MOST_PR = 1, 2  # times `diff`, which plans every fix and writes nothing
+# Times `diff`, which plans every fix and writes nothing. For diffusers, `run` plans one script of forty.
+MOST_START_UP = {"pyramid-flow": 1, "diffusers": 0.14}
+MOST_PR = {"pyramid-flow": 2, "diffusers": 1.3}
 MOST_TIMES_FLOOR, MOST_MEGABYTES, MOST_GROWTH = 5, 100, 15  # at ten times the size; quadratic growth would give 100
 
 
@@ -103,7 +105,7 @@ def run_and_pr(target: str, scratch: Path) -> bool:
     start_up = (seconds["run"] - seconds["alone"]) / seconds["diff"]
     request = seconds["pr"] / seconds["diff"]
     print(f"  against diff: run adds {start_up:.2f} x to start-up, and pr takes {request:.2f} x")
-    return start_up <= MOST_START_UP and request <= MOST_PR
+    return start_up <= MOST_START_UP.get(target, 1) and request <= MOST_PR.get(target, 2)
 
 
 def made_up(folder: Path, functions: int, patches: int) -> tuple[list[str], Path]:

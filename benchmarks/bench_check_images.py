@@ -20,7 +20,7 @@ from PIL import Image
 from diffmend_plugins.tiny.text import save_clip
 
 IMAGES = 10_000
-MOST_TIMES_FLOOR = 1.5
+MOST_TIMES_FLOOR = 1.15
 
 
 def floor(image: Path) -> float:

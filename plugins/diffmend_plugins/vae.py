@@ -124,9 +124,8 @@ def keep_from_autocast(pipeline: Any, device: Any, method: str = "decode", layer
     if pipeline.vae.config.get("force_upcast") and (device.type != "mps" or torch.__version__ >= "2.5"):
         vae, pipeline.vae = pipeline.vae, copy.copy(pipeline.vae)  # training's VAE keeps its own method
         real = vars(pipeline.vae).setdefault(f"plain_{method}", getattr(vae, method))  # so that wrappers never nest
-        weight = next((getattr(vae, layer, None) or vae).parameters())
-        no_cast = torch.autocast(device.type, enabled=False)
-        setattr(pipeline.vae, method, no_cast(lambda x, *args, **kwargs: real(x.to(weight.dtype), *args, **kwargs)))
+        first, off = next((getattr(vae, layer, None) or vae).parameters()), torch.autocast(device.type, enabled=False)
+        setattr(pipeline.vae, method, off(lambda x, *args, **kwargs: real(x.to(first.dtype), *args, **kwargs)))
 
 
 def float32_validation(pipeline: Any) -> Any:

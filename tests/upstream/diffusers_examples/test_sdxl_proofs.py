@@ -133,9 +133,9 @@ def test_a_vae_without_force_upcast_is_left_in_half_precision(server_for, trees,
     assert not images[0][0].any()
 
 
-def test_the_fix_adds_at_most_thirteen_lines_to_a_script(trees):
+def test_the_fix_adds_at_most_twelve_lines_to_a_script(trees):
     for write in Plan(trees.target, Tree(trees.stock), Selection(only=["sdxl-vae"])).writes:
-        assert 0 < write.new.count(b"\n") - write.old.count(b"\n") <= 13
+        assert 0 < write.new.count(b"\n") - write.old.count(b"\n") <= 12
 
 
 def test_every_patched_script_is_run(trees_of):
