@@ -59,22 +59,22 @@ class Matcher:
         words = () if self.left_out else self.pattern.words
         matches = []
         for scope in scopes.named_or_all(self.source, scope_name):
-            if all(map(scope.text.__contains__, words)):
+            if all(map(scope.has_text, words)):
                 matches += self.within(scope)
         return matches
 
     def within(self, scope: Scope) -> list[Match]:
-        return [Match(scope, found) for found in self._among(self.pattern.tree.body, scope.places, {})]
+        return [Match(scope, found) for found in self._among(self.pattern.tree.body, scope.body, {})]
 
     def fits_head(self, pattern: ast.stmt, node: ast.stmt) -> bool:
         """Whether the statement matches, wherever it stands and whatever its blocks hold."""
         next(self._statement(pattern, node, {}), None)
         return pattern in self.seen
 
-    def _among(self, block: list[ast.stmt], places: list[Place], found: Found) -> list[Found]:
-        """Find the runs of statements into which `...` divides the block, in their order and at any depth."""
+    def _among(self, wanted: list[ast.stmt], block: list[ast.stmt], found: Found) -> list[Found]:
+        """Find the runs of statements into which `...` divides `wanted`, in their order and at any depth."""
         runs: list[list[ast.stmt]] = [[]]
-        for statement in block:
+        for statement in wanted:
             if is_gap(statement):
                 runs.append([])
             elif statement not in self.left_out:
@@ -82,22 +82,30 @@ class Matcher:
         ways: list[_Progress] = [((0, -1), found)]
         for run in runs:
             if run and ways:
-                ways = self._next_run(run, places, ways)
+                ways = self._next_run(run, block, ways)
         return [bindings for _, bindings in ways]
 
-    def _next_run(self, run: list[ast.stmt], places: list[Place], ways: list[_Progress]) -> list[_Progress]:
-        candidates = places
-        for word in sorted(self.pattern.own_words[run[0]], key=len, reverse=True):
-            candidates = [place for place in candidates if word in place.head]
+    def _next_run(self, run: list[ast.stmt], block: list[ast.stmt], ways: list[_Progress]) -> list[_Progress]:
+        candidates = scopes.places_with(self.source, block, self.pattern.own_words[run[0]])
         # Context may match often. Of the ways that bind alike only the earliest is kept, or they would multiply.
         reached: dict[object, _Progress] = {}
         for position, found in ways:
-            for place in candidates:
+            for place in self._with_bound_names(candidates, run[0], found):
                 if (place.node.lineno, place.node.col_offset) <= position:
                     continue
                 for last, result in self._run(run, place.block, place.position, found):
                     reached.setdefault(self._identity(result), ((last.lineno, last.col_offset), result))
         return list(reached.values())
+
+    def _with_bound_names(self, candidates: list[Place], pattern: ast.stmt, found: Found) -> list[Place]:
+        """Once a wildcard stands for a name, a statement without that name cannot match."""
+        if not found:
+            return candidates
+        for wildcard in self.pattern.own_wildcards[pattern]:
+            name = found.get(wildcard)
+            if isinstance(name, str) and name.isascii():
+                candidates = [place for place in candidates if name in place.head]
+        return candidates
 
     def _identity(self, found: Found) -> object:
         """Two ways are alike if their wildcards stand for the same text, and their tracked nodes are the same."""
@@ -170,7 +178,7 @@ class Matcher:
         elif fields[0] in ("handlers", "cases"):
             results = self._sequence([_GAP, *wanted, _GAP], actual, found)
         else:
-            results = self._among(wanted, scopes.places(self.source, actual), found)
+            results = self._among(wanted, actual, found)
         for result in results:
             yield from self._blocks(pattern, node, fields[1:], result)
 

@@ -9,10 +9,11 @@ from __future__ import annotations
 import ast
 import builtins
 import re
-from typing import Any, Iterable
+from functools import lru_cache
+from typing import Any, Iterable, NamedTuple
 
 from diffmend.matching.matcher import Found, Match
-from diffmend.matching.placed import effects_of, nodes_of
+from diffmend.matching.placed import new_effect, old_effect
 from diffmend.matching.sites import Site, changes_at
 from diffmend.matching.values import Value, dotted_name, effect_at, flag_of, value_of, word_of
 from diffmend.patchfile import Change, CodeVariant, FilePatch
@@ -35,8 +36,33 @@ def check_names(source: Source, sites: list[Site], part: FilePatch) -> None:
             code.refuse_undefined(provided)
             code.refuse_hidden(needs)
             code.refuse_taken()
-            for call in filter(flag_of, code.nodes):
+            for call in code.names.new_flags:
                 _refuse_taken_flag(source, call, match.found, [match.found[old] for old in change.removed])
+
+
+class _Names(NamedTuple):
+    """The names in one statement, expression or item that a fix adds."""
+
+    wildcards: set[str]
+    fixed: set[str]
+    bound_anywhere: set[str]  # in a comprehension too
+    bound_in_scope: set[str]  # in the function around it
+    new_flags: list[ast.AST]  # its calls of `add_argument`
+
+
+@lru_cache(maxsize=None)  # they are the same in every file
+def _names_in(node: ast.AST, is_header: bool) -> _Names:
+    nodes = own_nodes(node) if is_header else list(ast.walk(node))
+    names = plain_names(nodes)
+    wildcards = {name for name in names if name.startswith(SIGIL)}
+    stored = [each for each in nodes if isinstance(getattr(each, "ctx", None), ast.Store)]
+    return _Names(
+        wildcards=wildcards,
+        fixed=names - wildcards,
+        bound_anywhere=plain_names(stored) | _parameters(nodes),
+        bound_in_scope=_parameters([node]).union(assigned(nodes if is_header else [node])),
+        new_flags=list(filter(flag_of, nodes)),
+    )
 
 
 class _NewCode:
@@ -47,23 +73,18 @@ class _NewCode:
         self.line = site.line
         self.scope = match.scope.innermost(site.line)
         self.found = match.found
-        self.nodes = nodes_of(change, node)
-        self.names = {name for name in plain_names(self.nodes) if not name.startswith(SIGIL)}
+        self.names = _names_in(node, is_header=change.kind == "header")
         # The names that the hunk's own context has are in the file, with the meaning that the patch expects.
         self.matched = site.variant.before.names.union(assigned(site.variant.removed))
-        # What it binds anywhere, in a comprehension too, and what it binds in the function around it.
-        stored = [each for each in self.nodes if isinstance(getattr(each, "ctx", None), ast.Store)]
-        self.bound_anywhere = plain_names(stored) | _parameters(self.nodes)
-        self.bound_in_scope = _parameters([node]).union(assigned(self.nodes if change.kind == "header" else [node]))
 
     def refuse_undefined(self, provided: set[str]) -> None:
-        for name in sorted(self.names - self.bound_anywhere - provided - self.matched):
+        for name in sorted(self.names.fixed - self.names.bound_anywhere - provided - self.matched):
             if not self.scope.sees(name):
                 raise self.scope.source.conflict(self.line, f"the fix reads `{name}`, which is not defined here")
 
     def refuse_hidden(self, needs: set[str]) -> None:
         """A local of the user's would hide an import or a function that the fix puts at the top level."""
-        for name in sorted(self.names & needs):
+        for name in sorted(self.names.fixed & needs):
             home = self.scope.binding(name)
             if not home or not home.parent:
                 continue
@@ -73,11 +94,11 @@ class _NewCode:
 
     def refuse_taken(self) -> None:
         users_names: set[str] = set()  # in the code that the wildcards carry into the new code
-        for wildcard in plain_names(self.nodes).intersection(self.found):
+        for wildcard in self.names.wildcards.intersection(self.found):
             bound = self.found[wildcard]
             users_names |= {bound} if isinstance(bound, str) else plain_names(ast.walk(bound))
-        for name in sorted((self.bound_in_scope | self.bound_anywhere) - self.matched - {"_"}):
-            if name in users_names or (name in self.bound_in_scope and self.scope.uses(name)):
+        for name in sorted((self.names.bound_in_scope | self.names.bound_anywhere) - self.matched - {"_"}):
+            if name in users_names or (name in self.names.bound_in_scope and self.scope.uses(name)):
                 line = _line_that_binds(self.scope, name) or self.line
                 message = f"the fix assigns `{name}`, which this code uses already; rename yours"
                 raise self.scope.source.conflict(line, message)
@@ -89,7 +110,7 @@ def words_read(sites: list[Site], part: FilePatch) -> set[str]:
     for need in part.needs:
         read.update(re.findall(r"\bargs(\.\w+)", need.code))
     for _, match, change in changes_at(sites):
-        _, new = effects_of(change, match.found)
+        new = new_effect(change, match.found)
         read |= _attributes_and_keys(new.reads)
         for value in new.sets:
             made.add(value[-1])
@@ -100,8 +121,7 @@ def words_read_already(sites: list[Site]) -> set[str]:
     """Return each `.attribute` and `[key]` that the old code reads. The file must have those."""
     read: set[str] = set()
     for _, match, change in changes_at(sites):
-        old, _ = effects_of(change, match.found)
-        read |= _attributes_and_keys(old.reads)
+        read |= _attributes_and_keys(old_effect(change, match.found).reads)
     return read
 
 
@@ -110,7 +130,7 @@ def names_removed(sites: list[Site]) -> set[str]:
     before: set[str] = set()
     after: set[str] = set()
     for _, match, change in changes_at(sites):
-        old, new = effects_of(change, match.found)
+        old, new = old_effect(change, match.found), new_effect(change, match.found)
         before.update(map(word_of, old.sets), _parameters(match.found[node] for node in change.removed))
         after.update(map(word_of, new.sets))
     return before - after
@@ -126,7 +146,7 @@ def check_flags(source: Source, sites: list[Site], words: set[str]) -> None:
         if word.startswith(".") and not re.search(rf"[.-]{spellings}\b", source.text):
             missing.add(word)
     for site, match, change in changes_at(sites):
-        _, new = effects_of(change, match.found)
+        new = new_effect(change, match.found)
         for value in sorted(new.reads):
             if len(value) > 1 and value[1] in missing and _holds_just_flags(source, value[0]):
                 raise source.conflict(site.line, f"the fix reads --{value[1][1:]}, which is no flag of this script")

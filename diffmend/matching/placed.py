@@ -43,17 +43,26 @@ def placed_changes(sites: list[Site], free: Collection[str] = ()) -> list[Placed
     return found
 
 
-def effects_of(change: Change, found: Found) -> tuple[Effect, Effect]:
-    """Return the effects of the old code and of the new code."""
-    old, new = [found[node] for node in change.removed], list(change.added)
+def old_effect(change: Change, found: Found) -> Effect:
+    """Return the effect of the file's code that the change removes."""
+    return effect_of(_with_blocks(change, [found[node] for node in change.removed]))
+
+
+def new_effect(change: Change, found: Found) -> Effect:
+    """Return the effect of the code that the change adds."""
+    return effect_of(_with_blocks(change, change.added), found)
+
+
+def _with_blocks(change: Change, nodes: list[Any]) -> list[Any]:
+    """A whole statement goes or comes with all that stands under it."""
+    found = list(nodes)
     if change.kind == "statements":
-        for nodes in (old, new):
-            for node in list(nodes):
-                nodes += statements(node)
-    return effect_of(old), effect_of(new, found)
+        for node in nodes:
+            found += statements(node)
+    return found
 
 
-def nodes_of(change: Change, node: ast.AST) -> list[Any]:
+def _nodes_of(change: Change, node: ast.AST) -> list[Any]:
     """Return all nodes within one that the change removes or adds. A changed head leaves its block alone."""
     return own_nodes(node) if change.kind == "header" else list(ast.walk(node))
 
@@ -85,7 +94,7 @@ def _placed(change: Change, match: Match) -> PlacedChange:
         scope = scope.parent
     around = [place.node for place in scope.places if place.node.lineno < node.lineno <= (place.node.end_lineno or 0)]
 
-    old, new = effects_of(change, found)
+    old, new = old_effect(change, found), new_effect(change, found)
     outputs = old.written | new.written
     if change.kind in ("expression", "items") and not isinstance(node, FUNCTIONS):
         outputs |= effect_of([node]).written
@@ -123,7 +132,7 @@ def _placed(change: Change, match: Match) -> PlacedChange:
 def _all_nodes(change: Change, side: list[Any]) -> list[Any]:
     nodes = []
     for node in side:
-        nodes += nodes_of(change, node)
+        nodes += _nodes_of(change, node)
     return nodes
 
 

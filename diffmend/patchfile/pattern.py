@@ -12,9 +12,20 @@ import re
 from functools import cached_property
 
 from diffmend.syntax.lexer import Token, code_tokens
-from diffmend.syntax.nodes import SIGIL, identifiers, last_line_of_head, own_nodes, plain_names, statements, string_of
+from diffmend.syntax.nodes import (
+    DEFINITIONS,
+    SIGIL,
+    identifiers,
+    last_line_of_head,
+    own_nodes,
+    plain_names,
+    statements,
+)
 
 VARIABLE = re.compile(SIGIL + r"\w*")
+_DOLLAR = re.compile(r"\$(?=[A-Za-z_])")
+_F_STRING = re.compile(r"[rR]?[fF][rR]?['\"]")
+_PLAIN_STRING = re.compile(r"[\w-]+", re.ASCII)
 # What the text of a node of each type must contain.
 _SYMBOLS: dict[type, str] = {
     ast.List: "[",
@@ -44,27 +55,36 @@ class Pattern:
         self.tracked: set[ast.AST] = set()  # nodes whose counterpart a match reports
 
     @cached_property
-    def own_words(self) -> dict[ast.stmt, set[str]]:
-        """For each statement, words that the text of any match must have. Looking for them spares most comparisons."""
-        found: dict[ast.stmt, set[str]] = {}
+    def own_words(self) -> dict[ast.stmt, list[str]]:
+        """For each statement, words that the text of any match must have. Looking for them spares most comparisons.
+
+        The longest come first, as they tend to be the rarest.
+        """
+        found: dict[ast.stmt, list[str]] = {}
         for statement in statements(self.tree):
             words = set()
             for node in (statement, *own_nodes(statement)):
-                for name in identifiers(node):
-                    if name.isascii() and name.isidentifier():  # which leaves the wildcards out
-                        words.add(name)
-                words.add(_SYMBOLS.get(type(node), ""))
-                words.update(_plain_string(node).split("-"))
-            found[statement] = words - {""}
+                words.update(_words_of(node))
+            found[statement] = sorted(words, key=len, reverse=True)
         return found
 
     @cached_property
-    def words(self) -> set[str]:
-        """The names and strings that the text of any match must have."""
+    def own_wildcards(self) -> dict[ast.stmt, list[str]]:
+        """For each statement, the wildcards that stand for expressions in its head."""
+        found = {}
+        for statement in statements(self.tree):
+            # The defaults and decorators of a definition are not compared.
+            names = () if isinstance(statement, DEFINITIONS) else plain_names(own_nodes(statement))
+            found[statement] = [name for name in names if name.startswith(SIGIL)]
+        return found
+
+    @cached_property
+    def words(self) -> list[str]:
+        """The names and strings that the text of any match must have, again with the longest first."""
         words: set[str] = set()
         for own in self.own_words.values():
-            words |= own
-        return words.difference(_SYMBOLS.values())
+            words.update(own)
+        return sorted(words.difference(_SYMBOLS.values()), key=len, reverse=True)
 
     @cached_property
     def names(self) -> set[str]:
@@ -76,12 +96,17 @@ class Pattern:
         return " ".join(" ".join(lines).split())
 
 
-def _plain_string(node: ast.AST) -> str:
-    """Return the value of a string constant, if there is only one way to spell it."""
-    value = string_of(node)
-    if value and re.fullmatch(r"[\w-]+", value, re.ASCII):
-        return value
-    return ""
+def _words_of(node: ast.AST) -> list[str]:
+    """Return what the text of a match must have for this node, without its children."""
+    if isinstance(node, ast.Constant):
+        # Only a plain string has just one spelling.
+        is_plain = isinstance(node.value, str) and _PLAIN_STRING.fullmatch(node.value)
+        return str(node.value).replace("-", " ").split() if is_plain else []
+    words = [_SYMBOLS[type(node)]] if type(node) in _SYMBOLS else []
+    for name in identifiers(node):
+        if name.isascii() and name.isidentifier():  # which leaves the wildcards out
+            words.append(name)
+    return words
 
 
 def as_python(text: str) -> str:
@@ -97,10 +122,11 @@ def as_python(text: str) -> str:
             gaps.pop()
         elif token.text == "..." and gaps and previous and previous.text in "([{,":
             spelling = gaps[-1]
-        elif token.kind == "word" or re.match(r"[rR]?[fF][rR]?['\"]", token.text):
-            spelling = re.sub(r"\$(?=[A-Za-z_])", SIGIL, token.text)
-        parts += [text[position : token.start], spelling]
-        position = token.end
+        elif "$" in token.text and (token.kind == "word" or _F_STRING.match(token.text)):
+            spelling = _DOLLAR.sub(SIGIL, token.text)
+        if spelling != token.text:
+            parts += [text[position : token.start], spelling]
+            position = token.end
         previous = token
     return "".join(parts) + text[position:]
 

@@ -112,8 +112,11 @@ def is_docstring(node: ast.stmt) -> bool:
 
 def identifiers(node: ast.AST) -> list[str]:
     """Return the names that this node itself spells, without those of its children."""
-    values = [getattr(node, field) for field in node._fields if field in ("id", "attr", "arg", "name")]
-    return [value for value in values if isinstance(value, str)]
+    for field in node._fields:
+        if field in ("id", "attr", "arg", "name"):
+            value = getattr(node, field)
+            return [value] if isinstance(value, str) else []
+    return []
 
 
 def plain_names(nodes: Iterable[ast.AST]) -> set[str]:

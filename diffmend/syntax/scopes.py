@@ -7,8 +7,8 @@ out on first use and kept in `Source.memo`, because every patch asks the same qu
 from __future__ import annotations
 
 import ast
-from functools import cached_property
-from typing import Iterable, Iterator, NamedTuple
+from functools import cached_property, lru_cache
+from typing import Callable, Iterable, Iterator, NamedTuple, Sequence
 
 from diffmend.syntax.nodes import DEFINITIONS, FUNCTIONS, blocks, own_nodes, parameters, plain_names
 from diffmend.syntax.source import Source
@@ -45,6 +45,19 @@ def places(source: Source, block: list[ast.stmt]) -> list[Place]:
     return found
 
 
+def places_with(source: Source, block: list[ast.stmt], words: Sequence[str]) -> list[Place]:
+    """Return those of the block's places whose head has all these words. It is fastest with the rarest word first."""
+    if not words:
+        return places(source, block)
+    key = id(block), words[0]
+    if key not in source.memo:
+        source.memo[key] = [place for place in places(source, block) if words[0] in place.head]
+    found: list[Place] = source.memo[key]
+    for word in words[1:]:
+        found = [place for place in found if word in place.head]
+    return found
+
+
 def assigned(nodes: Iterable[ast.AST], skipped: tuple[type, ...] = _BINDING_NOTHING) -> Iterator[str]:
     """Yield the names that these statements bind in the scope where they stand."""
     for node in nodes:
@@ -77,6 +90,11 @@ class Scope:
     @cached_property
     def places(self) -> list[Place]:
         return places(self.source, self.body)
+
+    @cached_property
+    def has_text(self) -> Callable[[str], bool]:
+        """Tells whether a word occurs in the scope's text, and remembers the answer."""
+        return lru_cache(maxsize=None)(self.text.__contains__)
 
     @cached_property
     def inner(self) -> list[Scope]:
@@ -168,11 +186,18 @@ def named(source: Source, name: str) -> list[Scope]:
     """Return the scopes whose dotted name ends in `name`."""
     key = Scope, name
     if key not in source.memo:
-        source.memo[key] = [scope for scope in top_level(source).walk() if scope.name.endswith(f".{name}")]
+        source.memo[key] = [scope for scope in _all_scopes(source) if scope.name.endswith(f".{name}")]
     found: list[Scope] = source.memo[key]
     return found
 
 
-def named_or_all(source: Source, name: str) -> Iterable[Scope]:
+def named_or_all(source: Source, name: str) -> list[Scope]:
     """Return the scopes in which a hunk is looked for. One that names no scope is looked for in all."""
-    return named(source, name) if name else top_level(source).walk()
+    return named(source, name) if name else _all_scopes(source)
+
+
+def _all_scopes(source: Source) -> list[Scope]:
+    if _all_scopes not in source.memo:
+        source.memo[_all_scopes] = list(top_level(source).walk())
+    found: list[Scope] = source.memo[_all_scopes]
+    return found
