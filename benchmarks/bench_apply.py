@@ -26,7 +26,8 @@ ROUNDS = 11
 # Times `diff`, which plans every fix and writes nothing. For diffusers, `run` plans one script of forty.
 MOST_START_UP = {"pyramid-flow": 1, "diffusers": 0.14}
 MOST_PR = {"pyramid-flow": 2, "diffusers": 1.3}
-MOST_TIMES_FLOOR, MOST_MEGABYTES, MOST_GROWTH = 5, 100, 15  # at ten times the size; quadratic growth would give 100
+MOST_TIMES_FLOOR, MOST_MEMORY = 5, 5  # times the floor
+MOST_GROWTH = 15  # at ten times the size; quadratic growth would give 100
 
 
 class Run(NamedTuple):
@@ -85,8 +86,10 @@ def against_other_tools(target: str, scratch: Path) -> bool:
     print(f"{target}: {len(names)} files, median of {ROUNDS} runs")
     for name, run in results.items():
         print(f"  {name:24}{run.seconds * 1000:7.0f} ms {run.seconds / floor.seconds:6.2f} x")
-    print(f"  peak memory of apply: {ours.megabytes:.0f} MB")
-    return ours.seconds <= MOST_TIMES_FLOOR * floor.seconds and ours.megabytes < MOST_MEGABYTES
+    print(
+        f"  peak memory of apply: {ours.megabytes:.0f} MB, {ours.megabytes / floor.megabytes:.1f} x the floor's {floor.megabytes:.0f}"
+    )
+    return ours.seconds <= MOST_TIMES_FLOOR * floor.seconds and ours.megabytes <= MOST_MEMORY * floor.megabytes
 
 
 def run_and_pr(target: str, scratch: Path) -> bool:
