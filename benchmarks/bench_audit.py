@@ -23,7 +23,7 @@ SCRIPTS = {
     "lora_sdxl": "dreambooth/train_dreambooth_lora_sdxl.py",
 }
 OWN_FLAGS = "--instance_data_dir dog --instance_prompt sks --train_batch_size 2"
-MOST_FOR_ALL_SCENARIOS, MOST_FOR_ONE_COMMAND = 5, 2
+MOST_FOR_ALL_SCENARIOS, MOST_FOR_ONE_COMMAND = 5, 1.6
 
 
 def seconds_of(command: list[str], tree: Path) -> float:
