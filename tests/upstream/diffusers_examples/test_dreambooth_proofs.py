@@ -31,7 +31,7 @@ def test_each_row_has_its_own_weight(cell, script):
 
 
 @pytest.mark.scripts("train_dreambooth")
-@fails("rows misweighted")
+@fails("rows misweighted", behind=["clip-skip"])
 def test_snr_weighs_the_instance_half(cell):
     """An instance row has the weight of its own timestep, and a class row --prior_loss_weight."""
     assert_no(cell("weight1"), "misweighted")
