@@ -47,8 +47,10 @@ def test_check_reads_a_folder_as_the_script_does(auditor, tree, tmp_path, monkey
         (folder / file).write_bytes(content)
     own = ["--instance_data_dir", str(folder), *more]
 
-    listed, pictures = [], check._pictures
-    monkeypatch.setattr(check, "_pictures", lambda entries: pictures(listed.append(each) or each for each in entries))
+    listed, pictures = [], check.with_pictures
+    monkeypatch.setattr(
+        check, "with_pictures", lambda entries: pictures(listed.append(each) or each for each in entries)
+    )
     status = check.main([*own, "--resolution", "16", "--script", str(script)])
 
     with auditor.prepared(auditor.subject(script), SCENARIOS["plain"]._replace(batch=1, images=2), 1) as (_, flags, _):

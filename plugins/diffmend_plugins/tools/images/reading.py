@@ -1,4 +1,4 @@
-"""Tells from a DreamBooth script's text how it reads its data, which depends on its release and on the fixes that are in."""
+"""Tells from a script's text how it reads a folder of images, which depends on its release and on the fixes that are in."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from diffmend_plugins.tools.reporting import WrongCallError
 
 
 class Reading(NamedTuple):
-    """The defaults are those of today's stock scripts."""
+    """The defaults are those of today's stock DreamBooth scripts."""
 
     turns_images: bool = True  # by their EXIF tag
     skips_strays: bool = False  # the patches stray-files and image-files
@@ -21,12 +21,15 @@ class Reading(NamedTuple):
     loads_folder_as_data_set: bool = False  # image-files
 
 
-def reading_of(script: Path) -> Reading:
+def text_of(script: Path) -> str:
     try:
-        text = script.read_text("utf-8", "replace")
+        return script.read_text("utf-8-sig", "replace")
     except OSError as error:
         raise WrongCallError(f"cannot read --script {script} ({error.strerror}); check its path") from None
-    code = re.sub(r"(?m)^\s*#.*", "", text)
+
+
+def reading_of(script: Path) -> Reading:
+    code = re.sub(r"(?m)^\s*#.*", "", text_of(script))
 
     def calls(function: str) -> bool:
         return bool(re.search(rf"(?<!def )\b{function}\(", code))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
+NO_TOKENIZER = "The captions' lengths were not checked: no tokenizer of the model is at hand."
 _FOLDERS = ("tokenizer", "tokenizer_2", "tokenizer_3", "tokenizer_4")
 
 
