@@ -2,17 +2,21 @@
 
 A patch claims scenarios with its `Audit:` line. The claim alone proves nothing about the user's script, so the claiming
 patches are put into a copy, and the scenario is run again. They are named as its cure only if it is then ok.
+With `--compare`, the same is done for the stock side of a script that has fixes in.
 """
 
 from __future__ import annotations
 
+import posixpath
 import tempfile
 from pathlib import Path
 from typing import Callable, Collection, Mapping
 
-from diffmend.audit.running import AuditedScript
+from diffmend.audit.running import AuditedScript, Cell, Sides
 from diffmend.audit.variants import copy_of
+from diffmend.patchfile import Run
 from diffmend.planning import Plan, Selection
+from diffmend.workspace import SingleFile, Tree
 
 
 def name_cures(
@@ -27,13 +31,16 @@ def name_cures(
     """
     with tempfile.TemporaryDirectory(prefix="diffmend-cures-") as scratch:
         copies = _Copies(Path(scratch).resolve())
+        versions = [(script, plans[script.file], met) for script in scripts if script.file in plans]
+        for number, (script, plan, _) in enumerate(versions.copy()):
+            sides = script.sides
+            if sides and sides.files["stock"] != script.file and any(map(_is_faulty, sides.cells["stock"].values())):
+                stock = _stock_version(script, sides, plan, copies.folder / f"stock{number}")
+                versions.append((*stock, _met_by_stock(sides)))
         trials = []
-        for script in scripts:
-            plan = plans.get(script.file)
+        for script, plan, claiming in versions:
             for scenario, cell in script.cells.items():
-                if not plan or cell.fields["state"] not in ("crash", "fault"):
-                    continue
-                names = _claiming(plan, scenario, met)
+                names = _claiming(plan, scenario, claiming) if _is_faulty(cell) else ()
                 if names:
                     copy = copies.with_patches(script, plan, names)
                     copy.wanted.append(scenario)
@@ -43,6 +50,35 @@ def name_cures(
     for script, scenario, names, copy in trials:
         if scenario in copy.cells and copy.cells[scenario].is_ok:
             script.cells[scenario] = script.cells[scenario]._replace(cures=names)
+    for script in scripts:
+        if script.sides and script.sides.files["stock"] == script.file:
+            cells = script.sides.cells["stock"]
+            cells.update({name: cell._replace(cures=script.cells[name].cures) for name, cell in cells.items()})
+
+
+def _is_faulty(cell: Cell) -> bool:
+    return cell.fields["state"] in ("crash", "fault")
+
+
+def _stock_version(script: AuditedScript, sides: Sides, plan: Plan, folder: Path) -> tuple[AuditedScript, Plan]:
+    """Return a copy without the fixes, which has the stock side's very cells, and the plan that puts them back."""
+    assert plan.single_file
+    file = copy_of(script, plan.single_file.bytes_with([]) or b"", folder)
+    tree = Tree(folder, SingleFile(file.name, sides.fixes.origin))
+    selection = Selection(only=[patch.name for patch in sides.fixes.patches])
+    return script._replace(file=file, cells=sides.cells["stock"], sides=None), Plan(plan.target, tree, selection)
+
+
+def _met_by_stock(sides: Sides) -> list[str]:
+    """Return the fixes that claim the user's own command. A run that crashed tells no flags, so any crash may be its own."""
+    fixes, names = sides.fixes, []
+    for flags in sides.own_runs:
+        run = Run({**flags, "script": posixpath.basename(fixes.origin)}, fixes.code)
+        for patch in fixes.patches:
+            is_seen = patch.severity == "crash" or (flags and patch.scenarios)
+            if is_seen and not patch.is_guard and patch.is_met(fixes.origin, run).holds is not False:
+                names.append(patch.name)
+    return names
 
 
 def _claiming(plan: Plan, scenario: str, met: Collection[str]) -> tuple[str, ...]:

@@ -38,6 +38,7 @@ class Sides(NamedTuple):
     fixes: Fixes
     cells: dict[str, dict[str, Cell]]  # by side and scenario
     comparisons: dict[str, Comparison]  # by scenario
+    own_runs: list[Mapping[str, object]]  # the flags with which the stock side ran the user's command, if there is one
 
 
 class AuditedScript(NamedTuple):
@@ -108,6 +109,8 @@ def run_auditor(module: str, scripts: list[AuditedScript], order: Mapping[str, A
         legend.versions.update(event.get("versions", {}))
         script = shares[number][event.get("script", 0)]
         _take_in(script, event)
+        if script.sides and order["command"] and "comparison" in event:
+            script.sides.own_runs.append(event["comparison"]["flags"])
         if "finished" in event:
             finished_parts[script.file] += 1
             if finished_parts[script.file] == parts:

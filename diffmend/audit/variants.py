@@ -42,7 +42,7 @@ def with_sides(scripts: list[AuditedScript], plans: Mapping[Path, Plan], scratch
         files = {}
         for side, text in texts.items():
             files[side] = script.file if text == now else copy_of(script, text, scratch / f"{side}{number}")
-        found.append(script._replace(sides=Sides(files, fixes, {side: {} for side in SIDES}, {})))
+        found.append(script._replace(sides=Sides(files, fixes, {side: {} for side in SIDES}, {}, [])))
     return found
 
 

@@ -8,15 +8,32 @@ from typing import Mapping, Sequence
 from diffmend.audit import HARM, NOT_MEASURED, SIDES, AuditedScript, Cell, Comparison, Legend
 from diffmend.cli import output
 
+_AS_IT_IS = "as it is"  # the label of a script that has some of the fixes, and so is neither side
 
-def totals(scripts: Sequence[AuditedScript]) -> dict[str, int]:
-    cells = []
+
+def sides_shown(scripts: Sequence[AuditedScript]) -> list[str]:
+    """Return the versions that the report has a column for. Without `--compare` there is one, which needs no label."""
+    if not scripts[0].sides:
+        return [""]
+    is_between = any(script.sides and script.file not in script.sides.files.values() for script in scripts)
+    return [*SIDES, _AS_IT_IS] if is_between else list(SIDES)
+
+
+def cell_of(script: AuditedScript, side: str, scenario: str) -> Cell:
+    """A script that did not start has one cell, which stands for both sides."""
+    return script.side_cells(scenario).get(side, script.cells[scenario])
+
+
+def totals(scripts: Sequence[AuditedScript], side: str = "") -> dict[str, int]:
+    cells, clean_scripts = [], 0
     for script in scripts:
-        cells += [cell.fields for cell in script.cells.values()]
+        own = [cell_of(script, side, name) for name in script.cells]
+        cells += [cell.fields for cell in own]
+        clean_scripts += all(cell.is_ok for cell in own)
     states = Counter(cell["state"] for cell in cells)
     return {
         "scripts": len(scripts),
-        "clean_scripts": len([script for script in scripts if script.is_clean]),
+        "clean_scripts": clean_scripts,
         "runs": len(cells),
         "ok": states["ok"],
         "crashes": states["crash"],
@@ -47,11 +64,25 @@ def verdict(scripts: Sequence[AuditedScript]) -> str:
     return " ".join(sentences or ["The fixes do no harm in {compared} of {compared} runs."]).format(**counts)
 
 
-def summary(scripts: Sequence[AuditedScript]) -> str:
+def headlines(scripts: Sequence[AuditedScript]) -> list[str]:
+    """Return the counts of each side that the report shows, and with `--compare` the cures of the stock side."""
+    if not scripts[0].sides:
+        return [_summary(scripts, "")]
+    lines = [f"{side.capitalize()}: {_summary(scripts, side)}" for side in sides_shown(scripts)]
+    cures: list[str] = []
+    for script in scripts:
+        for name in script.cells:
+            cures += cell_of(script, "stock", name).cures
+    if cures:
+        lines.append(f"Cures of what the stock side shows: {', '.join(dict.fromkeys(cures))}.")
+    return lines
+
+
+def _summary(scripts: Sequence[AuditedScript], side: str) -> str:
     return (
         "{clean_scripts} of {scripts} scripts clean. Of {runs} runs: {ok} ok, {crashes} crashed, "
         "{silent_faults} with a silent fault, {not_measured} not measured. {mispaired_rows} rows mispaired."
-    ).format(**totals(scripts))
+    ).format(**totals(scripts, side))
 
 
 def libraries(versions: Mapping[str, str]) -> str:
@@ -59,23 +90,28 @@ def libraries(versions: Mapping[str, str]) -> str:
 
 
 def as_json(scripts: Sequence[AuditedScript], legend: Legend) -> dict[str, object]:
-    counts = totals(scripts)
+    counts: dict[str, object] = {**totals(scripts)}
     if scripts[0].sides:
         counts.update(comparison_totals(scripts))
+        counts.update({side: totals(scripts, side) for side in SIDES})
     listed = [_script_as_json(script) for script in scripts]
     return {"scenarios": legend.scenarios, "scripts": listed, "totals": counts, "versions": legend.versions}
 
 
 def _script_as_json(script: AuditedScript) -> dict[str, object]:
     entry: dict[str, object] = {"name": script.name, "file": str(script.shown)}
-    entry["cells"] = {name: {**cell.fields, "cures": list(cell.cures)} for name, cell in script.cells.items()}
+    entry["cells"] = {name: _cell_as_json(cell) for name, cell in script.cells.items()}
     if script.sides:
-        for side, cells in script.sides.cells.items():
-            entry[side] = {name: cells.get(name, cell).fields for name, cell in script.cells.items()}
+        for side in SIDES:
+            entry[side] = {name: _cell_as_json(cell_of(script, side, name)) for name in script.cells}
         entry["comparisons"] = {name: _comparison_as_json(each) for name, each in script.comparisons.items()}
     if script.swapped:
         entry["swapped"] = script.swapped
     return entry
+
+
+def _cell_as_json(cell: Cell) -> dict[str, object]:
+    return {**cell.fields, "cures": list(cell.cures)}
 
 
 def _comparison_as_json(comparison: Comparison) -> dict[str, object]:
@@ -87,7 +123,10 @@ def show(scripts: Sequence[AuditedScript], scenarios: Mapping[str, str]) -> None
     were_run = set().union(*(script.cells for script in scripts))
     used = [name for name in scenarios if name in were_run]
     if len(scripts) > 1:
-        output.table([["", *used], *(_marks(script, used) for script in scripts)])
+        rows = [["", *used]]
+        for script in scripts:
+            rows += [_marks(script, side, used) for side in sides_shown(scripts)]
+        output.table(rows)
         output.say()
     for script in scripts:
         if script.swapped:
@@ -97,11 +136,12 @@ def show(scripts: Sequence[AuditedScript], scenarios: Mapping[str, str]) -> None
         # Among several scripts, only what is not ok is shown in full.
         shown = [name for name in script.cells if len(scripts) == 1 or not script.is_ok_in(name)]
         if shown:
-            _show_script(script, shown, scenarios)
+            _show_script(script, sides_shown(scripts), shown, scenarios)
     if len(scripts) > 1:
         output.table([(name, scenarios[name]) for name in used])
         output.say()
-    output.say(summary(scripts))
+    for line in headlines(scripts):
+        output.say(line)
     if scripts[0].sides:
         output.say(verdict(scripts))
 
@@ -116,23 +156,42 @@ def told(cell: Cell) -> str:
     return f"{text}  [no pending patch cures this]"
 
 
-def _marks(script: AuditedScript, scenarios: Sequence[str]) -> list[str]:
-    marks = [script.cells[name].fields["mark"] if name in script.cells else "-" for name in scenarios]
-    return [script.name, *marks]
+def cure_of_stock(script: AuditedScript, scenario: str) -> str:
+    """Say what mends the stock side's fault. Without a fault, return an empty string."""
+    cell = cell_of(script, "stock", scenario)
+    if cell.fields["state"] in ("ok", "not-measured"):
+        return ""
+    if cell.cures:
+        return f"cured by {', '.join(cell.cures)}"
+    if cell_of(script, "patched", scenario).is_ok:
+        return "cured by the fixes as a whole"
+    return "no patch was found to cure this"
 
 
-def _show_script(script: AuditedScript, names: Sequence[str], scenarios: Mapping[str, str]) -> None:
+def _marks(script: AuditedScript, side: str, scenarios: Sequence[str]) -> list[str]:
+    marks = [cell_of(script, side, name).fields["mark"] if name in script.cells else "-" for name in scenarios]
+    return [f"{script.name}, {side}" if side else script.name, *marks]
+
+
+def _show_script(
+    script: AuditedScript, sides: Sequence[str], names: Sequence[str], scenarios: Mapping[str, str]
+) -> None:
     """Each scenario's result stands above a line that says what the scenario is."""
     output.say(str(script.shown))
-    rows = [["", *SIDES]] if script.sides else []
+    if not script.sides:
+        output.table([[name, told(script.cells[name])] for name in names], remarks=scenarios)
+        output.say()
+        return
+    rows = [["", *sides]]
     for name in names:
-        texts = [cell.fields["text"] for cell in script.side_cells(name).values()]
-        if not texts:
-            texts = [told(script.cells[name]), ""] if script.sides else [told(script.cells[name])]
-        rows.append([name, *texts])
+        rows.append([name, *(cell_of(script, side, name).fields["text"] for side in sides)])
     output.table(rows, remarks=scenarios)
     output.say()
-    if script.sides:
-        output.say("Before and after the fixes:")
-        output.table([[name, script.comparisons[name].text] for name in names])
+    cures = [[name, cure_of_stock(script, name)] for name in names if cure_of_stock(script, name)]
+    if cures:
+        output.say("What the stock side shows:")
+        output.table(cures)
         output.say()
+    output.say("Before and after the fixes:")
+    output.table([[name, script.comparisons[name].text] for name in names])
+    output.say()

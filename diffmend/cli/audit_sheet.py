@@ -7,7 +7,7 @@ from html import escape
 from typing import Any, Mapping, Sequence
 
 from diffmend.audit import AuditedScript, Cell, Legend
-from diffmend.cli.audit_report import libraries, summary, told, verdict
+from diffmend.cli.audit_report import cell_of, cure_of_stock, headlines, libraries, sides_shown, told, verdict
 from diffmend.errors import quoted
 from diffmend.system.secrets import MASK
 
@@ -31,7 +31,8 @@ _SECRET = r"(?i)-*\w[\w-]*(token|key|secret|password)"
 
 def as_html(scripts: Sequence[AuditedScript], legend: Legend, command: Sequence[str]) -> str:
     lines = [f'<!DOCTYPE html>\n<meta charset="utf-8">\n<title>diffmend audit</title>\n<style>{_STYLE}</style>']
-    lines.append(f"<h1>What each image was trained with</h1>\n<p>{summary(scripts)}</p>")
+    lines.append("<h1>What each image was trained with</h1>")
+    lines += [f"<p>{escape(line)}</p>" for line in headlines(scripts)]
     if scripts[0].sides:
         is_unharmed = all(script.is_unharmed for script in scripts)
         lines.append(f"<p>{_shown(verdict(scripts), is_unharmed)}</p>")
@@ -43,23 +44,31 @@ def as_html(scripts: Sequence[AuditedScript], legend: Legend, command: Sequence[
             swaps = "; ".join(f"{swap['flag']}: {swap['now']}" for swap in script.swapped)
             lines.append(f"<p>Swapped: {escape(swaps)}</p>")
         for name in script.cells:
-            lines += _scenario(script, name, legend.scenarios[name])
+            lines += _scenario(script, sides_shown(scripts), name, legend.scenarios[name])
     return "\n".join(lines) + "\n"
 
 
-def _scenario(script: AuditedScript, name: str, about: str) -> list[str]:
+def _scenario(script: AuditedScript, sides: Sequence[str], name: str, about: str) -> list[str]:
     """A scenario with something to see is shown unfolded."""
-    cell, comparison = script.cells[name], script.comparisons.get(name)
+    comparison = script.comparisons.get(name)
     opening = "<details>" if script.is_ok_in(name) else "<details open>"
     lines = [
         f"{opening}<summary><b>{escape(name)}</b>",
-        f"({escape(about)}): {_shown(told(cell), cell.is_ok)}</summary>",
+        f"({escape(about)}): {'; '.join(_result(script, side, name) for side in sides)}</summary>",
     ]
     if comparison:
         lines.append(f"<p>Before and after the fixes: {_shown(comparison.text, comparison.holds)}</p>")
-    sides = script.side_cells(name) or {"": cell}
-    tables = [_table(each, side) for side, each in sides.items()]
+    tables = [_table(cell_of(script, side, name), side) for side in sides]
     return [*lines, '<div class="sides">', *tables, "</div></details>"]
+
+
+def _result(script: AuditedScript, side: str, name: str) -> str:
+    cell = cell_of(script, side, name)
+    if not side:
+        return _shown(told(cell), cell.is_ok)
+    cure = cure_of_stock(script, name) if side == "stock" else ""
+    text = f"{cell.fields['text']}  [{cure}]" if cure else cell.fields["text"]
+    return f"{side}: {_shown(text, cell.is_ok)}"
 
 
 def _without_secrets(words: Sequence[str]) -> str:

@@ -98,6 +98,66 @@ def test_stock_is_shown_beside_patched_whether_or_not_the_fixes_are_in(audited):
         audited.ok()
 
 
+HEADLINES = [
+    "Stock: 0 of 1 scripts clean. Of 2 runs: 1 ok, 0 crashed, 1 with a silent fault, 0 not measured. 2 rows mispaired.",
+    "Patched: 1 of 1 scripts clean. Of 2 runs: 2 ok, 0 crashed, 0 with a silent fault, 0 not measured. 0 rows mispaired.",
+    "Cures of what the stock side shows: swap.",
+]
+
+
+@pytest.mark.parametrize("is_applied", [False, True])
+def test_a_comparison_counts_both_sides_and_names_the_cures(audited, tmp_path, is_applied):
+    audited.patch("other", "@@ * @@\n- $x.left\n+ $x.right\n", "Scripts: train_a.py")
+    audited.write("train_a.py", "x.old\ny.left\n")
+    if is_applied:
+        audited.ok()
+    before = audited.contents()
+    lines = audited.run("audit", "--script", "a", "--compare", "--out", tmp_path).out.splitlines()
+    assert lines[-4:-1] == HEADLINES
+    assert "  large  cured by swap" in lines
+    sheet = (tmp_path / "audit.html").read_text()
+    assert re.findall("<p>(.*)</p>", sheet)[:3] == HEADLINES
+    assert 'stock: <span class="wrong">fault!  [cured by swap]</span>; patched: ok!</summary>' in sheet
+    report = json.loads(audited.run("audit", "--script", "a", "--compare", "--json").out)
+    assert [report["totals"][side]["mispaired_rows"] for side in ("stock", "patched")] == [2, 0]
+    assert report["scripts"][0]["stock"]["large"]["cures"] == ["swap"]
+    assert audited.contents() == before
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("x.old\ny.older\n", "cured by the fixes as a whole"), ("x.old\nbold\n", "no patch was found to cure this")],
+)
+def test_a_claim_alone_names_no_cure_of_the_stock_side(audited, text, words):
+    audited.patch("other", "@@ * @@\n- $x.older\n+ $x.newer\n", "Scripts: train_a.py")
+    audited.write("train_a.py", text)
+    audited.run()
+    out = audited.run("audit", "--script", "a", "--compare").out
+    assert (f"  large  {words}\n" in out, "swap" in out) == (True, False)
+
+
+def test_the_cures_of_the_users_own_command_are_named_once_they_are_in(audited):
+    for name, size in (("met", 3), ("unmet", 4)):
+        hunk = f"@@ * @@\n- $x.{name}{'_old' * (size == 3)}\n+ $x.{name}_new\n"
+        audited.patch(name, hunk, "Scripts: train_b.py", "Audit: another", f"When: size == {size}")
+    audited.write("train_b.py", "x.met_old\ny.unmet\n")
+    audited.run("--only", "met", "unmet")
+    ran = diffmend("audit", *audited.target, "--checkout", audited.tree, "--compare", "--script", "b", "--", "-x")
+    assert "Cures of what the stock side shows: met.\n" in ran.out
+
+
+def test_the_marks_of_a_comparison_show_each_version_that_is_counted(audited):
+    audited.patch("other", "@@ * @@\n- $x.older\n+ $x.newer\n", "Scripts: train_a.py")
+    audited.write("train_a.py", "x.old\ny.older\n")
+    audited.ok("--only", "swap")
+    ran = audited.run("audit", "--compare")
+    rows = [" ".join(line.split()) for line in ran.out.splitlines()[1:7]]
+    assert rows[:3] == ["a, stock ok fa", "a, patched ok ok", "a, as it is ok fa"]
+    assert rows[3:] == ["b, stock ok fa", "b, patched ok ok", "b, as it is ok ok"]
+    counts = re.findall(r"(?m)^([\w ]+): (\d) of 2 scripts clean", ran.out)
+    assert (ran.status, counts) == (1, [("Stock", "0"), ("Patched", "2"), ("As it is", "1")])
+
+
 @pytest.mark.parametrize(
     ("headers", "state"),
     [
