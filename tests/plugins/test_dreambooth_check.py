@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from diffmend_plugins.tiny.text import save_clip, save_t5
-from diffmend_plugins.tools.dreambooth.check import main
+from diffmend_plugins.tools.check import main
 from tests.engine.test_arguments import started
 
 SCRIPT = """
@@ -105,6 +105,7 @@ def test_captions_that_would_be_ignored(check):
     assert check("--instance_data_dir dog --caption_column text") == (1, {("dog", "ignored captions")})
     Path("dog/b.TXT").write_text("a dog")
     assert check("--instance_data_dir dog") == (1, {("dog", "ignored captions"), ("dog/b.TXT", "stray")})
+    assert "--with text-captions" in check.out
     assert check("--dataset_name dog --cache_dir cache") == (1, {("dog", "ignored captions")})
     Path("dog/b.TXT").unlink()
     metadata(dict.fromkeys(("a.png", "b.JPG", "é c.webp"), "a dog"))

@@ -12,6 +12,13 @@ class WrongCallError(Exception):
     pass
 
 
+class NotCheckedError(WrongCallError):
+    """The tool cannot read this data, so it says nothing about it."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"not checked: {reason}")
+
+
 class Progress:
     """One line that rewrites itself on a terminal, and a line every ten seconds in a log."""
 

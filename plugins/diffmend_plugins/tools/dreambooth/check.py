@@ -83,7 +83,9 @@ def _of_caption(place: str, caption: object, limits: Limits) -> Iterator[Finding
         yield Finding(place, "cut caption", f"{cuts}; shorten it, or put what matters first")
 
 
-def _check(args: argparse.Namespace) -> bool:
+def check(arguments: Sequence[str] | None) -> bool:
+    """Print the findings, and return whether all is well."""
+    args = _parse(arguments)
     reading = reading_of(args.script) if args.script else Reading()
     instances, classes = _instances(args, reading), _classes(args, reading.skips_strays)
     model = args.pretrained_model_name_or_path
@@ -116,7 +118,7 @@ def _check(args: argparse.Namespace) -> bool:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    return status_of(lambda: _check(_parse(arguments)))
+    return status_of(lambda: check(arguments))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from io import BytesIO
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from PIL import Image, UnidentifiedImageError
 
@@ -18,6 +18,8 @@ class Picture(NamedTuple):
     size: tuple[int, int] = (0, 0)
     is_rotated: bool = False  # or mirrored, by its EXIF tag
     is_transparent: bool = False
+    is_sideways: bool = False  # that tag swaps the sides of `size`
+    is_clipped: bool = False  # it has values above 255, which converting it to RGB cuts off
 
 
 def is_image_name(path: Path) -> bool:
@@ -30,15 +32,20 @@ def look_at(source: Path | bytes) -> Picture:
             image = Image.open(file)
             size, has_alpha = image.size, image.mode.endswith("A") or "transparency" in image.info
             # A PNG's own `getexif` would decode it.
-            is_rotated = Image.Image.getexif(image).get(_ORIENTATION) in range(2, 9)
-            if image.format == "PNG" and not has_alpha:
+            orientation = Image.Image.getexif(image).get(_ORIENTATION)
+            is_rotated = orientation in range(2, 9)
+            is_sideways = orientation in range(5, 9) and image.format != "TIFF"  # whose size Pillow has swapped
+            is_deep = image.mode.startswith(("I", "F"))
+            if image.format == "PNG" and not (has_alpha or is_deep):
                 image.verify()  # by its checksums
             else:
                 image.draft(None, (1, 1))
                 image.load()
             is_transparent = has_alpha and any(image.convert("RGBA").getchannel("A").histogram()[:255])
+            is_clipped = is_deep and cast(float, image.convert("F").getextrema()[1]) > 255
             file.seek(0)
-            return Picture("", hashlib.sha256(file.read()).digest(), size, is_rotated, is_transparent)
+            digest = hashlib.sha256(file.read()).digest()
+            return Picture("", digest, size, is_rotated, is_transparent, is_sideways, is_clipped)
     except UnidentifiedImageError:
         return Picture("it is in no format that Pillow reads")
     except Exception as error:  # each decoder has its own
