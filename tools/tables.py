@@ -25,7 +25,6 @@ from tools.census_file import Report, census
 
 ROOT = Path(__file__).resolve().parent.parent
 PART = re.compile(r"(?s)(<!-- generated: ([\w -]+?) -->\n).*?(<!-- end -->)")
-SEVERITIES = ("silent", "crash", "guard", "")
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -56,7 +55,7 @@ def script_names(target: Target, patch: Patch) -> list[str]:
 
 
 def fault(target: Target, patch: Patch) -> str:
-    kinds = [patch.severity] if patch.severity else []
+    kinds = [patch.label] if patch.label else []
     if patch.optional:
         kinds.append("optional")
     lines = [f"- **`{patch.name}`** ({', '.join(kinds)}). {as_text(patch.harm.rstrip('.'))}."]
@@ -71,7 +70,7 @@ def fault(target: Target, patch: Patch) -> str:
 
 def faults(name: str) -> str:
     target = Catalog().target(name)
-    patches = sorted(target.patches.values(), key=lambda patch: (SEVERITIES.index(patch.severity), patch.name))
+    patches = sorted(target.patches.values(), key=lambda patch: (patch.urgency, patch.name))
     sections = []
     for topic in sorted({patch.topic for patch in patches}):
         sections.append(f"### Topic `{topic}`")

@@ -15,9 +15,9 @@ from diffmend.cli import audit_report, audit_sheet, output, shared
 from diffmend.errors import UserError, quoted
 from diffmend.patchfile import Target
 from diffmend.planning import Plan
-from diffmend.scan import scripts_in, values_of
+from diffmend.scan import scripts_in, settings_of, values_of
 from diffmend.system import layout
-from diffmend.system.launcher import Command, parts_of, settings_of
+from diffmend.system.launcher import Command, parts_of
 from diffmend.system.secrets import masked, secrets_in
 from diffmend.workspace import Tree
 
@@ -70,7 +70,7 @@ def _audited(
         "scenarios": args.scenarios,
         "limit": args.limit,
         "on_device": args.pretend_gpu,
-        "command": {"flags": command.flags, **settings_of(command.launcher)} if command else None,
+        "command": {"flags": command.flags, **settings_of(command)} if command else None,
     }
     run_auditor = partial(audit.run_auditor, target.tools["audit"], order=order, python=args.python)
     met = []
@@ -91,7 +91,7 @@ def _patches_met(plan: Plan, command: Command) -> list[str]:
     file = plan.single_file
     if not (file and file.base):
         return []
-    values = values_of(file.base, command.launcher, command.flags)
+    values = values_of(file.base, command)
     values["script"] = posixpath.basename(file.upstream_path)
     (script,) = scripts_in(plan, {file.upstream_path: Path(file.name)}, values)
     patches = plan.target.patches

@@ -38,7 +38,7 @@ def _paths(text: str, metavar: str) -> dict[str, Any]:
 
 
 OPTIONS: dict[str, dict[str, Any]] = {
-    "--target": {"metavar": "NAME", "help": "the upstream project; `list` shows them"},
+    "--target": {"metavar": "NAME", "help": "the upstream project; by default, that of your files"},
     "--checkout": {"type": path, "metavar": "DIR", "help": "your clone or fork; default upstream/NAME"},
     "--file": {"type": path, "metavar": "PATH", "help": "one copied or renamed script"},
     "--as": {"dest": "original", "metavar": "UPSTREAM_PATH", "help": "the upstream file that the script is a copy of"},
@@ -56,6 +56,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--verbose": _switch("list every patch, file and conflict"),
     "--out": {"type": path, "metavar": "DIR", "help": "the folder to write to"},
     "--fix": _switch("apply the fixes that fit; with a COMMAND, only those for its faults"),
+    "--diff": _switch("print what --fix would change, and write nothing"),
     "--sarif": _switch("print the result as SARIF 2.1.0"),
     "--script": _names("just these of upstream's scripts, or the path of your own", "scripts"),
     "--scenario": _names("just these scenarios", "scenarios"),
@@ -85,18 +86,29 @@ class Command(NamedTuple):
     examples: tuple[str, ...]
     usage: str = "--target NAME [options]"
     takes_command: bool = False  # whether a training command may follow `--`
+    takes_paths: bool = False
     is_tool: bool = False  # whether it hands the arguments that it does not know to the target's own tool
 
 
 COMMANDS = {
     "scan": Command(
         FOR_RUNS,
-        "Finds your training scripts, and lists their known faults, or those that one command meets.",
+        "Lists the known faults of your scripts, or those that a launch file or one command meets.",
+        "A PATH is a folder, a script, a shell or Slurm file, or a notebook.\n"
         "It needs no target and no network, runs none of your code, and writes nothing without --fix.",
-        (*_COMMON, "--json", "--sarif", "--fix", "--strict"),
-        ("scan", "scan -- accelerate launch train.py --with_prior_preservation --train_batch_size 2"),
+        (*_COMMON, "--json", "--sarif", "--diff", "--fix", "--strict"),
+        ("scan", "scan train.sh", "scan -- accelerate launch train.py --with_prior_preservation --train_batch_size 2"),
         usage="[PATH...] [options] [-- COMMAND]",
         takes_command=True,
+        takes_paths=True,
+    ),
+    "explain": Command(
+        FOR_RUNS,
+        "Gives a fault's cause, who meets it, how much it matters, and the change that mends it.",
+        "It finds the fault by the name of its patch or by its error text, and needs no network.",
+        ("--target", *_CATALOG, "--json"),
+        ("explain prompt-order", "explain \"KeyError: 'text'\""),
+        usage="NAME or ERROR [options]",
     ),
     "check": Command(
         FOR_RUNS,
@@ -124,7 +136,7 @@ COMMANDS = {
             "audit --target diffusers --script my_script.py",
             "audit --target diffusers --script my_script.py --compare -- --cache_latents --train_batch_size 2 ...",
         ),
-        usage="--target NAME [options] [-- FLAGS or COMMAND]",
+        usage="[--target NAME] [options] [-- FLAGS or COMMAND]",
         takes_command=True,
     ),
     "run": Command(
@@ -133,7 +145,7 @@ COMMANDS = {
         "No file changes. A conflict always stops it, with or without --strict.",
         (*_COMMON, *_COMMIT, "--strict", "--python"),
         ("run --target diffusers -- accelerate launch my_script.py --output_dir OUT",),
-        usage="--target NAME [options] -- COMMAND",
+        usage="[--target NAME] [options] -- COMMAND",
         takes_command=True,
     ),
     "selftest": Command(
@@ -164,21 +176,27 @@ COMMANDS = {
         "Shows each patch's state, the worst faults first.",
         "It changes nothing.",
         (*_COMMON, "--json", *_COMMIT, "--verbose"),
-        ("status --target diffusers --checkout ~/diffusers",),
+        ("status .", "status --target diffusers --checkout ~/diffusers"),
+        usage="[PATH...] [options]",
+        takes_paths=True,
     ),
     "diff": Command(
         FOR_CHECKOUTS,
         "Prints what apply would change, as a diff for git apply.",
-        "Its paths start at the checkout, or with --file at the current folder.",
+        "Its paths start at the checkout, or with a PATH or --file at the current folder.",
         (*_COMMON, "--json", *_COMMIT, "--strict"),
-        ("diff --target diffusers --file old/my_script.py | git apply",),
+        ("diff .", "diff --target diffusers --file old/my_script.py | git apply"),
+        usage="[PATH...] [options]",
+        takes_paths=True,
     ),
     "revert": Command(
         FOR_CHECKOUTS,
         "Takes the fixes out, byte for byte, and keeps your own edits.",
         "With --only, it also takes out the fixes that require those.",
         (*_COMMON, "--json", "--verbose"),
-        ("revert --target diffusers --checkout ~/diffusers --only sdxl-vae",),
+        ("revert .", "revert --target diffusers --checkout ~/diffusers --only sdxl-vae"),
+        usage="[PATH...] [options]",
+        takes_paths=True,
     ),
     "list": Command(
         FOR_CHECKOUTS,

@@ -8,23 +8,31 @@ from pathlib import Path
 from diffmend.cli import fields, output, report, shared
 from diffmend.planning import Plan
 from diffmend.syntax.unified import unified
-from diffmend.workspace import viewed_tree
 
 
 def run(args: Namespace) -> int:
-    target, place, selection = shared.subject_of(args)
-    with viewed_tree(target, place) as tree:
-        plan = Plan(target, tree, selection)
-        writes = [] if args.strict and plan.conflicts else sorted(plan.writes)
-        here = Path.cwd().resolve()
-        top = here if tree.single and here in tree.root.parents else tree.root
-        # `git apply` does not write through a link, so the diff names the real file.
-        diff = b"".join(unified(tree.locate(name).relative_to(top).as_posix(), old, new) for name, old, new in writes)
-    if args.json:
-        output.document({**fields.of_plan(plan), "diff": diff.decode("utf-8", "surrogateescape")})
-    else:
-        output.raw(diff)
-    if diff and tree.single and top != here:
+    documents, has_conflict = [], False
+    for plan in shared.viewed_plans(args):
+        is_held = args.strict and plan.conflicts
+        diff = b"" if is_held else diff_of(plan, from_here=bool(plan.tree.single) or shared.takes_paths(args))
+        if args.json:
+            documents.append({**fields.of_plan(plan), "diff": diff.decode("utf-8", "surrogateescape")})
+        else:
+            output.raw(diff)
+        report.show_conflicts(plan)
+        has_conflict = has_conflict or bool(plan.conflicts)
+    shared.print_documents(args, documents)
+    return int(has_conflict)
+
+
+def diff_of(plan: Plan, from_here: bool) -> bytes:
+    """The paths start at the tree's folder, or on request at the current one."""
+    tree, here = plan.tree, Path.cwd().resolve()
+    top = here if from_here and here in tree.root.parents else tree.root
+    if plan.writes and from_here and top != here:
         output.note(f"note: git apply does not reach outside the current folder; run it in {top}")
-    report.show_conflicts(plan)
-    return 1 if plan.conflicts else 0
+    diffs = []
+    for name, old, new in sorted(plan.writes):
+        # `git apply` does not write through a link, so the diff names the real file.
+        diffs.append(unified(tree.locate(name).relative_to(top).as_posix(), old, new))
+    return b"".join(diffs)

@@ -31,6 +31,7 @@ def _patch_fields(plan: Plan, outcome: Outcome, written: bool) -> dict[str, obje
         "name": outcome.patch.name,
         "topic": outcome.patch.topic,
         "severity": outcome.patch.severity,
+        "impact": outcome.patch.impact,
         "state": APPLIED if went_in else outcome.state,
         "files": list(states),
         "file_states": states,

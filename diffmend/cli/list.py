@@ -66,6 +66,7 @@ def _patch_fields(patch: Patch) -> dict[str, object]:
         "files": [path for path, part in patch.files.items() if part.edits],
         "proofs": [line.text for line in patch.proofs],
         "severity": patch.severity,
+        "impact": patch.impact,
         "problem": patch.problem,
         "departs": patch.departs,
         "formerly": [line.text for line in patch.formerly],

@@ -78,7 +78,7 @@ def _index(requests: Sequence[Written], base: Base, checkout: Path) -> str:
     ]
     for number, each in enumerate(requests, 1):
         request = each.request
-        facts = [request.severity, counted(len(request.paths), "file")]
+        facts = [request.worst.label, counted(len(request.paths), "file")]
         if any(patch.departs for patch in request.own):
             facts.append("changes what upstream meant")
         if request.required:

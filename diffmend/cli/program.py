@@ -15,6 +15,7 @@ from typing import Any, NoReturn, Sequence
 from diffmend import __version__
 from diffmend.cli import output
 from diffmend.cli.commands import ALTERNATIVES, COMMANDS, OPTIONS, Command
+from diffmend.cli.settings import settings_for
 from diffmend.errors import Conflict, UserError, unknown
 from diffmend.system.secrets import without_values
 
@@ -40,6 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     output.hide_secrets_of(words)
     try:
         args = _parse(words)
+        args.settings = settings_for(args)
+        args.python = args.python or args.settings.python
         status: int = import_module(f"diffmend.cli.{args.command}").run(args)
         return status
     except (UserError, Conflict) as error:
@@ -71,9 +74,9 @@ def _parser() -> ArgumentParser:
             add_help=not command.is_tool,
         )
         _add_options(subparser, command)
-    subparsers.choices["scan"].add_argument(
-        "paths", nargs="*", metavar="PATH", help="files and folders; default: here"
-    )
+        if command.takes_paths:
+            subparser.add_argument("paths", nargs="*", metavar="PATH", help="files and folders; default: here")
+    subparsers.choices["explain"].add_argument("text", nargs="+", metavar="NAME", help="a patch, or an error's text")
     return parser
 
 
@@ -118,7 +121,7 @@ def _parse(words: list[str]) -> Namespace:
         args.tool_arguments = rest
         return args
     _refuse_other_options(args.command, rest)
-    if args.command == "scan":
+    if command.takes_paths:
         args.paths += rest  # argparse takes only the first run of paths between options
     elif rest and rest[0] in COMMANDS:
         raise UserError(f"the command comes first, as in `{output.program()} {rest[0]} --target NAME`")

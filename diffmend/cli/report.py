@@ -9,19 +9,21 @@ from typing import Sequence
 from diffmend.cli import output
 from diffmend.errors import quoted
 from diffmend.matching import ABSENT, APPLIED, CONFLICT, STATES
-from diffmend.patchfile import SEVERITIES
 from diffmend.planning import Edited, Plan, Unit, line_in, line_named_in
 
 _MOST_LINES = 5  # of conflicts, and of edited files
 
 
 def show(plan: Plan, whole: bool, written: bool = False, most_rows: int | None = None) -> None:
+    """A report of at most `most_rows` starts with the faults that were reported upstream, as people come for those."""
     tree = plan.tree
     if tree.single:
         output.say(f"{plan.target.name} in {tree.shown / tree.single.name}, taken for {tree.single.upstream_path}")
     else:
         output.say(f"{plan.target.name} in {tree.shown}")
     rows = _rows(plan, whole)
+    if most_rows:
+        rows.sort(key=lambda units: (_urgency(units[0]), not units[0].patch.reports or units[0].patch.is_guard))
     shown = rows if whole else rows[:most_rows]
     output.table([_cells(units, written, whole, bool(tree.single)) for units in shown])
     hidden = Counter(state(units[0], written) for units in rows[len(shown) :])
@@ -35,7 +37,7 @@ def show(plan: Plan, whole: bool, written: bool = False, most_rows: int | None =
 def show_conflicts(plan: Plan, written: bool = False, whole: bool = True) -> None:
     """Print one line for each cause, even if it stops several patches."""
     causes: dict[str, list[str]] = {}
-    for unit in sorted(plan.conflicts, key=lambda unit: SEVERITIES.index(unit.patch.severity)):
+    for unit in sorted(plan.conflicts, key=lambda unit: unit.patch.urgency):
         causes.setdefault(unit.detail, []).append(unit.patch.name)
     lines = []
     for detail, names in causes.items():
@@ -94,7 +96,7 @@ def _rows(plan: Plan, whole: bool) -> list[list[Unit]]:
             rows += [[unit] for unit in present]
         elif present or not plan.tree.single:
             rows.append([unit for unit in units if _urgency(unit) == _urgency(units[0])])
-    rows.sort(key=lambda units: (_urgency(units[0]), SEVERITIES.index(units[0].patch.severity), -len(units)))
+    rows.sort(key=lambda units: (_urgency(units[0]), units[0].patch.urgency, -len(units)))
     return rows
 
 
@@ -113,7 +115,7 @@ def _cells(units: list[Unit], written: bool, whole: bool, is_single_file: bool) 
         elif not shows_detail:
             text += f" ({posixpath.basename(unit.paths[0])})"
     name = f"{patch.topic}/{patch.name}" if whole else patch.name
-    return [state(unit, written), patch.severity, name, text]
+    return [state(unit, written), patch.label, name, text]
 
 
 def _shortened(lines: list[str], whole: bool) -> list[str]:

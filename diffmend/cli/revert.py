@@ -4,16 +4,31 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from diffmend.cli import output, report, shared
+from diffmend.cli import output, report, shared, subjects
 from diffmend.errors import Conflict
-from diffmend.planning import Reversal, plan_revert
-from diffmend.workspace import existing_tree, with_its_record, writing
+from diffmend.patchfile import Target
+from diffmend.planning import Reversal, Selection, plan_revert
+from diffmend.workspace import Tree, existing_tree, with_its_record, writing
 
 
 def run(args: Namespace) -> int:
-    target = shared.target_of(args)
-    selection = shared.selection_of(args)  # it is checked later, since it may name patches that only the record knows
-    tree = with_its_record(existing_tree(target, shared.place_of(args, target)))
+    # The selection is checked later, since it may name patches that only the record knows. diffmend.ini has no say.
+    selection = shared.selection_of(args)
+    if shared.takes_paths(args):
+        found = subjects.patched_under(args)
+        selection.check(subjects.targets_of(args), subjects.recorded_patches(found))
+        jobs = [(*subject, subjects.selection_within(selection, subject)) for subject in found]
+    else:
+        target = shared.target_of(args)
+        jobs = [(target, existing_tree(target, shared.place_of(args, target)), selection)]
+    results = [_revert(target, with_its_record(tree), own, args) for target, tree, own in jobs if own]
+    shared.print_documents(args, results)
+    if not args.json and not any(result["reverted"] or result["detail"] for result in results):
+        output.say("Nothing to revert.")
+    return int(any(result["detail"] for result in results))
+
+
+def _revert(target: Target, tree: Tree, selection: Selection, args: Namespace) -> dict[str, object]:
     reversal, refusal = Reversal([], [], {}), ""
     with writing(tree) as writer:
         try:
@@ -23,13 +38,10 @@ def run(args: Namespace) -> int:
         else:
             writer.commit(reversal.writes, reversal.record)
     changed = sorted(write.name for write in reversal.writes)
-    if args.json:
-        result = {"reverted": reversal.names, "changed": changed, "detail": refusal}
-        output.document({"target": target.name, "checkout": str(tree.shown), **result})
-    elif reversal.names:
-        output.say(f"Reverted {', '.join(reversal.names)}\n{report.changed(changed, args.verbose)}")
-    elif not refusal:
-        output.say("Nothing to revert.")
+    if reversal.names and not args.json:
+        paths = [(tree.shown / name).as_posix() for name in changed] if shared.takes_paths(args) else changed
+        output.say(f"Reverted {', '.join(reversal.names)}\n{report.changed(paths, args.verbose)}")
     if refusal:
         output.note(f"conflict: {refusal}")
-    return 1 if refusal else 0
+    fields = {"reverted": reversal.names, "changed": changed, "detail": refusal}
+    return {"target": target.name, "checkout": str(tree.shown), **fields}

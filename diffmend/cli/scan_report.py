@@ -1,138 +1,180 @@
-"""Renders the result of a scan: as a linter's lines, as JSON, and as SARIF."""
+"""Prints the result of a scan as a linter's lines, with a verdict for each command."""
 
 from __future__ import annotations
 
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, Sequence
-from urllib.parse import quote
+from typing import Sequence
 
-from diffmend import __version__
 from diffmend.cli import output
 from diffmend.errors import counted
-from diffmend.patchfile import SEVERITIES
-from diffmend.scan import Finding, ScannedScript, Unchecked
+from diffmend.launches import Place
+from diffmend.patchfile import IMPACTS
+from diffmend.scan import Finding, ScannedScript, Survey, Verdict
 
-# In a SARIF message, braces would be taken for placeholders, and brackets for links.
-_SARIF_ESCAPES = str.maketrans({"{": "{{", "}": "}}", "[": "\\[", "]": "\\]"})
-
-
-class Result(NamedTuple):
-    scripts: list[ScannedScript]
-    unchecked: list[Unchecked]
-    fixed: dict[Path, list[str]]  # the patches that --fix put into each file
-    revert_commands: list[str]
-    unmet: set[str]  # the patches that --fix left out, because the command does not meet their faults
+_NOT_COVERED = (
+    "That leaves out your own edits, your data, and faults that nobody has found; `check` and `audit` look further."
+)
 
 
-def show(result: Result, file_count: int, is_command: bool) -> None:
-    for script in result.scripts:
-        _say(f"{_shown(script.file)}: taken for {script.origin} of {script.target}")
-    for file, reason in result.unchecked:
-        _say(f"{_shown(file)}: not checked: {reason}")
+class Result:
+    def __init__(self, survey: Survey, file_count: int) -> None:
+        self.survey = survey  # after --fix, of the mended files
+        self.file_count = file_count
+        self.fixed: dict[Path, list[str]] = {}  # the patches that --fix put into each file
+        self.revert_command = ""
+        self.unmet: set[str] = set()  # the patches that --fix left out, because no command meets their faults
+
+
+def show(result: Result) -> None:
+    survey = result.survey
+    for script in survey.reported:
+        _say(f"{shown(script.file)}: taken for {script.origin} of {script.target}")
+    for file, reason in survey.unchecked:
+        _say(f"{shown(file)}: not checked: {reason}")
     for file, patches in result.fixed.items():
-        _say(f"{_shown(file)}: fixed {', '.join(patches)}")
-    if result.scripts or result.unchecked:
-        output.say()
-    findings = []
-    for script, each in _worst_first(result.scripts):
-        _say(f"{_shown(script.file)}:{each.line}: {each.severity or 'fault'}: {each.message} [{each.patch}]")
-        findings.append(each)
-    if findings:
+        _say(f"{shown(file)}: fixed {', '.join(patches)}")
+    if survey.reported or survey.unchecked:
         output.say()
 
-    if result.scripts:
-        summary = _summary(findings, len(result.scripts), is_command)
-    else:
-        summary = f"Found no script that diffmend can check in {counted(file_count, 'Python file')}."
-    if result.unchecked:
-        summary += f" {counted(len(result.unchecked), 'file')} not checked."
-    output.say(summary)
-    _show_advice(result, findings, is_command)
+    asked = [verdict for verdict in survey.verdicts if verdict.is_asked]
+    if survey.scripts or not asked:
+        _show_scripts(result)
+    for index, verdict in enumerate(asked):
+        if index or survey.scripts:
+            output.say()
+        _show_verdict(verdict, result, is_last=verdict is asked[-1])
 
 
-def as_json(result: Result, was_fixing: bool) -> dict[str, object]:
-    scripts = []
-    for file, target, origin, findings in result.scripts:
-        listed = [finding._asdict() for finding in findings]
-        scripts.append({"file": _shown(file), "target": target, "origin": origin, "findings": listed})
-    fields: dict[str, object] = {"scripts": scripts}
-    fields["unchecked"] = [{"file": _shown(file), "reason": reason} for file, reason in result.unchecked]
-    if was_fixing:
-        fields["fixed"] = [{"file": _shown(file), "patches": patches} for file, patches in result.fixed.items()]
-    return fields
+def advice(findings: Sequence[Finding]) -> str:
+    """Return the one line that a command's report ends with. It goes by the worst fault, certain or not."""
+    if not findings:
+        return "No known fault calls for training again."
+    worst = min(findings, key=lambda finding: finding.order)
+    if worst.certain:
+        return _advice_for(worst).capitalize()
+    doubts = [finding.patch for finding in findings if finding.label == worst.label]
+    others = sorted((finding for finding in findings if finding.label != worst.label), key=lambda each: each.order)
+    text = f"If this run meets {' or '.join(doubts)}, {_advice_for(worst)}"
+    # What holds otherwise can be said only if no other doubt outranks the worst certain fault.
+    if others and others[0].certain and _advice_for(others[0]) != _advice_for(worst):
+        text += f" If not, {_advice_for(others[0])}"
+    return text
 
 
-def as_sarif(result: Result) -> dict[str, object]:
-    results, rules = [], {}
-    for script, finding in _worst_first(result.scripts):
-        rule = f"{script.target}/{finding.patch}"
-        rules[rule] = {"id": rule}
-        level = "error" if finding.certain else "warning"
-        properties = {"severity": finding.severity, "origin": script.origin}
-        entry = _sarif_entry(level, finding.message, script.file, finding.line)
-        results.append({"ruleId": rule, **entry, "properties": properties})
-    notes = [_sarif_entry("note", f"Not checked: {reason}", file, 1) for file, reason in result.unchecked]
-    run = {
-        "tool": {"driver": {"name": "diffmend", "version": __version__, "rules": list(rules.values())}},
-        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notes}],
-        "results": results,
-    }
-    return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
-
-
-def _sarif_entry(level: str, message: str, file: Path, line: int) -> dict[str, object]:
-    place = {"artifactLocation": {"uri": quote(os.fsencode(_shown(file)))}, "region": {"startLine": line}}
-    text = message.translate(_SARIF_ESCAPES)
-    return {"level": level, "message": {"text": text}, "locations": [{"physicalLocation": place}]}
-
-
-def _summary(findings: list[Finding], script_count: int, is_command: bool) -> str:
-    certain = len([finding for finding in findings if finding.certain])
-    doubtful = len(findings) - certain
-    if certain:
-        faults = counted(certain, "known fault")
-    elif doubtful:
-        faults = "no known fault for certain"
-    else:
-        faults = "no known fault"
-    text = f"This command meets {faults}" if is_command else f"Found {faults} in {counted(script_count, 'script')}"
-    if doubtful:
-        text += f", and may meet {doubtful}" if is_command else f", and may have {doubtful}"
-        if certain:
-            text += " more"
-    return text + "."
-
-
-def _show_advice(result: Result, findings: list[Finding], is_command: bool) -> None:
-    fixable = len([finding for finding in findings if finding.fixable])
-    if fixable > 1 and fixable == len(findings):
-        output.say("--fix mends them, and `revert` undoes that.")
-    elif fixable:
-        output.say(f"--fix mends {fixable}, and `revert` undoes that.")
-    if findings and not is_command:
-        output.say(f"For those that your own run meets: {output.program()} scan -- COMMAND")
-    if result.unmet:
-        others = counted(len(result.unmet), "fault")
-        output.say(f"Left as it is: {others} that only other commands meet. Scan again when you change the command.")
-    for command in result.revert_commands:
-        _say(f"To take the fixes out: {command}")
-
-
-def _worst_first(scripts: Sequence[ScannedScript]) -> list[tuple[ScannedScript, Finding]]:
+def worst_first(scripts: Sequence[ScannedScript]) -> list[tuple[ScannedScript, Finding]]:
     pairs = []
     for script in scripts:
         pairs += [(script, finding) for finding in script.findings]
-    return sorted(pairs, key=lambda pair: (SEVERITIES.index(pair[1].severity), not pair[1].certain))
+    return sorted(pairs, key=lambda pair: pair[1].order)
 
 
-def _say(line: str) -> None:
-    """A file's name may hold a line break, and editors and scripts read the report by lines."""
-    output.say("?".join(line.splitlines()))
-
-
-def _shown(file: Path) -> str:
+def shown(file: Path) -> str:
     with suppress(ValueError):  # on another drive
         file = Path(os.path.relpath(file))
     return file.as_posix()
+
+
+def _advice_for(finding: Finding) -> str:
+    return IMPACTS[finding.impact].advice if finding.impact else "mend the script, and judge what the fault did."
+
+
+def _show_scripts(result: Result) -> None:
+    survey = result.survey
+    findings = _show_findings(survey.scripts)
+    found = [verdict for verdict in survey.verdicts if not verdict.is_asked]
+    for verdict in found:
+        _say(f"{_opening(verdict)}, and {_faults_met(verdict.findings)}. {advice(verdict.findings)}")
+    if found:
+        output.say()
+    if survey.scripts:
+        summary = _summary(findings, "Found", f" in {counted(len(survey.scripts), 'script')}", "have")
+    elif result.file_count or not survey.unchecked:
+        summary = f"Found no script that diffmend can check in {counted(result.file_count, 'Python file')}."
+    else:
+        summary = "Found no command that diffmend can check."
+    if survey.unchecked:
+        summary += f" {counted(len({file for file, _ in survey.unchecked}), 'file')} not checked."
+    output.say(summary)
+    if survey.scripts and not findings:
+        _show_coverage(survey, survey.scripts)
+    _show_next_steps(result, findings)
+    if findings:
+        how = "FILE, or scan -- COMMAND" if found else "-- COMMAND"
+        output.say(f"For those that your own run meets: {output.program()} scan {how}")
+
+
+def _show_verdict(verdict: Verdict, result: Result, is_last: bool) -> None:
+    if verdict.launch.place.file:
+        _say(_opening(verdict))
+    if verdict.launch.unresolved:
+        _say(f"Not resolved: {', '.join(verdict.launch.unresolved)}")
+    findings = _show_findings(verdict.scripts)
+    output.say(_summary(findings, "This command meets", "", "meet"))
+    if not findings:
+        _show_coverage(result.survey, verdict.scripts)
+    if is_last and not result.survey.scripts:
+        _show_next_steps(result, [finding for _, finding in worst_first(result.survey.reported)])
+    output.say(advice(findings))
+
+
+def _show_findings(scripts: Sequence[ScannedScript]) -> list[Finding]:
+    pairs = worst_first(scripts)
+    for script, each in pairs:
+        label = each.label or "fault"
+        _say(f"{shown(script.file)}:{each.line}: {label}: {each.message} [{each.patch}]", coloured=f" {label}:")
+    if pairs:
+        output.say()
+    return [finding for _, finding in pairs]
+
+
+def _opening(verdict: Verdict) -> str:
+    return f"{_where(verdict.launch.place)}: starts {shown(verdict.scripts[0].file)}"
+
+
+def _where(place: Place) -> str:
+    assert place.file
+    return f"{shown(place.file)}: cell {place.cell}" if place.cell else f"{shown(place.file)}:{place.line}"
+
+
+def _faults_met(findings: Sequence[Finding]) -> str:
+    certain = ", ".join(finding.patch for finding in findings if finding.certain)
+    doubtful = ", ".join(finding.patch for finding in findings if not finding.certain)
+    clauses = [f"meets {certain}" if certain else "", f"may meet {doubtful}" if doubtful else ""]
+    return "; it ".join(filter(None, clauses)) or "meets no known fault"
+
+
+def _summary(findings: Sequence[Finding], opening: str, place: str, verb: str) -> str:
+    certain = len([finding for finding in findings if finding.certain])
+    doubtful = len(findings) - certain
+    if not doubtful:
+        return f"{opening} {counted(certain, 'known fault') if certain else 'no known fault'}{place}."
+    if not certain:
+        return f"{opening} no known fault for certain{place}, and may {verb} {doubtful}."
+    return f"{opening} {counted(certain, 'known fault')}{place}, and may {verb} {doubtful} more."
+
+
+def _show_coverage(survey: Survey, scripts: Sequence[ScannedScript]) -> None:
+    looked_for, left_out = survey.coverage(scripts)
+    text = f"Looked for {counted(len(looked_for), 'known fault')}"
+    if left_out:
+        text += f", but not for {len(left_out)} that you skip or ignore"
+    output.say(f"{text}. {_NOT_COVERED}")
+
+
+def _show_next_steps(result: Result, findings: Sequence[Finding]) -> None:
+    fixable = len([finding for finding in findings if finding.fixable])
+    if fixable:
+        which = "them" if 1 < fixable == len(findings) else fixable
+        output.say(f"--fix mends {which}, and `revert` undoes that. `explain NAME` tells more about each.")
+    if result.unmet:
+        others = counted(len(result.unmet), "fault")
+        output.say(f"Left as it is: {others} that only other commands meet. Scan again when you change the command.")
+    if result.revert_command:
+        _say(f"To take the fixes out: {result.revert_command}")
+
+
+def _say(line: str, coloured: str = "") -> None:
+    """A file's name may hold a line break, and editors and scripts read the report by lines."""
+    output.say("?".join(line.splitlines()), coloured)

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from typing import Sequence
+from typing import Iterator, Sequence
 
-from diffmend.cli import output
+from diffmend.cli import output, subjects
 from diffmend.errors import UserError, quoted, unknown
 from diffmend.patchfile import Catalog, Target
-from diffmend.planning import Selection, identify
-from diffmend.workspace import Origin, Tree
+from diffmend.planning import Plan, Selection, identify
+from diffmend.workspace import Origin, Tree, recovered, viewed_tree
+
+_HEED_SETTINGS = ("scan", "apply", "status", "diff", "run")
 
 
 def target_of(args: Namespace) -> Target:
     catalog = Catalog(args.patches, args.pins)
-    if args.target is None:
+    target = catalog.target(args.target) if args.target is not None else subjects.inferred_target(args)
+    if not target:
         raise UserError(f"name a target with --target: {', '.join(catalog.names)}")
-    target = catalog.target(args.target)
     pinned = {pin.target for pin in catalog.pins.values()}
     for other in sorted(pinned.difference(catalog.folders)):
         output.note(f"note: a pin is not used: {unknown('target', other, catalog.names)}")
@@ -46,12 +48,58 @@ def selection_of(args: Namespace) -> Selection:
     return Selection(_split(args.only), _split(args.skip), _split(args.extra))
 
 
+def selection_for(args: Namespace, targets: Sequence[Target]) -> Selection:
+    """Return the checked selection, with what diffmend.ini adds for these targets. The command line wins."""
+    typed = selection_of(args)
+    typed.check(targets)
+    settings = args.settings
+    if args.command not in _HEED_SETTINGS or not (settings.skip or settings.extra):
+        return typed
+    stored = Selection(skip=settings.skip, extra=settings.extra)
+    own = stored.known_to(targets)
+    if own.words != stored.words:  # the others may be meant for another target
+        catalog = Catalog(args.patches, args.pins)
+        try:
+            stored.check(list(map(catalog.target, catalog.names)))
+        except UserError as error:
+            raise UserError(f"{settings.file}: {error}") from None
+    skip = [word for word in own.skip if word not in typed.words]
+    extra = [] if typed.only else own.extra
+    return Selection(typed.only, [*typed.skip, *skip], [*typed.extra, *extra])
+
+
 def subject_of(args: Namespace) -> tuple[Target, Tree | Origin, Selection]:
     """Return what a command plans: the target, its files, and the patches."""
     target = target_of(args)
-    selection = selection_of(args)
-    selection.check([target])  # now, since a misspelt name should not cost a download
+    selection = selection_for(args, [target])  # now, since a misspelt name should not cost a download
     return target, place_of(args, target), selection
+
+
+def takes_paths(args: Namespace) -> bool:
+    """Whether the command works on whatever lies under its PATHs, which by default is the current folder."""
+    names_a_place = args.file or args.original or not origin_of(args).is_default
+    if args.paths and names_a_place:
+        raise UserError("a PATH cannot go with --file, --as, --checkout, --pin, --ref or --source; leave one out")
+    return bool(args.paths) or not (names_a_place or args.target is not None)
+
+
+def viewed_plans(args: Namespace) -> Iterator[Plan]:
+    """Yield the plan for the target's tree, or one for each script and checkout under the PATHs."""
+    if not takes_paths(args):
+        target, place, selection = subject_of(args)
+        with viewed_tree(target, place) as tree:
+            yield Plan(target, tree, selection)
+        return
+    selection = selection_for(args, subjects.targets_of(args))
+    for subject in subjects.scripts_under(args):
+        own = subjects.selection_within(selection, subject)
+        if own and own.parts(subject.target):
+            yield Plan(subject.target, recovered(subject.tree), own)
+
+
+def print_documents(args: Namespace, documents: list[dict[str, object]]) -> None:
+    if args.json:
+        output.document({"results": documents} if takes_paths(args) else documents[0])
 
 
 def catalog_options(args: Namespace) -> str:

@@ -5,23 +5,22 @@ from __future__ import annotations
 from argparse import Namespace
 
 from diffmend.cli import fields, output, report, shared
-from diffmend.planning import Plan, edited_in
-from diffmend.workspace import viewed_tree
+from diffmend.planning import edited_in
 
 
 def run(args: Namespace) -> int:
-    target, place, selection = shared.subject_of(args)
     options = shared.catalog_options(args)
-    with viewed_tree(target, place) as tree:
-        plan = Plan(target, tree, selection)
-    if args.json:
-        output.document(fields.of_plan(plan, options=options))
-    else:
-        report.show(plan, args.verbose)
-        report.show_edited(plan, edited_in(plan), options, args.verbose)
-    report.show_conflicts(plan, whole=args.verbose or args.json)
-    for name in sorted(plan.files.recorded_patches - set(target.patches)):
-        output.note(
-            f"note: {name} was applied here, but is not among these patches; `revert --only {name}` takes it out"
-        )
-    return 1 if plan.conflicts else 0
+    documents, has_conflict = [], False
+    for plan in shared.viewed_plans(args):
+        if args.json:
+            documents.append(fields.of_plan(plan, options=options))
+        else:
+            report.show(plan, args.verbose)
+            report.show_edited(plan, edited_in(plan), options, args.verbose)
+        report.show_conflicts(plan, whole=args.verbose or args.json)
+        for name in sorted(plan.files.recorded_patches - set(plan.target.patches)):
+            advice = f"`revert --only {name}` takes it out"
+            output.note(f"note: {name} was applied here, but is not among these patches; {advice}")
+        has_conflict = has_conflict or bool(plan.conflicts)
+    shared.print_documents(args, documents)
+    return int(has_conflict)

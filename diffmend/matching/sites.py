@@ -6,14 +6,13 @@ between two places could be the wrong one.
 
 from __future__ import annotations
 
-import re
 from typing import Iterable, Iterator, NamedTuple
 
 from diffmend.errors import Conflict, first_few
 from diffmend.matching import misses
 from diffmend.matching.matcher import Match, Matcher, search
 from diffmend.matching.rewrite import edits_for
-from diffmend.patchfile import Change, CodeVariant, TextVariant, Variant
+from diffmend.patchfile import Change, CodeVariant, TextVariant, Variant, has_word
 from diffmend.syntax.edits import Edit
 from diffmend.syntax.source import Source
 
@@ -37,11 +36,7 @@ def changes_at(sites: list[Site]) -> Iterator[tuple[Site, Match, Change]]:
 
 def lacks(source: Source, words: Iterable[str]) -> bool:
     """Whether the file has none of these words. `$_` in a word stands for a name, which may be dotted."""
-    for word in words:
-        pattern = re.escape("".join(word.split())).replace(r"\$_", r"[\w.]{1,80}")
-        if re.search(pattern, source.code):
-            return False
-    return True
+    return not any(has_word(source.code, word) for word in words)
 
 
 def line_of(source: Source, variant: Variant) -> int:

@@ -5,10 +5,12 @@ the formats.
 """
 
 from diffmend.patchfile.catalog import Catalog
-from diffmend.patchfile.condition import Answer, Run
+from diffmend.patchfile.condition import Answer, Run, has_word
+from diffmend.patchfile.condition_words import conditions_in_words, name_in_words
 from diffmend.patchfile.hunks import FilePatch
+from diffmend.patchfile.impact import IMPACTS, LABELS
 from diffmend.patchfile.known import SOUND_RESULTS, STOCK_FILES, STOCK_FUNCTIONS, Known
-from diffmend.patchfile.patch import SEVERITIES, Patch, Scoped
+from diffmend.patchfile.patch import Patch, Scoped
 from diffmend.patchfile.pattern import VARIABLE, Pattern
 from diffmend.patchfile.pins import Pin
 from diffmend.patchfile.plugin_source import Need, definitions_from, needs_of

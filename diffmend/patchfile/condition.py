@@ -59,7 +59,7 @@ def answer(node: ast.expr, run: Run) -> Answer:
         if function == "maybe" and text is not None:
             return _lookup(text, run)
         if function == "has" and text is not None:
-            return Answer("".join(text.split()) in (run.code or ""))
+            return Answer(has_word(run.code, text)) if run.code is not None else Answer(None)
     if isinstance(node, ast.Compare) and len(node.ops) == 1 and type(node.ops[0]) in _COMPARISONS:
         return _compared(node, run)
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod):
@@ -68,6 +68,12 @@ def answer(node: ast.expr, run: Run) -> Answer:
         return _lookup(node.id, run)
     _refuse_other_operands([node])
     return Answer(bool(ast.literal_eval(node)))
+
+
+def has_word(code: str, word: str) -> bool:
+    """`code` is as `Source.code` gives it. `$_` in the word stands for a name, which may be dotted."""
+    pattern = re.escape("".join(word.split())).replace(r"\$_", r"[\w.]{1,80}")
+    return bool(re.search(pattern, code))
 
 
 def any_of(answers: Iterable[Answer]) -> Answer:

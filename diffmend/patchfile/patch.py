@@ -15,15 +15,15 @@ from typing import Collection, NamedTuple
 from diffmend.errors import FormatError, unknown
 from diffmend.patchfile.condition import Answer, Run, answer, any_of, read_condition
 from diffmend.patchfile.hunks import FilePatch, HunkReader, picked
+from diffmend.patchfile.impact import IMPACTS, LABELS
 from diffmend.patchfile.scripts import ScriptNames, expanded
 from diffmend.patchfile.textfile import Line, Message, checked_path, read_lines, read_message
 
 _HEADERS = (
-    "Subject Severity Cures Report Upstream-Status Proof Regression Audit Requires Optional Scripts Free Formerly "
-    "Split-From Problem Departs Shown-By Harm When Feature Library Tied Changes"
+    "Subject Severity Impact Cures Report Upstream-Status Proof Regression Audit Requires Optional Scripts Free "
+    "Formerly Split-From Problem Departs Shown-By Harm When Feature Library Tied Changes"
 ).split()
-SEVERITIES = ("silent", "crash", "", "guard")  # the worst first; a patch need not state one
-_CHOICES = {"Optional": ("yes", "no"), "Severity": ("silent", "crash", "guard")}
+_CHOICES = {"Optional": ("yes", "no"), "Severity": ("silent", "crash", "guard"), "Impact": tuple(IMPACTS)}
 _SCOPED_LINE = re.compile(r"(?:([^\s:]+):(?!:)\s*)?(.*)")  # `SELECTOR: TEXT`, but not the `FILE::TEST` of a proof
 
 
@@ -60,6 +60,7 @@ class Patch(NamedTuple):
     subject: str
     description: str
     severity: str
+    impact: str  # a key of IMPACTS; a guard has none, and a user's own patch need not state one
     harm: str  # what the fault does to a run or its model, in a sentence
     cures: tuple[str, ...]  # errors and symptoms
     conditions: tuple[Scoped, ...]  # which runs meet it
@@ -90,6 +91,16 @@ class Patch(NamedTuple):
         return self.severity == "guard"
 
     @property
+    def label(self) -> str:
+        """The one word by which reports say how much its fault matters."""
+        return self.impact or self.severity
+
+    @property
+    def urgency(self) -> int:
+        """Sorts the worst fault first."""
+        return LABELS.index(self.label)
+
+    @property
     def target_folder(self) -> Path:
         return self.path.parent.parent
 
@@ -98,10 +109,22 @@ class Patch(NamedTuple):
 
     def is_met(self, script: str, run: Run) -> Answer:
         """Whether this run of the script at that upstream path meets the fault."""
-        conditions = [read_condition(line.text) for line in self.conditions if line.covers(script)]
+        conditions = self.conditions_of(script)
         if not conditions:
             return Answer(None)
-        return any_of(answer(condition, run) for condition in conditions)
+        return any_of(answer(read_condition(text), run) for text in conditions)
+
+    def conditions_of(self, script: str) -> list[str]:
+        return [line.text for line in self.conditions if line.covers(script)]
+
+    def harm_to(self, script: str, run: Run) -> str:
+        """Return what the fault does to this run. A condition may end in a comment that says so for its own runs."""
+        holds = self.is_met(script, run).holds
+        sentences = []
+        for text in self.conditions_of(script):
+            if answer(read_condition(text), run).holds is holds:
+                sentences.append(text.partition("  # ")[2] or self.harm)
+        return " ".join(dict.fromkeys(sentences)) or self.harm
 
     def may_change(self, aspect: str, script: str, run: Run) -> bool:
         """Whether a `Changes:` line says that the fix changes this aspect of this run.
@@ -147,6 +170,7 @@ def read_patch(path: Path, names: ScriptNames) -> Patch:
     _add_free_and_tied(path, files, headers)
     cures = message.values("Cures")
     library = message.text("Library").split()
+    severity = message.text("Severity").lower()
     patch = Patch(
         name=path.stem,
         topic=path.parent.name,
@@ -156,7 +180,8 @@ def read_patch(path: Path, names: ScriptNames) -> Patch:
         digest=_digest(lines[starts[0] :], files),
         subject=message.text("Subject"),
         description=message.prose,
-        severity=message.text("Severity").lower(),
+        severity=severity,
+        impact=message.text("Impact").lower() or ("crash" if severity == "crash" else ""),
         harm=message.text("Harm") or next(iter(cures), message.text("Subject")),
         cures=cures,
         conditions=headers.lines("When"),
@@ -213,6 +238,8 @@ def _check_plain_headers(path: Path, message: Message) -> None:
         for line in message.lines(name):
             if line.text.lower() not in choices:
                 raise FormatError(path, line.number, f"'{name}:' is {' or '.join(choices)}, not '{line.text}'")
+    for line in message.lines("Impact")[1:]:
+        raise FormatError(path, line.number, "a patch has one 'Impact:'; keep the worst")
     for line in message.lines("Problem"):
         if not re.fullmatch(r"\w[\w-]*", message.text("Problem")):
             raise FormatError(path, line.number, "'Problem:' names a folder, in letters, digits and hyphens")

@@ -3,23 +3,26 @@
 A plan is made in three steps:
 
 1. Each selected patch is matched against each of its files, on its own. That gives every `Unit` a state.
-2. A unit that fits is held back if it requires one that has a conflict.
+2. A unit that fits is held back if it requires one that has a conflict, or that a comment in the file ignores.
 3. The units that remain are put into each file together, and the result is checked. If it is not sound, the units at
    fault become conflicts, and step 2 comes again.
 """
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Iterable, Iterator, NamedTuple
 
-from diffmend.errors import Conflict, UserError
+from diffmend.errors import Conflict, UserError, unknown
 from diffmend.matching import ABSENT, APPLIED, CONFLICT, NOT_NEEDED, PENDING, STATES, Fit, fit
 from diffmend.patchfile import Patch, Target
+from diffmend.planning.ignoring import ignored_in
 from diffmend.planning.rewritten import Fault, fault_of, line_in, line_named_in
 from diffmend.planning.selection import Part, Selection, reach
 from diffmend.syntax.edits import Edit
 from diffmend.syntax.scopes import forget
 from diffmend.system.layout import RECORD_FOLDER
+from diffmend.system.notices import log
 from diffmend.workspace import File, Files, Record, Tree, Write
 
 
@@ -31,6 +34,7 @@ class Unit:
         self.paths = list(fits)
         self.fits = fits
         self.held = False  # whether it fits, but something that it requires does not
+        self.is_ignored = False  # by a comment, which holds it back too
         worst = min(fits.values(), key=lambda each: STATES.index(each.state))
         self.state, self.detail = worst.state, worst.detail
 
@@ -79,6 +83,7 @@ class Plan:
                 f"{tree.shown} has none of the files that the selected patches of {target.name} mend, such as "
                 f"{self.units[0].paths[0]}; is it the right repository, and its top folder?"
             )
+        self._heed_comments()
         self.writes: list[Write]
         self.record: Record
         self.writes, self.record = self._settle()
@@ -128,6 +133,31 @@ class Plan:
                     required.append(other)
         return required
 
+    def _heed_comments(self) -> None:
+        """A fix that is in already stays, and is kept up to date. `revert` takes it out."""
+        paths: set[str] = set()
+        for own_paths in self.chosen.values():
+            paths.update(own_paths)
+        patches = {name.lower(): name for name in self.target.patches}
+        for path in sorted(paths):
+            with suppress(Conflict):  # which its units report
+                file = self.files.get(path)
+                if not file:
+                    continue
+                for word in sorted(ignored_in(file.text)):
+                    if word not in patches:
+                        log.info(f"note: a comment in {file.name} ignores nothing: {unknown('patch', word, patches)}")
+                    elif patches[word] not in file.digests:
+                        self._ignore(patches[word], file)
+
+    def _ignore(self, name: str, file: File) -> None:
+        for unit in self._by_patch.get(name, []):
+            if file.upstream_path not in unit.paths or unit.state in (APPLIED, ABSENT):
+                continue
+            unit.is_ignored = True
+            if unit.state != NOT_NEEDED:
+                unit.state, unit.held, unit.detail = PENDING, True, f"held back: a comment in {file.name} ignores it"
+
     def _settle(self) -> tuple[list[Write], Record]:
         """Each round either finds every patched file sound, or turns at least one more unit into a conflict."""
         sound: set[object] = set()  # a file is not checked again with the same units
@@ -154,12 +184,14 @@ class Plan:
         return digests
 
     def _hold_back(self) -> None:
-        """Hold back every unit that requires a conflict, directly or through other units."""
+        """Hold back every unit that requires a conflict or an ignored fix, directly or through other units."""
         dependants: dict[Unit, list[Unit]] = {}
         for unit in self.units:
             for other in self.required_by(unit):
                 dependants.setdefault(other, []).append(unit)
-        for cause in self.conflicts:
+        for cause in self.units:
+            if cause.state != CONFLICT and not (cause.is_ignored and cause.held):
+                continue
             for unit in reach([cause], dependants):
                 if unit.goes_in:
                     unit.held, unit.detail = True, f"held back: it requires {cause.patch.name}"

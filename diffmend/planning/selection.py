@@ -6,6 +6,7 @@ so mean a patch in some scripts but not in others. Every command that takes thes
 
 from __future__ import annotations
 
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Collection, Iterable, Mapping, NamedTuple, Sequence, Tuple, TypeVar
 
@@ -46,6 +47,16 @@ class Selection(NamedTuple):
                 raise UserError(f"the patch '{word}' is now called '{former_names[word]}'; use that name")
             plain_names = {name for name in names | groups if "/" not in name}
             raise UserError(unknown("patch, topic or group", word, plain_names))
+
+    def known_to(self, targets: Sequence[Target], recorded: Collection[str] = ()) -> Selection:
+        """Return this selection without the words that `check` would refuse."""
+        known = set()
+        for word in self.words:
+            with suppress(UserError):
+                Selection(only=[word]).check(targets, recorded)
+                known.add(word)
+        only, skip, extra = ([word for word in words if word in known] for words in (self.only, self.skip, self.extra))
+        return Selection(only, skip, extra, self.within)
 
     def parts(self, target: Target, recorded: Collection[str] = ()) -> set[Part]:
         """Return the selected parts, without what they require. An optional patch stays selected once it is recorded."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from diffmend.errors import Conflict
-from diffmend.patchfile import SEVERITIES, Patch
+from diffmend.patchfile import Patch
 from diffmend.planning import Plan, Selection, Unit, reach
 from diffmend.pullrequest.library import library_files, with_library
 
@@ -54,8 +54,8 @@ class Request(NamedTuple):
         return sorted(paths)
 
     @property
-    def severity(self) -> str:
-        return min((patch.severity for patch in self.own), key=SEVERITIES.index)
+    def worst(self) -> Patch:
+        return min(self.own, key=lambda patch: patch.urgency)
 
 
 def as_one(plan: Plan) -> list[Request]:
@@ -66,7 +66,7 @@ def by_problem(plan: Plan) -> list[Request]:
     """Return one request for each problem, the worst first."""
     problems = dict.fromkeys(patch.problem for patch in _in_order(plan))
     requests = [_request_for(problem, plan) for problem in problems]
-    return sorted(requests, key=lambda each: (SEVERITIES.index(each.severity), -len(each.paths), each.name))
+    return sorted(requests, key=lambda each: (each.worst.urgency, -len(each.paths), each.name))
 
 
 def _request_for(problem: str, plan: Plan) -> Request:

@@ -6,7 +6,6 @@ import posixpath
 import re
 from typing import Sequence
 
-from diffmend.patchfile import SEVERITIES
 from diffmend.pullrequest.requests import Request
 from diffmend.syntax.markdown import escaped, fenced, link
 from diffmend.workspace import Tree
@@ -75,7 +74,7 @@ def _one_problem(request: Request) -> list[str]:
 
 def _overview(request: Request) -> list[str]:
     rows = []
-    for patch in sorted(request.own, key=lambda patch: SEVERITIES.index(patch.severity)):
+    for patch in sorted(request.own, key=lambda patch: patch.urgency):
         row = f"- {escaped(patch.subject)}"
         if patch.departs:
             row += f". **This changes what was meant:** {escaped(patch.departs)}"

@@ -1,7 +1,7 @@
 """Reads the faults off a plan: a script has one finding for each fix that it lacks.
 
 A finding is certain only if the fix fits and, where a command is given, that command surely meets the fault. Otherwise
-its message says "may", and why.
+its message says "may", and why. Without a command, the message says which flags bring the fault on.
 """
 
 from __future__ import annotations
@@ -10,25 +10,32 @@ import re
 from pathlib import Path
 from typing import Iterator, Mapping, NamedTuple
 
-from diffmend.matching import CONFLICT, PENDING
-from diffmend.patchfile import SEVERITIES, Answer, Run
-from diffmend.planning import Plan, Unit, line_in, line_named_in
+from diffmend.matching import CONFLICT, NOT_NEEDED, PENDING
+from diffmend.patchfile import LABELS, Answer, Patch, Run, conditions_in_words, name_in_words
+from diffmend.planning import Part, Plan, Unit, line_in, line_named_in
+from diffmend.scan.facts import LocalRun, settled
+from diffmend.scan.moved import module_with_the_code, modules_beside
+from diffmend.syntax.source import Source
 from diffmend.workspace import File
-
-_IN_WORDS = {
-    "ranks": "the number of processes",
-    "launcher": "the launcher",
-    "launcher_precision": "the launcher's mixed precision",
-}
 
 
 class Finding(NamedTuple):
     patch: str
     severity: str
+    impact: str
     line: int
     message: str
     certain: bool
     fixable: bool
+
+    @property
+    def label(self) -> str:
+        return self.impact or self.severity
+
+    @property
+    def order(self) -> tuple[int, bool]:
+        """Sorts the worst first, and among equals those that are certain."""
+        return LABELS.index(self.label), not self.certain
 
 
 class ScannedScript(NamedTuple):
@@ -43,8 +50,9 @@ class _Lack(NamedTuple):
 
     unit: Unit
     file: File
-    code: str  # the file without its fixes, as `Source.code` gives it
+    run: Run  # without a command, it has no values
     met: Answer  # whether the command meets the fault
+    moved_to: Path | None  # the module beside the file that now has the fault's code
 
     @property
     def is_upgrade(self) -> bool:
@@ -52,78 +60,117 @@ class _Lack(NamedTuple):
 
 
 def scripts_in(
-    plan: Plan, files: Mapping[str, Path], values: Mapping[str, object] | None = None
+    plan: Plan, files: Mapping[str, Path], values: Mapping[str, object] | None = None, folder: Path | None = None
 ) -> list[ScannedScript]:
-    """`files` are those to report, by upstream path. With the `values` of a command, only what it may meet counts."""
+    """`files` are those to report, by upstream path.
+
+    With the `values` of a command, only what it may meet counts. It starts in `folder`, if that is known.
+    """
     scripts = {path: ScannedScript(file, plan.target.name, path, []) for path, file in files.items()}
-    for lack in _lacks(plan, files, values):
-        patch = lack.unit.patch
+    for lack in _lacks(plan, files, values, folder):
+        patch, path = lack.unit.patch, lack.file.upstream_path
         # An earlier version of a fix mends the fault too, and a guard mends none.
         if lack.met.holds is False or lack.is_upgrade or patch.is_guard:
             continue
+        sentences = [patch.harm, *_triggers(lack)] if values is None else [patch.harm_to(path, lack.run)]
         finding = Finding(
             patch=patch.name,
             severity=patch.severity,
+            impact=patch.impact,
             line=_line(lack.unit, lack.file),
-            message=" ".join([patch.harm, *_doubts(lack)]),
+            message=" ".join([*sentences, *_doubts(lack)]),
             certain=bool(lack.met.holds) and lack.unit.state == PENDING,
             fixable=lack.unit.goes_in,
         )
-        scripts[lack.file.upstream_path].findings.append(finding)
+        scripts[path].findings.append(finding)
     for script in scripts.values():
-        script.findings.sort(key=lambda each: (SEVERITIES.index(each.severity), each.line))
+        script.findings.sort(key=lambda each: (each.order, each.line))
     return list(scripts.values())
 
 
-def patches_for(plan: Plan, files: Mapping[str, Path], values: Mapping[str, object]) -> set[str]:
-    """Return the patches that `--fix` applies for a command: those of its findings, and those that need an upgrade.
+def parts_for(plan: Plan, files: Mapping[str, Path], values: Mapping[str, object], folder: Path | None) -> set[Part]:
+    """Return the fixes that `--fix` applies for a command: those of its findings, and those that need an upgrade.
 
     A guard mends no fault, so it goes in only if it is an optional one, which the user has asked for.
     """
-    names = set()
-    for lack in _lacks(plan, files, values):
+    parts: set[Part] = set()
+    for lack in _lacks(plan, files, values, folder):
         patch = lack.unit.patch
         is_wanted = lack.met.holds is not False and (patch.optional or not patch.is_guard)
         if is_wanted or lack.is_upgrade:
-            names.add(patch.name)
-    return names
+            parts.update((patch.name, path) for path in lack.unit.paths)
+    return parts
 
 
-def _lacks(plan: Plan, files: Mapping[str, Path], values: Mapping[str, object] | None) -> Iterator[_Lack]:
+def _lacks(
+    plan: Plan, files: Mapping[str, Path], values: Mapping[str, object] | None, folder: Path | None
+) -> Iterator[_Lack]:
+    modules: dict[str, dict[Path, Source]] = {}
     for unit in plan.units:
         paths = [path for path in unit.paths if path in files]
-        if not paths or unit.state not in (PENDING, CONFLICT):
+        if not paths or unit.state not in (PENDING, CONFLICT, NOT_NEEDED) or unit.is_ignored:
             continue
         # A fix for several files is reported once, in the first file that gives it its state.
         path = next((path for path in paths if unit.fits[path].state == unit.state), paths[0])
         file = plan.files.get(path)
-        if file and file.base:
-            met = Answer(True) if values is None else unit.patch.is_met(path, Run(values, file.base.code))
-            yield _Lack(unit, file, file.base.code, met)
+        if not (file and file.base):
+            continue
+        moved_to = None
+        if unit.state == NOT_NEEDED:
+            if path not in modules:
+                modules[path] = {} if file.is_stock else modules_beside(files[path], file.base)
+            moved_to = module_with_the_code(unit.patch.files[path], file.base, modules[path])
+            if not moved_to:
+                continue
+        code = file.base.code
+        if moved_to:  # a condition asks about code that may now lie in either file
+            code += modules[path][moved_to].code
+        if values is None:
+            yield _Lack(unit, file, Run({}, code), Answer(True), moved_to)
+        else:
+            run = _with_facts(unit.patch, path, LocalRun(values, code, folder))
+            yield _Lack(unit, file, run, unit.patch.is_met(path, run), moved_to)
+
+
+def _with_facts(patch: Patch, path: str, local: LocalRun) -> Run:
+    """Add what the files on this machine say of those things that the patch's condition still depends on."""
+    questions = patch.is_met(path, Run(local.values, local.code)).depends_on
+    return Run({**local.values, **settled(questions, local)}, local.code)
+
+
+def _triggers(lack: _Lack) -> list[str]:
+    """Return a sentence that says which runs meet the fault, unless all do."""
+    patch, path = lack.unit.patch, lack.file.upstream_path
+    clauses = conditions_in_words(patch.conditions_of(path), lack.run)
+    if patch.is_met(path, lack.run).holds or not clauses:
+        return []
+    return [f"A run meets it if {', or if '.join(clauses)}."]
 
 
 def _doubts(lack: _Lack) -> list[str]:
     """Return the sentences that say why a finding is not certain, or cannot be fixed."""
     doubts = []
     if lack.met.holds is None:
-        unknowns = [_in_words(name, lack.code) for name in lack.met.depends_on if name.isidentifier()]
+        unknowns = [_in_words(name, lack.run.code or "") for name in lack.met.depends_on if name.isidentifier()]
         unknowns += [f"whether {clause}" for clause in lack.met.depends_on if not clause.isidentifier()]
         if unknowns:
             doubts.append(f"This run may meet it, depending on {' and '.join(unknowns)}.")
         else:
             doubts.append("This run may meet it.")
-    if lack.unit.state == CONFLICT:
+    if lack.moved_to:
+        doubts.append(f"This copy may have it in {lack.moved_to.name}, which it imports; no fix reaches that file.")
+    elif lack.unit.state == CONFLICT:
         without_place = re.sub(r"^.*?:[0-9]+: ", "", lack.unit.detail)
         doubts.append(f"This copy may have it, and the fix does not fit: {without_place}")
     elif lack.unit.held:
-        doubts.append(f"The fix is {lack.unit.detail}, which does not fit.")
+        doubts.append(f"The fix is {lack.unit.detail}, which does not fit or is ignored.")
     return doubts
 
 
 def _in_words(name: str, code: str) -> str:
-    if re.search(rf"args\.{name}=(?!=)", code):
+    if re.search(rf"\.{name}=(?!=)", code) and f"--{name}" in code:
         return f"what the script sets --{name} to"
-    return _IN_WORDS.get(name, f"--{name}")
+    return name_in_words(name)
 
 
 def _line(unit: Unit, file: File) -> int:

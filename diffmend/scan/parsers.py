@@ -35,8 +35,15 @@ def parser_of(source: Source) -> Parser:
     return parser
 
 
+def nodes_in(source: Source) -> list[ast.AST]:
+    if nodes_in not in source.memo:
+        source.memo[nodes_in] = list(ast.walk(source.tree))
+    nodes: list[ast.AST] = source.memo[nodes_in]
+    return nodes
+
+
 def calls_in(source: Source) -> list[ast.Call]:
-    calls = [node for node in ast.walk(source.tree) if isinstance(node, ast.Call)]
+    calls = [node for node in nodes_in(source) if isinstance(node, ast.Call)]
     return sorted(calls, key=lambda call: call.lineno)
 
 

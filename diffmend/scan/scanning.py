@@ -1,96 +1,88 @@
-"""Scans one set of files, for all of their faults or for those of one command, and applies the fixes on request."""
+"""Scans one set of files, for all of their faults or for those of a command."""
 
 from __future__ import annotations
 
 import posixpath
 from pathlib import Path
+from typing import NamedTuple
 
 from diffmend.errors import Conflict, UserError
-from diffmend.matching import PENDING
-from diffmend.planning import Plan, Selection
-from diffmend.scan.findings import ScannedScript, patches_for, scripts_in
+from diffmend.planning import Part, Plan, Selection
+from diffmend.scan.findings import ScannedScript, parts_for, scripts_in
 from diffmend.scan.flags import values_of
 from diffmend.scan.sorting import FileSet, Unchecked
 from diffmend.system.launcher import Command
 from diffmend.system.notices import log
-from diffmend.workspace import interrupted, writing
+from diffmend.workspace import interrupted
+
+
+class Met(NamedTuple):
+    """What one command meets."""
+
+    scripts: list[ScannedScript]
+    parts: set[Part]  # the fixes that `--fix` applies for it
 
 
 class Scan:
-    """To make one is to scan. With a command, the set's first file is that command's script."""
+    """To make one is to plan the fixes of its files, once for any number of commands."""
 
-    def __init__(self, file_set: FileSet, selection: Selection, command: Command | None) -> None:
+    def __init__(self, file_set: FileSet, selection: Selection) -> None:
         self.file_set = file_set
         self.selection = selection
-        self.scripts: list[ScannedScript] = []
         self.unchecked: list[Unchecked] = []
-        self.unmet: set[str] = set()  # the patches of the faults that only other commands meet
-        self._for_command: set[str] | None = None  # the patches that `fix` applies, if not all
-        target, tree, files = file_set
+        self._plan: Plan | None = None
+        self._readable: dict[str, Path] = {}
+        _, tree, files = file_set
         if interrupted(tree):
             log.info(f"note: an apply or revert in {tree.shown} was cut off; `status` finishes it")
         try:
             # A skipped fix is only left out of the report, so that others which require it can still be reported.
-            plan = file_set.plan(selection._replace(skip=()))
+            self._plan = file_set.plan(selection._replace(skip=()))
         except UserError as error:
             self.unchecked = [Unchecked(file, str(error)) for file in files.values()]
             return
+        self._readable = dict(files)
+        if self._plan:
+            self._set_aside_unreadable(self._plan)
+
+    @property
+    def ignored(self) -> set[str]:
+        """The patches that a comment in some file silences."""
+        return {unit.patch.name for unit in self._plan.units if unit.is_ignored} if self._plan else set()
+
+    def faults(self) -> list[ScannedScript]:
+        if not self._plan:
+            return [ScannedScript(file, self.file_set.target.name, path, []) for path, file in self._readable.items()]
+        return self._selected(scripts_in(self._plan, self._readable))
+
+    def met_by(self, command: Command) -> Met:
+        """The set's first file is the command's script."""
+        plan = self._plan
         if not plan:
-            self.scripts = [ScannedScript(file, target.name, path, []) for path, file in files.items()]
-        elif command:
-            self._scan_command(plan, self._readable(plan), command)
-        else:
-            self.scripts = self._selected(scripts_in(plan, self._readable(plan)))
-
-    def has_conflict(self) -> bool:
-        """Whether some fix that `fix` would apply does not fit."""
-        plan = self.file_set.plan(self.selection, self._for_command) if self.scripts else None
-        return bool(plan and plan.conflicts)
-
-    def fix(self) -> dict[Path, list[str]]:
-        """Apply the fixes that fit. Return the patches that went into each file, scanned or only required."""
-        tree = self.file_set.tree
-        with writing(tree) as writer:
-            plan = self.file_set.plan(self.selection, self._for_command)
-            if not (plan and plan.writes):
-                return {}
-            writer.commit(plan.writes, plan.record)
-        fixed: dict[Path, list[str]] = {}
-        for unit in plan.going_in:
-            for path in unit.paths:
-                if unit.fits[path].state == PENDING:
-                    fixed.setdefault(self.file_set.files.get(path, tree.shown / path), []).append(unit.patch.name)
-        return fixed
-
-    def _scan_command(self, plan: Plan, readable: dict[str, Path], command: Command) -> None:
+            return Met(self.faults(), set())
         origin, name = next(iter(self.file_set.files.items()))
-        file = plan.files.get(origin) if origin in readable else None
+        file = plan.files.get(origin) if origin in self._readable else None
         if not (file and file.base):
-            return
+            return Met([], set())
         if plan.missing_requirements:
             others = ", ".join(plan.missing_requirements)
             log.info(f"note: {name} is checked alone, without {others}; scan their folder too")
-        values = {**values_of(file.base, command.launcher, command.flags), "script": posixpath.basename(origin)}
-        self.scripts = self._selected(scripts_in(plan, readable, values))
-        self._for_command = patches_for(plan, readable, values)
-        for script in self._selected(scripts_in(plan, readable)):
-            self.unmet.update(finding.patch for finding in script.findings)
-        self.unmet -= self._for_command
+        values = {**values_of(file.base, command), "script": posixpath.basename(origin)}
+        scripts = self._selected(scripts_in(plan, self._readable, values, command.folder))
+        return Met(scripts, parts_for(plan, self._readable, values, command.folder))
 
-    def _readable(self, plan: Plan) -> dict[str, Path]:
-        """Return the files that can be read and compiled, and note the others as unchecked."""
-        readable = dict(self.file_set.files)
+    def _set_aside_unreadable(self, plan: Plan) -> None:
+        """A file that cannot be read or compiled is noted as unchecked."""
         doubtful: set[str] = set()
         for unit in plan.conflicts:
             doubtful.update(unit.paths)
-        for path in sorted(doubtful.intersection(readable)):
+        for path in sorted(doubtful.intersection(self._readable)):
             try:
                 file = plan.files.get(path)
                 if file and file.base:
                     file.base.compile()
             except Conflict as conflict:
-                self.unchecked.append(Unchecked(readable.pop(path), str(conflict)))
-        return readable
+                self.unchecked.append(Unchecked(self._readable.pop(path), str(conflict)))
 
     def _selected(self, scripts: list[ScannedScript]) -> list[ScannedScript]:
         parts = self.selection.parts(self.file_set.target)

@@ -14,7 +14,7 @@ from typing import Collection, NamedTuple, Sequence
 
 from diffmend.errors import Conflict, UserError
 from diffmend.patchfile import Target
-from diffmend.planning import Plan, Selection, identify, resembles, shares_no_keyword
+from diffmend.planning import Part, Plan, Selection, identify, resembles, shares_no_keyword
 from diffmend.workspace import Record, Tree, read_record, with_its_record
 
 _TRAINING_STEPS = (".backward(", "training_step(", "Trainer(", "value_and_grad(")
@@ -34,16 +34,21 @@ class FileSet(NamedTuple):
     tree: Tree
     files: dict[str, Path]  # by upstream path
 
-    def plan(self, selection: Selection = _EVERYTHING, among: Collection[str] | None = None) -> Plan | None:
+    @property
+    def key(self) -> object:
+        """The same for all sets that are written to one place."""
+        return self.target.name, self.tree.root, self.tree.single
+
+    def plan(self, selection: Selection = _EVERYTHING, among: Collection[Part] | None = None) -> Plan | None:
         """Plan the selected fixes of these files, and what they require. Return None if none is selected.
 
-        `among` names the patches to choose from.
+        `among` are the fixes to choose from.
         """
         per_script = {name: self.files for name, patch in self.target.patches.items() if patch.per_script}
         target = self.target.narrowed(per_script)
         parts = set()
         for name, path in selection.parts(target):
-            if path in self.files and (among is None or name in among):
+            if path in self.files and (among is None or (name, path) in among):
                 parts.add((name, path))
         if not parts:
             return None
@@ -117,8 +122,8 @@ class _Sorter:
             if (self.original or was_patched) and shares_no_keyword(text, target, origin):
                 reason = f"it has nothing in common with {origin}"
                 continue
-            file_set = self.sets.setdefault((target.name, tree.root, tree.single), FileSet(target, tree, {}))
-            file_set.files[origin] = file
+            file_set = FileSet(target, tree, {})
+            self.sets.setdefault(file_set.key, file_set).files[origin] = file
             return
         if reason:
             self.unchecked.append(Unchecked(file, reason))

@@ -10,6 +10,7 @@ MASK = "***"
 _NAME = re.compile(r"(^|hub_|hf_|face_|auth_|access_|api_)token$|(api|access|secret|wandb)_?key$|secret$|password$")
 # `--flag value`, `--flag=value` or `NAME=value`. It only looks ahead, so that one match does not hide the next.
 _SETTING = re.compile(r"""(?=(?:^|\s)(?:--([\w-]+)(?:=|[\s\\]+)|(\w+)=)["']?([^\s"'-][^\s"']*))""")
+_DEFAULT = re.compile(r"""\$\{(\w+):?[-=]["']?([^\s"'}]+)""")  # `${NAME:-value}` in a shell script
 _IN_URL = re.compile(r"(?<=://)[^/@\s]+(?=@)")
 _HUB_TOKEN = re.compile(r"hf_[A-Za-z0-9]{30,}")
 
@@ -22,6 +23,9 @@ def secrets_in(words: Sequence[str]) -> set[str]:
         name = (flag or variable).lower().replace("-", "_")
         is_abbreviation = bool(flag) and "hub_token".startswith(name)
         if is_abbreviation or _NAME.search(name):
+            secrets.add(value)
+    for variable, value in _DEFAULT.findall(command):
+        if _NAME.search(variable.lower()):
             secrets.add(value)
     return secrets
 

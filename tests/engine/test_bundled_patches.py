@@ -5,6 +5,7 @@ import re
 import pytest
 
 from diffmend.patchfile import Catalog
+from diffmend.scan import FACTS
 
 CATALOG = Catalog()
 
@@ -38,3 +39,18 @@ def test_the_patches_of_diffusers_name_their_scripts_without_paths_or_globs():
             r"(?m)^Scripts: (.*)", text
         )
         assert [each for each in selectors if each != "*" and re.search(r"[*/]", each)] == [], patch.name
+
+
+@pytest.mark.parametrize("name", CATALOG.names)
+def test_every_patch_that_mends_something_has_an_impact(name):
+    assert [
+        patch.name for patch in CATALOG.target(name).patches.values() if bool(patch.impact) == patch.is_guard
+    ] == []
+
+
+def test_every_fact_that_scan_can_settle_is_one_that_a_condition_asks_for():
+    conditions = []
+    for name in CATALOG.names:
+        for patch in CATALOG.target(name).patches.values():
+            conditions += [line.text for line in patch.conditions]
+    assert [fact for fact in FACTS if not any(fact in text for text in conditions)] == []

@@ -8,69 +8,10 @@ import sys
 import pytest
 
 from tests.engine.project import POSIX_ONLY, block, contents, diffmend, git
+from tests.engine.scanner import STOCK
 
-STOCK = block("""
-    import argparse
-
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--with_prior", action="store_true")
-    parser.add_argument("--batch_size", "-b", type=int, default=1)
-    parser.add_argument("--batch_order", choices=["fixed", "random"], default="fixed")
-    parser.add_argument("--mixed_precision", default=None)
-    parser.add_argument("--prompt")
-    args = parser.parse_args()
-
-
-    def train(optimizer, rows):
-        model = Painter(rows.short)
-        loss = model(rows.swapped)
-        loss.backward()
-        optimizer.finish(model.unsaved)
-""")
 OTHER_TRAINER = "loss.backward()\noptimizer.step()\n"
 ALL = ["order", "saving", "size"]
-
-
-class Scanner:
-    def __init__(self, project):
-        self.project = project
-        self.write = project.write
-        self.patch("size", "short", "long", "crash", "When: batch_size > 1")
-        self.patch("order", "swapped", "ordered", "silent", "When: with_prior")
-        self.patch("saving", "unsaved", "saved", "silent", "When: ranks > 1")
-        (project.patches / "demo/target.txt").write_text("Subject: Demo\nSign: Painter\n")
-        self.write("mine.py", STOCK)
-
-    def patch(self, name, old, new, severity, *headers):
-        hunk = f"@@ examples/train.py @@\n- $x.{old}\n+ $x.{new}\n"
-        self.project.patch(name, hunk, f"Severity: {severity}", f"Harm: The {name} is wrong.", *headers)
-
-    def __call__(self, *words):
-        return diffmend("scan", *self.project.target, *words)
-
-    def json(self, *words):
-        return json.loads(self("--json", *words).out)
-
-    def files(self, *words):
-        return [script["file"] for script in self.json(*words)["scripts"]]
-
-    def unchecked(self, *words):
-        return {each["file"]: each["reason"] for each in self.json(*words)["unchecked"]}
-
-    def faults(self, *words):
-        """With a question mark where it says "may"."""
-        findings = [each for script in self.json(*words)["scripts"] for each in script["findings"]]
-        assert all(each["certain"] != (" may " in each["message"]) for each in findings)
-        return [each["patch"] + "?" * (not each["certain"]) for each in findings]
-
-    def met(self, command):
-        return self.faults("--", *shlex.split(command))
-
-
-@pytest.fixture
-def scan(project, monkeypatch):
-    monkeypatch.chdir(project.tree)
-    return Scanner(project)
 
 
 def test_the_report_has_silent_faults_first_across_files(scan):
@@ -81,14 +22,14 @@ def test_the_report_has_silent_faults_first_across_files(scan):
             mine.py: taken for examples/train.py of demo
             old/copy.py: taken for examples/train.py of demo
 
-            mine.py:14: silent: The order is wrong. [order]
-            mine.py:16: silent: The saving is wrong. [saving]
-            old/copy.py:17: silent: The saving is wrong. [saving]
-            mine.py:13: crash: The size is wrong. [size]
-            old/copy.py:14: crash: The size is wrong. [size]
+            mine.py:14: silent: The order is wrong. A run meets it if --with_prior is set. [order]
+            mine.py:16: silent: The saving is wrong. A run meets it if the number of processes is above 1. [saving]
+            old/copy.py:17: silent: The saving is wrong. A run meets it if the number of processes is above 1. [saving]
+            mine.py:13: crash: The size is wrong. A run meets it if --batch_size is above 1. [size]
+            old/copy.py:14: crash: The size is wrong. A run meets it if --batch_size is above 1. [size]
 
             Found 5 known faults in 2 scripts.
-            --fix mends them, and `revert` undoes that.
+            --fix mends them, and `revert` undoes that. `explain NAME` tells more about each.
             For those that your own run meets: diffmend scan -- COMMAND
         """),
         "",
@@ -173,7 +114,8 @@ def test_links_and_pipes(scan, project, tmp_path):
 def test_a_name_cannot_add_lines_to_the_report(scan):
     name = "a\nb\x1b.py"
     scan.write(name, STOCK)
-    assert scan(name).out.splitlines()[2] == "a?b?.py:14: silent: The order is wrong. [order]"
+    line = scan(name).out.splitlines()[2]
+    assert line == "a?b?.py:14: silent: The order is wrong. A run meets it if --with_prior is set. [order]"
     assert scan.files(name) == [name]
 
 
@@ -341,11 +283,13 @@ def test_json_has_paths_from_the_current_folder(scan, project, monkeypatch):
     scan.write("other.py", OTHER_TRAINER)
     monkeypatch.chdir(project.patches)
     ran = scan("--json", project.tree, "--skip", "s*")
-    finding = {"patch": "order", "severity": "silent", "line": 14, "message": "The order is wrong."}
+    finding = {"patch": "order", "severity": "silent", "impact": "", "line": 14}
+    finding["message"] = "The order is wrong. A run meets it if --with_prior is set."
     script = {"file": "../tree/mine.py", "target": "demo", "origin": "examples/train.py"}
     assert ran.status == 1
     assert json.loads(ran.out) == {
         "scripts": [{**script, "findings": [{**finding, "certain": True, "fixable": True}]}],
+        "commands": [],
         "unchecked": [
             {"file": "../tree/other.py", "reason": "it looks like a trainer, but like none that diffmend knows"}
         ],
@@ -364,6 +308,8 @@ def test_sarif(scan):
         ("demo/saving", "warning"),
     ]
     assert [rule["id"] for rule in run["tool"]["driver"]["rules"]] == ["demo/order", "demo/saving"]
+    for rule in run["tool"]["driver"]["rules"]:
+        assert all("is wrong" in rule[key]["text"] for key in ("shortDescription", "fullDescription", "help"))
     assert first["message"]["text"].endswith(r"See \[it\](x) {{0}}.")
     assert first["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "a%20dir/%C3%A9%20%231.py"},
@@ -515,7 +461,10 @@ def test_may_says_what_it_depends_on(scan):
 
 def test_a_command_that_meets_nothing_and_a_flag_that_the_script_lacks(scan):
     ran = scan("--", "python", "mine.py", "--with_proir=1")
-    assert (ran.status, ran.out.splitlines()[-1]) == (0, "This command meets no known fault.")
+    summary, coverage, advice = ran.out.splitlines()[-3:]
+    assert (ran.status, summary) == (0, "This command meets no known fault.")
+    assert coverage.startswith("Looked for 3 known faults. That leaves out your own edits")
+    assert advice == "No known fault calls for training again."
     assert "mine.py declares no --with_proir," in ran.err
 
 
@@ -546,7 +495,9 @@ def test_a_copy_that_is_checked_without_its_modules_says_so(scan, project):
         (["--json", "--sarif"], "choose one"),
         (["--only", "sise"], "did you mean 'size'?"),
         (["--skip", "sise"], "did you mean 'size'?"),
-        (["--", "bash", "run.sh"], "a command with its script"),
+        (["--", "bash", "run.sh"], "there is no file run.sh"),
+        (["--", "make", "train"], "a command with its script"),
+        (["--diff", "--json"], "choose one"),
         (["--", ""], "a command with its script"),
         ([".", "--", "python", "mine.py"], "no PATH"),
         (["--", "python", "gone.py"], "there is no file or folder gone.py"),

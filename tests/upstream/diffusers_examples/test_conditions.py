@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from diffmend.scan import FileSet, scripts_in, values_of
+from diffmend.system.launcher import Command
 from diffmend.workspace import Tree
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 from tools.census_file import census
@@ -73,7 +74,8 @@ def test_a_faulty_scenario_is_listed_and_a_sound_one_is_not(trees, name):
     for key, mark in CENSUS[name].items():
         scenario = SCENARIOS[key]
         data = scenario.data(Path("data"), options)
-        values = values_of(source, *command_of(scenario, data, options))
+        launcher, flags = command_of(scenario, data, options)
+        values = values_of(source, Command(launcher, None, flags))
         facts = facts_of_job(scenario, data) if scenario.is_job else facts_of(scenario, data)
         (script,) = scripts_in(plan, files, {**values, **facts})
         listed = {each.patch: each.certain for each in script.findings}

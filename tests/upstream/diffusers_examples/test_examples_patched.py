@@ -10,6 +10,7 @@ import pytest
 from diffmend.patchfile import Run
 from diffmend.planning import identify
 from diffmend.scan import FileSet, scripts_in, values_of
+from diffmend.system.launcher import Command
 from diffmend.workspace import Tree
 from diffmend_plugins.audit.discovery import scenarios_of
 from diffmend_plugins.tracer.run_log import OTHER_VAE, OWN_OUTPUT, REPLACED, VELOCITY
@@ -125,7 +126,6 @@ def facts_of(scenario):
         **({"pretrained_vae_model_name_or_path": "vae"} if base == OTHER_VAE else {}),
         "an image is not square": is_tall,
         "a folder of images holds another file": bool(run and run.strays),
-        "a gradient is longer than --max_grad_norm": scenario.name == "clip",
         "it is not the base model's prediction type": scenario.name != "sample",  # which it refuses
         "the launcher or its configuration sets a precision": bool(run and run.launcher_precision),
         "the VAE has force_upcast": False,
@@ -152,7 +152,7 @@ def test_scan_lists_a_faulty_scenario_and_no_sound_one(trees, name):
     options = options_in(source.text)
     for key, scenario in ((key, each) for key, each in scenarios_of(path).items() if each.fits(options)):
         launcher, flags = command_of(scenario, scenario.data(Path("data"), options), options)
-        values = values_of(source, launcher, flags)
+        values = values_of(source, Command(launcher, None, flags))
         values["max_train_steps"] = "--max_train_steps" in flags or None  # which the scripts also set themselves
         (script,) = scripts_in(plan, files, {**values, **facts_of(scenario)})
         listed = [each.patch for each in script.findings if each.certain]

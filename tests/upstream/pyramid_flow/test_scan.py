@@ -13,9 +13,10 @@ SOUND = "--load_text_encoder --clip_grad 1 --output_dir out"
 BY_COMMAND = {"all-positions", "flash-attention", "ignored-flags", "load-ema", "own-positions", "warm-up-rate"}
 
 
-def scanned(folder, monkeypatch, *command):
+def scanned(folder, monkeypatch, *command, launch=None):
     monkeypatch.chdir(folder)
-    scripts = json.loads(diffmend("scan", "--json", "--", *command).out)["scripts"]
+    words = [launch] if launch else ["--", *command]
+    scripts = json.loads(diffmend("scan", "--json", *words).out)["scripts"]
     return {each["patch"]: each["certain"] for script in scripts for each in script["findings"]}
 
 
@@ -50,3 +51,14 @@ def test_upstreams_own_commands(trees, monkeypatch, launch, possible):
     found = scanned(trees.stock, monkeypatch, *command)
     assert (any(found.values()), "same-clips" in found, "data-position" in found) == (False, possible, True)
     assert scanned(trees.patched, monkeypatch, *command) == {}
+    for folder in (trees.stock, trees.stock / "scripts"):
+        assert scanned(folder, monkeypatch, launch=trees.stock / "scripts" / launch) == found
+
+
+def test_a_folder_has_a_verdict_for_each_of_upstreams_launch_scripts(trees, monkeypatch):
+    monkeypatch.chdir(trees.stock)
+    found = json.loads(diffmend("scan", "--json").out)
+    judged = [(command["file"], command["unresolved"]) for command in found["commands"]]
+    names = ["extract_text_feature", "extract_vae_latent", "train_pyramid_flow", "train_pyramid_flow_without_ar"]
+    assert judged == [(f"scripts/{name}.sh", []) for name in names]
+    assert "scripts/train_causal_video_vae.sh" in [each["file"] for each in found["unchecked"]]

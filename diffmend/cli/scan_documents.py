@@ -1,0 +1,89 @@
+"""Renders the result of a scan for programs: as JSON, and as SARIF."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from urllib.parse import quote
+
+from diffmend import __version__
+from diffmend.cli.scan_report import Result, advice, shown, worst_first
+from diffmend.patchfile import IMPACTS, Patch
+from diffmend.scan import ScannedScript, Survey, Verdict
+
+# In a SARIF message, braces would be taken for placeholders, and brackets for links.
+_SARIF_ESCAPES = str.maketrans({"{": "{{", "}": "}}", "[": "\\[", "]": "\\]"})
+_LONGEST_DESCRIPTION = 1024  # that GitHub takes
+
+
+def as_json(result: Result, was_fixing: bool) -> dict[str, object]:
+    survey = result.survey
+    fields: dict[str, object] = {
+        "scripts": list(map(_script_fields, survey.reported)),
+        "commands": list(map(_command_fields, survey.verdicts)),
+        "unchecked": [{"file": shown(file), "reason": reason} for file, reason in survey.unchecked],
+    }
+    if was_fixing:
+        fields["fixed"] = [{"file": shown(file), "patches": patches} for file, patches in result.fixed.items()]
+    return fields
+
+
+def _script_fields(script: ScannedScript) -> dict[str, object]:
+    findings = [finding._asdict() for finding in script.findings]
+    return {"file": shown(script.file), "target": script.target, "origin": script.origin, "findings": findings}
+
+
+def _command_fields(verdict: Verdict) -> dict[str, object]:
+    place = verdict.launch.place
+    return {
+        "file": shown(place.file) if place.file else None,
+        "line": place.line if place.file and not place.cell else None,
+        "cell": place.cell or None,
+        "script": shown(verdict.scripts[0].file),
+        "unresolved": verdict.launch.unresolved,
+        "findings": [
+            {"file": shown(each.file), **finding._asdict()} for each, finding in worst_first(verdict.scripts)
+        ],
+        "advice": advice(verdict.findings),
+    }
+
+
+def as_sarif(survey: Survey) -> dict[str, object]:
+    targets = {target.name: target for target in survey.targets}
+    results, rules = [], {}
+    for script, finding in worst_first(survey.reported):
+        rule = f"{script.target}/{finding.patch}"
+        rules[rule] = {"id": rule, **_rule_texts(targets[script.target].patches[finding.patch])}
+        level = "error" if finding.certain else "warning"
+        properties = {"severity": finding.severity, "impact": finding.impact, "origin": script.origin}
+        entry = _sarif_entry(level, finding.message, script.file, finding.line)
+        results.append({"ruleId": rule, **entry, "properties": properties})
+    notes = [_sarif_entry("note", f"Not checked: {reason}", file, 1) for file, reason in survey.unchecked]
+    run = {
+        "tool": {"driver": {"name": "diffmend", "version": __version__, "rules": list(rules.values())}},
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notes}],
+        "results": results,
+    }
+    return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+
+
+def _rule_texts(patch: Patch) -> dict[str, object]:
+    """GitHub's code scanning refuses a rule without these three."""
+    cause = " ".join([patch.harm, *patch.description.split()])
+    helps = [
+        cause,
+        f"`diffmend scan --fix --only {patch.name}` mends it, and `diffmend explain {patch.name}` tells more.",
+    ]
+    if patch.impact:
+        helps.insert(1, f"If your run meets it, {IMPACTS[patch.impact].advice}")
+    return {
+        "shortDescription": {"text": patch.harm.translate(_SARIF_ESCAPES)[:_LONGEST_DESCRIPTION]},
+        "fullDescription": {"text": cause[: _LONGEST_DESCRIPTION - 100].translate(_SARIF_ESCAPES)},
+        "help": {"text": "\n\n".join(helps).translate(_SARIF_ESCAPES)},
+    }
+
+
+def _sarif_entry(level: str, message: str, file: Path, line: int) -> dict[str, object]:
+    place = {"artifactLocation": {"uri": quote(os.fsencode(shown(file)))}, "region": {"startLine": line}}
+    text = message.translate(_SARIF_ESCAPES)
+    return {"level": level, "message": {"text": text}, "locations": [{"physicalLocation": place}]}

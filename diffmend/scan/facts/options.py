@@ -1,0 +1,36 @@
+"""Facts that follow from the command's own options, in ways that a condition cannot spell."""
+
+from __future__ import annotations
+
+import os
+
+from diffmend.scan.facts.local_run import LocalRun, Unsettled
+
+
+def resumes_from_elsewhere(run: LocalRun) -> bool:
+    """A checkpoint's bare name means the one in the output folder."""
+    if not os.path.dirname(os.path.normpath(run.flag("resume_from_checkpoint"))):
+        return False
+    return run.path("resume_from_checkpoint").resolve().parent != run.path("output_dir").resolve()
+
+
+def saves_a_checkpoint(run: LocalRun) -> bool:
+    return bool(run.flag("max_train_steps") >= run.flag("checkpointing_steps"))
+
+
+def keeps_default_layers(run: LocalRun) -> bool:
+    return bool(run.flag("text_encoder_out_layers") == [10, 20, 30])
+
+
+def launches_with_a_precision(run: LocalRun) -> bool:
+    if "offered_precision" not in run.values:
+        raise Unsettled
+    return bool(run.flag("offered_precision") != "no")
+
+
+FACTS = {
+    "the checkpoint lies outside --output_dir": resumes_from_elsewhere,
+    "the run reaches --checkpointing_steps": saves_a_checkpoint,
+    "--text_encoder_out_layers is left at its default": keeps_default_layers,
+    "the launcher or its configuration sets a precision": launches_with_a_precision,
+}
