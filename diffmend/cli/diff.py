@@ -5,23 +5,23 @@ from __future__ import annotations
 from argparse import Namespace
 from pathlib import Path
 
-from diffmend.cli import fields, output, report, shared
+from diffmend.cli import fields, output, report, subjects
 from diffmend.planning import Plan
 from diffmend.syntax.unified import unified
 
 
 def run(args: Namespace) -> int:
     documents, has_conflict = [], False
-    for plan in shared.viewed_plans(args):
+    for plan in subjects.viewed_plans(args):
         is_held = args.strict and plan.conflicts
-        diff = b"" if is_held else diff_of(plan, from_here=bool(plan.tree.single) or shared.takes_paths(args))
+        diff = b"" if is_held else diff_of(plan, from_here=bool(plan.tree.single) or subjects.takes_paths(args))
         if args.json:
             documents.append({**fields.of_plan(plan), "diff": diff.decode("utf-8", "surrogateescape")})
         else:
             output.raw(diff)
         report.show_conflicts(plan)
         has_conflict = has_conflict or bool(plan.conflicts)
-    shared.print_documents(args, documents)
+    subjects.print_documents(args, documents)
     return int(has_conflict)
 
 

@@ -9,7 +9,7 @@ import re
 from argparse import Namespace
 from typing import NamedTuple
 
-from diffmend.cli import output, shared, subjects
+from diffmend.cli import output, shared
 from diffmend.errors import UserError, first_few, unknown
 from diffmend.patchfile import IMPACTS, Patch, Run, Target, conditions_in_words
 
@@ -24,7 +24,7 @@ class _Fault(NamedTuple):
 def run(args: Namespace) -> int:
     text = " ".join(args.text).strip()
     faults = []
-    for target in subjects.targets_of(args):
+    for target in shared.targets_of(args):
         faults += [_Fault(target, patch) for patch in target.patches.values()]
     found = _named(faults, text) or _showing(faults, text)
     if not found and re.fullmatch(r"[\w/\[\]-]+", text):

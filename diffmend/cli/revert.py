@@ -14,15 +14,15 @@ from diffmend.workspace import Tree, existing_tree, with_its_record, writing
 def run(args: Namespace) -> int:
     # The selection is checked later, since it may name patches that only the record knows. diffmend.ini has no say.
     selection = shared.selection_of(args)
-    if shared.takes_paths(args):
+    if subjects.takes_paths(args):
         found = subjects.patched_under(args)
-        selection.check(subjects.targets_of(args), subjects.recorded_patches(found))
+        selection.check(shared.targets_of(args), subjects.recorded_patches(found))
         jobs = [(*subject, subjects.selection_within(selection, subject)) for subject in found]
     else:
         target = shared.target_of(args)
         jobs = [(target, existing_tree(target, shared.place_of(args, target)), selection)]
     results = [_revert(target, with_its_record(tree), own, args) for target, tree, own in jobs if own]
-    shared.print_documents(args, results)
+    subjects.print_documents(args, results)
     if not args.json and not any(result["reverted"] or result["detail"] for result in results):
         output.say("Nothing to revert.")
     return int(any(result["detail"] for result in results))
@@ -39,7 +39,7 @@ def _revert(target: Target, tree: Tree, selection: Selection, args: Namespace) -
             writer.commit(reversal.writes, reversal.record)
     changed = sorted(write.name for write in reversal.writes)
     if reversal.names and not args.json:
-        paths = [(tree.shown / name).as_posix() for name in changed] if shared.takes_paths(args) else changed
+        paths = [(tree.shown / name).as_posix() for name in changed] if subjects.takes_paths(args) else changed
         output.say(f"Reverted {', '.join(reversal.names)}\n{report.changed(paths, args.verbose)}")
     if refusal:
         output.note(f"conflict: {refusal}")

@@ -92,7 +92,7 @@ def _asked_in(files: list[Path]) -> list[Launch]:
 
 
 def _targets(args: Namespace, original: str | None) -> list[Target]:
-    targets = subjects.targets_of(args)
+    targets = shared.targets_of(args)
     if not original:
         return targets
     owners = [target for target in targets if target.paths_ending_in(original)]

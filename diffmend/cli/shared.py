@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from typing import Iterator, Sequence
+from typing import Sequence
 
-from diffmend.cli import output, subjects
+from diffmend.cli import output
 from diffmend.errors import UserError, quoted, unknown
 from diffmend.patchfile import Catalog, Target
-from diffmend.planning import Plan, Selection, identify
-from diffmend.workspace import Origin, Tree, recovered, viewed_tree
+from diffmend.planning import Selection, identify
+from diffmend.workspace import Origin, Tree
 
 _HEED_SETTINGS = ("scan", "apply", "status", "diff", "run")
 
 
 def target_of(args: Namespace) -> Target:
     catalog = Catalog(args.patches, args.pins)
-    target = catalog.target(args.target) if args.target is not None else subjects.inferred_target(args)
+    target = named_or_inferred_target(args)
     if not target:
         raise UserError(f"name a target with --target: {', '.join(catalog.names)}")
     pinned = {pin.target for pin in catalog.pins.values()}
@@ -27,6 +27,19 @@ def target_of(args: Namespace) -> Target:
         if folder not in used:
             output.note(f"note: --patches {folder} has no folder {target.name}, so none of its patches is used")
     return target
+
+
+def named_or_inferred_target(args: Namespace) -> Target | None:
+    if args.target is not None:
+        return Catalog(args.patches, args.pins).target(args.target)
+    from diffmend.cli.inference import inferred_target  # which loads all of `scan`, so `apply` should not wait for it
+
+    return inferred_target(args, targets_of(args))
+
+
+def targets_of(args: Namespace) -> list[Target]:
+    catalog = Catalog(args.patches, args.pins)
+    return [catalog.target(name) for name in ([args.target] if args.target else catalog.names)]
 
 
 def origin_of(args: Namespace) -> Origin:
@@ -73,33 +86,6 @@ def subject_of(args: Namespace) -> tuple[Target, Tree | Origin, Selection]:
     target = target_of(args)
     selection = selection_for(args, [target])  # now, since a misspelt name should not cost a download
     return target, place_of(args, target), selection
-
-
-def takes_paths(args: Namespace) -> bool:
-    """Whether the command works on whatever lies under its PATHs, which by default is the current folder."""
-    names_a_place = args.file or args.original or not origin_of(args).is_default
-    if args.paths and names_a_place:
-        raise UserError("a PATH cannot go with --file, --as, --checkout, --pin, --ref or --source; leave one out")
-    return bool(args.paths) or not (names_a_place or args.target is not None)
-
-
-def viewed_plans(args: Namespace) -> Iterator[Plan]:
-    """Yield the plan for the target's tree, or one for each script and checkout under the PATHs."""
-    if not takes_paths(args):
-        target, place, selection = subject_of(args)
-        with viewed_tree(target, place) as tree:
-            yield Plan(target, tree, selection)
-        return
-    selection = selection_for(args, subjects.targets_of(args))
-    for subject in subjects.scripts_under(args):
-        own = subjects.selection_within(selection, subject)
-        if own and own.parts(subject.target):
-            yield Plan(subject.target, recovered(subject.tree), own)
-
-
-def print_documents(args: Namespace, documents: list[dict[str, object]]) -> None:
-    if args.json:
-        output.document({"results": documents} if takes_paths(args) else documents[0])
 
 
 def catalog_options(args: Namespace) -> str:

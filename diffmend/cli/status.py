@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from diffmend.cli import fields, output, report, shared
+from diffmend.cli import fields, output, report, shared, subjects
 from diffmend.planning import edited_in
 
 
 def run(args: Namespace) -> int:
     options = shared.catalog_options(args)
     documents, has_conflict = [], False
-    for plan in shared.viewed_plans(args):
+    for plan in subjects.viewed_plans(args):
         if args.json:
             documents.append(fields.of_plan(plan, options=options))
         else:
@@ -22,5 +22,5 @@ def run(args: Namespace) -> int:
             advice = f"`revert --only {name}` takes it out"
             output.note(f"note: {name} was applied here, but is not among these patches; {advice}")
         has_conflict = has_conflict or bool(plan.conflicts)
-    shared.print_documents(args, documents)
+    subjects.print_documents(args, documents)
     return int(has_conflict)

@@ -1,29 +1,23 @@
-"""Works out the target of a command that was given no `--target`, from the files that it names, as `scan` does."""
+"""Finds what `status`, `diff` and `revert` work on: the target's tree, or all scripts and checkouts under some PATHs."""
 
 from __future__ import annotations
 
 from argparse import Namespace
 from pathlib import Path
-from typing import NamedTuple, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
-from diffmend.cli import commands
+from diffmend.cli import commands, output, shared
 from diffmend.errors import UserError, quoted
-from diffmend.patchfile import Catalog, Target
-from diffmend.planning import Selection, identify
+from diffmend.patchfile import Target
+from diffmend.planning import Plan, Selection, identify
 from diffmend.scan import files_in, folders_with_records, sort_out
-from diffmend.system.launcher import script_at, split
 from diffmend.system.notices import log
-from diffmend.workspace import SingleFile, Tree, read_record
+from diffmend.workspace import SingleFile, Tree, read_record, recovered, viewed_tree
 
 
 class Subject(NamedTuple):
     target: Target
     tree: Tree
-
-
-def targets_of(args: Namespace) -> list[Target]:
-    catalog = Catalog(args.patches, args.pins)
-    return [catalog.target(name) for name in ([args.target] if args.target else catalog.names)]
 
 
 def paths_of(args: Namespace) -> list[Path]:
@@ -32,32 +26,37 @@ def paths_of(args: Namespace) -> list[Path]:
     return list(map(commands.path, args.paths))
 
 
-def inferred_target(args: Namespace) -> Target | None:
-    """Return the one target that the script or the checkout of these options belongs to."""
-    targets = targets_of(args)
-    original = Path(args.original).as_posix() if args.original else None
-    scripts = [path for path in _scripts_named(args) if path.is_file()]
-    if original:
-        found = [target for target in targets if target.paths_ending_in(original)]
-    elif args.checkout and args.checkout.is_dir():
-        found = [target for target in targets if any((args.checkout / path).is_file() for path in target.paths)]
-    else:
-        file_sets, _ = sort_out(scripts, targets)
-        found = list({file_set.target.name: file_set.target for file_set in file_sets}.values())
-    return found[0] if len(found) == 1 else None
+def takes_paths(args: Namespace) -> bool:
+    """Whether the command works on whatever lies under its PATHs, which by default is the current folder."""
+    names_a_place = args.file or args.original or not shared.origin_of(args).is_default
+    if args.paths and names_a_place:
+        raise UserError("a PATH cannot go with --file, --as, --checkout, --pin, --ref or --source; leave one out")
+    return bool(args.paths) or not (names_a_place or args.target is not None)
 
 
-def _scripts_named(args: Namespace) -> list[Path]:
-    words = split(args.words[0]) if len(args.words) == 1 else args.words
-    at = script_at(words)
-    names = [args.file, *(args.scripts or ()), None if at is None else words[at]]
-    return [commands.path(str(name)) for name in names if name]
+def viewed_plans(args: Namespace) -> Iterator[Plan]:
+    """Yield the plan for the target's tree, or one for each script and checkout under the PATHs."""
+    if not takes_paths(args):
+        target, place, selection = shared.subject_of(args)
+        with viewed_tree(target, place) as tree:
+            yield Plan(target, tree, selection)
+        return
+    selection = shared.selection_for(args, shared.targets_of(args))
+    for subject in scripts_under(args):
+        own = selection_within(selection, subject)
+        if own and own.parts(subject.target):
+            yield Plan(subject.target, recovered(subject.tree), own)
+
+
+def print_documents(args: Namespace, documents: list[dict[str, object]]) -> None:
+    if args.json:
+        output.document({"results": documents} if takes_paths(args) else documents[0])
 
 
 def scripts_under(args: Namespace) -> list[Subject]:
     """Return the scripts and checkouts that `scan` would find under the PATHs."""
     paths = paths_of(args) or [Path()]
-    file_sets, unchecked = sort_out(files_in(paths, args.settings.excludes).python, targets_of(args))
+    file_sets, unchecked = sort_out(files_in(paths, args.settings.excludes).python, shared.targets_of(args))
     for file, reason in unchecked:
         log.info(f"note: {file} is not checked: {reason}")
     if not file_sets:
@@ -71,7 +70,7 @@ def scripts_under(args: Namespace) -> list[Subject]:
 
 def patched_under(args: Namespace) -> list[Subject]:
     """Return all that has a record under the PATHs. A script counts however much it was edited since."""
-    targets = {target.name: target for target in targets_of(args)}
+    targets = {target.name: target for target in shared.targets_of(args)}
     subjects: dict[object, Subject] = {}
     for path in paths_of(args) or [Path()]:
         found = _recorded_in(path, targets, args.target) if path.is_dir() else [_of_file(path, targets)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from typing import Sequence
 
-from diffmend.cli import output, shared, subjects
+from diffmend.cli import output, shared
 from diffmend.errors import UserError
 from diffmend.patchfile import Catalog
 from diffmend.system import worker
@@ -18,7 +18,7 @@ def run_tool(args: Namespace, arguments: Sequence[str]) -> int:
         if not args.target:
             return 0
         arguments = ["--help"]
-    target = shared.target_of(args) if args.target else subjects.inferred_target(args)
+    target = shared.target_of(args) if args.target else shared.named_or_inferred_target(args)
     if not (target and target.tools[command]):
         catalog = Catalog(args.patches)
         names = ", ".join(name for name in catalog.names if catalog.target(name).tools[command])

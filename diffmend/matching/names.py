@@ -75,7 +75,7 @@ class _NewCode:
         self.found = match.found
         self.names = _names_in(node, is_header=change.kind == "header")
         # The names that the hunk's own context has are in the file, with the meaning that the patch expects.
-        self.matched = site.variant.before.names.union(assigned(site.variant.removed))
+        self.matched = site.variant.before.names.union(assigned(site.variant.parsed.removed))
 
     def refuse_undefined(self, provided: set[str]) -> None:
         for name in sorted(self.names.fixed - self.names.bound_anywhere - provided - self.matched):

@@ -60,12 +60,12 @@ def applied_at(source: Source, variant: Variant) -> int:
         return 0
     new_nodes = []
     for match in matches:
-        new_nodes += [match.found[node] for node in variant.added]
+        new_nodes += [match.found[node] for node in variant.parsed.added]
     # New code may hold the old, as f(x) holds x. Old code anywhere else means that the fault is still there.
     new_spans = [source.span(node) for node in new_nodes]
-    old_matches = search(source, variant.before, variant.scope) if variant.removed else []
+    old_matches = search(source, variant.before, variant.scope) if variant.parsed.removed else []
     for match in old_matches:
-        for node in variant.removed:
+        for node in variant.parsed.removed:
             start, end = source.span(match.found[node])
             if not any(left <= start and end <= right for left, right in new_spans):
                 return 0
@@ -119,10 +119,10 @@ def _code_sites(source: Source, variant: CodeVariant) -> list[Site]:
 def _refuse_remains(source: Source, variant: CodeVariant) -> None:
     """The context of an insertion still matches once it is made. So look for what is left of one that was edited."""
     only_inserts = all(change.kind == "statements" and not change.removed for change in variant.changes)
-    if not only_inserts or len(variant.added) < 2:
+    if not only_inserts or len(variant.parsed.added) < 2:
         return
-    for node in variant.added:
-        others = [other for other in variant.added if other is not node]
+    for node in variant.parsed.added:
+        others = [other for other in variant.parsed.added if other is not node]
         for match in Matcher(source, variant.after, left_out=others).search(variant.scope):
             raise source.conflict(match.found[node].lineno, PARTLY_APPLIED)
 

@@ -20,6 +20,7 @@ from diffmend.patchfile.plugin_source import Need, needs_of
 from diffmend.patchfile.scripts import ScriptNames, is_picked, matches
 from diffmend.patchfile.textfile import Line, checked_path
 from diffmend.patchfile.variant import CodeVariant, HunkLine, TextVariant, Variant
+from diffmend.system import layout
 
 _KINDS = ("or", "or-lacks", "imports", "new", "assumes", "fixed-if", "conflict-if", "applied-if")
 _ONLY_MATCHING = ("or-lacks", "assumes", "fixed-if", "conflict-if", "applied-if")
@@ -134,7 +135,10 @@ class HunkReader:
         elif kind == "or-lacks" or not is_python:
             self._add_variant(files, kind, TextVariant(lines, lacking=kind == "or-lacks"), note)
         else:
-            self._add_variant(files, kind, CodeVariant(self.path, scope, lines), note)
+            variant = CodeVariant(self.path, scope, lines)
+            if layout.PATCHES not in self.path.parents:  # a test parses all of our own
+                variant.parsed  # noqa: B018 (a mistake in a user's patch should show at once)
+            self._add_variant(files, kind, variant, note)
 
     def _hunk_lines(self, body: list[Line]) -> list[HunkLine]:
         lines: list[HunkLine] = []

@@ -8,6 +8,7 @@ the pattern that finds the fault. Without its `-` lines, it is the pattern that 
 from __future__ import annotations
 
 import ast
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Union
 
@@ -49,11 +50,36 @@ class TextVariant(NamedTuple):
 
 
 class CodeVariant:
-    """A variant that is matched against a file's syntax tree. Within this class, lines are counted from its first."""
+    """A variant that is matched against a file's syntax tree. It is parsed when needed, as one script needs few of them."""
 
     def __init__(self, path: Path, scope: str, lines: list[HunkLine]) -> None:
         self.path = path
         self.scope = scope
+        self.lines = lines
+
+    @cached_property
+    def parsed(self) -> _Parsed:
+        """Raises FormatError for a hunk that is not well formed."""
+        return _Parsed(self.path, self.lines)
+
+    @property
+    def before(self) -> Pattern:
+        return self.parsed.before
+
+    @property
+    def after(self) -> Pattern:
+        return self.parsed.after
+
+    @property
+    def changes(self) -> list[Change]:
+        return self.parsed.changes
+
+
+class _Parsed:
+    """The patterns and changes of a variant. Within this class, lines are counted from its first."""
+
+    def __init__(self, path: Path, lines: list[HunkLine]) -> None:
+        self.path = path
         self.lines = lines
         self.changes: list[Change] = []
         self.removed: list[Any] = []  # the nodes of all changes

@@ -189,6 +189,9 @@ def _recognised(source: Source, target: Target) -> list[str]:
 def _best_fitting(source: Source, candidates: list[str], target: Target) -> list[str]:
     """Return those with the most patches that fit the file. Scripts that get the very same patches count as one."""
     source.tree  # noqa: B018 (a file that does not parse should say so)
+    if len(candidates) == 1:  # one patch that is no conflict settles it, and matching them all is slow
+        parts = [patch.files[candidates[0]] for patch in target.patches.values() if candidates[0] in patch.files]
+        return candidates if any(fit(part, source).state != CONFLICT for part in parts if part.hunks) else []
     scores = {}
     tried = []
     for path in candidates:

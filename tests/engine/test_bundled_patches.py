@@ -1,11 +1,13 @@
 """The rules that every bundled patch keeps, beyond those that the engine enforces for any patch."""
 
 import re
+import shutil
 
 import pytest
 
 from diffmend.patchfile import Catalog
 from diffmend.scan import FACTS
+from diffmend.system import layout
 
 CATALOG = Catalog()
 
@@ -54,3 +56,11 @@ def test_every_fact_that_scan_can_settle_is_one_that_a_condition_asks_for():
         for patch in CATALOG.target(name).patches.values():
             conditions += [line.text for line in patch.conditions]
     assert [fact for fact in FACTS if not any(fact in text for text in conditions)] == []
+
+
+@pytest.mark.parametrize("name", CATALOG.names)
+def test_every_hunk_is_well_formed(name, tmp_path):
+    """A bundled hunk is parsed only when a file needs it, but one in a user's folder at once."""
+    shutil.copytree(layout.PATCHES / name, tmp_path / name)
+    patches = Catalog([tmp_path]).target(name).patches.values()
+    assert [patch.name for patch in patches if tmp_path not in patch.path.parents] == []
