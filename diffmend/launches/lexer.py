@@ -69,6 +69,10 @@ class _Lexer:
         self.match(_BLANKS)
         while self.at < len(self.text):
             line, start = self.line, self.at
+            if self.text.startswith("((", self.at):
+                found += self._arithmetic()
+                self.match(_BLANKS)
+                continue
             operator = self.match(_OPERATOR)
             parts = [] if operator else self.word()
             if parts and found and found[-1].text.lstrip("0123456789") in ("<<", "<<-"):
@@ -78,6 +82,15 @@ class _Lexer:
                 self._skip_document(documents.pop(0))
             self.match(_BLANKS)
         return found
+
+    def _arithmetic(self) -> list[Token]:
+        """All that matters of `((size *= 2))` is which variables it may change, so it is read as `let size`."""
+        line = self.line
+        words = [
+            "let",
+            *re.findall(r"(?<![\w${])[A-Za-z_]\w*(?=\s*(?:[-+*/]?=(?!=)|\+\+|--))", self._bracketed("(", ")")),
+        ]
+        return [Token(line, word, [Part(TEXT, word, False)]) for word in words]
 
     def _skip_document(self, end: str) -> None:
         found = re.compile(rf"(?m)^\t*{re.escape(end)}$").search(self.text, self.at)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from diffmend.launches.lexer import NotUnderstood
 from diffmend.launches.shell import Call, Place, Shell, read_text
-from diffmend.launches.variables import FOLDER
+from diffmend.launches.variables import UNKNOWN_OUTPUT
 from diffmend.syntax.source import parse
 
 _SIZE_LIMIT = 64 * 1024 * 1024  # outputs make a notebook large
@@ -94,7 +94,7 @@ class _Notebook:
             if isinstance(node, ast.Call) and getattr(node.func, "id", "") == _STAND_IN:
                 self._magic(ast.literal_eval(node.args[0]), place)
             elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "chdir" and node.args:
-                self.shell.follow_text(f"cd {shlex.quote(self._value(node.args[0]) or '$' + FOLDER)}", place)
+                self.shell.follow_text(f"cd {shlex.quote(self._value(node.args[0]) or UNKNOWN_OUTPUT)}", place)
 
     def _value(self, node: ast.AST | None) -> str | None:
         if isinstance(node, ast.Constant):
@@ -130,10 +130,9 @@ class _Notebook:
         """A `$name` that Python does not have is left to the shell. Braces may hold any expression."""
         if found[2]:
             return self.values.get(found[2], found[0])
-        name = re.match(r"[A-Za-z_]\w*", found[1])
-        if not name:
-            return found[0]
-        return self.values.get(found[1], f"${name[0]}_")
+        if found[1].isidentifier():
+            return self.values.get(found[1], f"${found[1]}")
+        return UNKNOWN_OUTPUT if re.match(r"[A-Za-z_]", found[1]) else found[0]
 
 
 def _is_index(node: ast.AST) -> bool:

@@ -160,7 +160,7 @@ class _Parser:
             test = self.commands_until("do")
             self.take("do")
         else:
-            head = [token.text for token in self._skip_past("do") if token.parts]
+            head = [token.text for token in self._skip_past("do") if token.parts and token.text != "let"]
             name = re.split(r"\W", head[0])[0] if head else ""
         body = self.commands_until("done")
         self.take("done")

@@ -77,6 +77,8 @@ class Shell:
         self._file: Path | None = None  # whose lines are being followed
         self._place: Place | None = None  # of a command whose text is being followed, as under `eval`
         self._wrapper: list[str] = []  # such as `srun`, where that has started this shell
+        self._outer_values: dict[str, list[str] | None] = {}  # of the present function's own variables
+        self._exports_all = False  # after `set -a`
         self._steps = 0
 
     def follow_file(self, file: Path) -> None:
@@ -159,17 +161,28 @@ class Shell:
             self.variables.set(name, earlier + self._expanded(items))
         tokens = command.words
         if tokens and tokens[0].text in _DECLARING:
+            if tokens[0].text != "export":
+                self._keep_outer_values(tokens[1:])
             self._declare(tokens[1:], exports=tokens[0].text == "export" or "-x" in self._expanded(tokens[1:2]))
             return
         count = next((at for at, token in enumerate(tokens) if not _ASSIGNMENT.match(token.text)), len(tokens))
-        if count == len(tokens):
-            self._declare(tokens, exports=False)
+        settings, words = tokens[:count], self._expanded(tokens[count:])
+        if not words:
+            self._declare(settings, exports=False)
             return
-        words = self._expanded(tokens[count:])
         place = self._place or Place(self._file, tokens[0].line)
-        if words and not self._builtin(words, place):
-            settings = [self.variables.text(token.parts) for token in tokens[:count]]
-            self._call([*settings, *words], place)
+        if words[0] in (*self._functions, "source", ".", "eval"):  # which see the settings as variables
+            self._declare(settings, exports=True)
+            self._builtin(words, place)
+            self.variables.forget(re.split(r"\W", token.text)[0] for token in settings)
+        elif not self._builtin(words, place):
+            self._call([*(self.variables.text(token.parts) for token in settings), *words], place)
+
+    def _keep_outer_values(self, tokens: Sequence[Token]) -> None:
+        """What a function declares is its own, and the outer value comes back when it ends."""
+        for token in tokens:
+            name = re.split(r"\W", token.text)[0]
+            self._outer_values.setdefault(name, self.variables.values.get(name))
 
     def _expanded(self, tokens: Sequence[Token]) -> list[str]:
         words = []
@@ -185,7 +198,7 @@ class Shell:
                 value = self.variables.text([first._replace(text=first.text[found.end() :]), *token.parts[1:]])
                 earlier = self.variables.text_of(found[1]) if found[2] else ""
                 self.variables.set(found[1], [earlier + value])
-            if exports and not token.text.startswith("-"):
+            if (exports or self._exports_all) and not token.text.startswith("-"):
                 self.variables.exported.add(found[1] if found else token.text)
 
     def _builtin(self, words: list[str], place: Place) -> bool:
@@ -207,6 +220,10 @@ class Shell:
             variables.exported.difference_update(arguments)
         elif program in ("read", "getopts", "mapfile", "let", "printf"):
             variables.forget(re.split(r"\W", word)[0] for word in arguments if program != "printf" or "-v" in words)
+        elif re.match(r"\w+\[.*\]\+?=", program):  # one item of an array
+            variables.forget([program.partition("[")[0]])
+        elif program == "set" and re.search(r"(^| )-\w*a|-o allexport", " ".join(arguments)) and "--" not in arguments:
+            self._exports_all = True
         elif program == "shift" or (program == "set" and "--" in arguments):
             variables.forget([ARGUMENTS])
         else:
@@ -217,14 +234,16 @@ class Shell:
         return name if name.startswith("$") else os.path.normpath(os.path.join(self.variables.text_of(FOLDER), name))
 
     def _call_function(self, name: str, arguments: list[str]) -> None:
-        outer = self._file, self.variables.values.get(ARGUMENTS)
+        caller = self._file, self._outer_values
         body, self._file = self._functions[name]
+        self._outer_values = {ARGUMENTS: self.variables.values.get(ARGUMENTS)}
         self.variables.set(ARGUMENTS, arguments)
         self._follow(body)
-        self._file, outer_arguments = outer
-        self.variables.values.pop(ARGUMENTS)
-        if outer_arguments is not None:
-            self.variables.set(ARGUMENTS, outer_arguments)
+        for variable, items in self._outer_values.items():
+            self.variables.values.pop(variable, None)
+            if items is not None:
+                self.variables.set(variable, items)
+        self._file, self._outer_values = caller
 
     def _source(self, name: str, place: Place) -> None:
         if _ACTIVATES.search(name):

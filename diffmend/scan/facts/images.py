@@ -75,8 +75,7 @@ def _metadata(run: LocalRun) -> list[str]:
 
 
 def _rows(run: LocalRun) -> int:
-    has_metadata = not _is_plain_folder(run) and any(_data_folder(run).glob("**/metadata.*"))
-    count = len(_metadata(run) if has_metadata else list(_pictures(run)))
+    count = len(list(_pictures(run)) if _is_plain_folder(run) else _metadata(run))
     return int(min(count, run.flag("max_train_samples") or count) * (run.flag("repeats") or 1))
 
 
