@@ -29,7 +29,10 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(items):
-    items[:] = [item for item in items if "side" in item.fixturenames]
+    """A test that no patch names has no hunk to leave out, and gets pytest's placeholder for its `side`."""
+    items[:] = [
+        item for item in items if "side" in item.fixturenames and isinstance(item.callspec.params["side"], str)
+    ]
 
 
 @lru_cache(maxsize=16)
