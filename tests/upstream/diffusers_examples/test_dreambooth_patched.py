@@ -11,7 +11,7 @@ import pytest
 from diffmend.planning import Selection, identify
 from diffmend.verify.proving import proofs_of
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
-from tests.engine.project import ROOT, diffmend
+from tests.engine.project import diffmend
 from tests.upstream.diffusers_examples import dreambooth_forked
 from tests.upstream.diffusers_examples.releases import assert_passes_ruff
 from tests.upstream.matrix import thorough
@@ -78,14 +78,6 @@ def test_the_report_fits_a_screen(trees, tmp_path):
     ran = diffmend("--target", "diffusers", "--checkout", tmp_path)
     assert len((ran.out + ran.err).splitlines()) <= 28  # a first run also says that it fetched and made the checkout
     assert all(patch.severity or patch.optional for patch in trees.target.patches.values())
-
-
-def test_the_readmes_report_is_real(trees, tmp_path, monkeypatch):
-    command, report = re.findall(r"(?s)\$ python apply.py (.*?)\n(.*?)```", (ROOT / "README.md").read_text("utf-8"))[0]
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "argv", ["apply.py"])
-    shutil.copyfile(trees.stock / path("lora_sd3"), "mine.py")
-    assert diffmend(*command.split()).out == report
 
 
 def test_a_renamed_copy_of_each_script_gets_its_own_patches(trees, tmp_path):

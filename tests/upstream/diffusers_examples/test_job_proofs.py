@@ -144,7 +144,8 @@ def test_validation_looks_up_the_learned_tokens(cell):
 
 
 @pytest.mark.scripts("dreambooth_flux")
-@fails("crash.*(keep_fp32_wrapper|validation_image_path|NoneType)")
+# Kontext has a bare `assert`, which refuses every --validation_image.
+@fails(r"crash.*(keep_fp32_wrapper|validation_image_path)|crash at line \d+: AssertionError\b")
 def test_validation_draws_its_pictures(cell, script):
     """There is a picture from the trained weights after each epoch, and the weights are those of a run without."""
     assert_no(cell("val+src" if "kontext" in script else "valid"), "wrong_pictures", "other_weights")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from tests.engine.project import diffmend
+from tests.engine.project import ROOT, diffmend
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
 MODEL = {
@@ -74,3 +74,18 @@ def test_every_command_is_read_and_at_most_one_finding_in_five_says_may(trees, t
     assert found["unchecked"] == []
     assert {command["file"] for command in found["commands"]} == set(names)
     assert (len(names) > 50, len(doubtful) <= len(findings) / 5) == (True, True), doubtful
+
+
+def test_our_own_readmes_report_is_real(trees, tmp_path, monkeypatch):
+    example = r"(?s)\$ cat train.sh\n(.*?)\$ python apply.py (.*?)\n(.*?)```"
+    launch, command, report = re.findall(example, (ROOT / "README.md").read_text("utf-8"))[0]
+    lay_out_local_files(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    Path("model").rename("sdxl")
+    for folder in ("dog", "dogs"):
+        Path(folder).mkdir()
+        for number in range(5):
+            Image.new("RGB", (32, 32)).save(f"{folder}/{number}.jpg")
+    shutil.copyfile(trees.stock / trees.target.scripts["lora_sdxl"], "mine.py")
+    Path("train.sh").write_text(launch, "utf-8")
+    assert diffmend(*command.split()).out == report
