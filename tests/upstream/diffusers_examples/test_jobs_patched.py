@@ -22,7 +22,7 @@ PLANTS = {
     "no warning": ("lora_lumina2", "folder", "if skipped:", "if False:", "ignored without a warning"),
     "two steps of the schedule": ("lora_lumina2", "launch16", "lr_scheduler.step()", "lr_scheduler.step(); lr_scheduler.step()", "step 2 of 4 runs at 0.50"),
     "no clipping": ("lora_flux", "res+enc", ", args.max_grad_norm)", ", 100)", "times --max_grad_norm"),
-    "no gradient": ("lora_lumina2", "launch16", "optimizer.step()", "optimizer.zero_grad(); optimizer.optimizer.step()", "no step moves"),
+    "no gradient": ("lora_lumina2", "launch16", "optimizer.step()", "optimizer.zero_grad(); optimizer.step()", "no step moves"),
     "a lost optimizer": ("lora_lumina2", "adam8", "initial_global_step = global_step", "initial_global_step = global_step; optimizer.state.clear()", "never stopped"),
     "another crop": ("lora_sdxl", "folder", "= (top, left)", "= (left, top)", "2 rows are told another"),
 }  # fmt: skip
