@@ -57,10 +57,13 @@ def rows_that_padding_changes(script, flags, scratch):
 
     def forward(real, model, **given):
         output = real(model, **given)
-        for row, length in enumerate(given["txt_seq_lens"]):
+        texts, mask = given["encoder_hidden_states"], given.get("encoder_hidden_states_mask")
+        lengths = [texts.shape[1]] * len(texts) if mask is None else mask.sum(1).tolist()
+        for row, length in enumerate(lengths):
             alone = {name: given[name][row : row + 1] for name in ("hidden_states", "timestep", "img_shapes")}
-            text = given["encoder_hidden_states"][row : row + 1, :length]
-            right = real(model, **alone, encoder_hidden_states=text, txt_seq_lens=[length], return_dict=False)
+            if "txt_seq_lens" in given:  # which later releases work out from the mask
+                alone["txt_seq_lens"] = [length]
+            right = real(model, **alone, encoder_hidden_states=texts[row : row + 1, :length], return_dict=False)
             changed.append(not torch.allclose(output[0][row], right[0][0], atol=1e-5))
         return output
 

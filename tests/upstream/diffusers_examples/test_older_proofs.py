@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import shutil
 
 import pytest
@@ -14,6 +15,8 @@ from tests.upstream.diffusers_examples.releases import RELEASES
 
 pytestmark = pytest.mark.target("diffusers", slow=True)
 ONE_IMAGE = {"images": 1, "batch": 1}
+# `verify` also runs these proofs on newer code that does not need the patch. There `behind` must mend the scenario's other faults.
+WHOLE_BUCKETS = ["leftover-images", "short-buckets", "class-images", "split-weights", "repeat-once", "prompt-rows"]
 
 
 def at(release):
@@ -73,13 +76,13 @@ def test_the_text_encoders_lora_is_saved(auditor, subject):
 
 @at("v0.24.0")
 @pytest.mark.scripts("sdxl_advanced")
-@fails("the output has no tokens", behind=["first-lines"])
+@fails("the output has no tokens", behind=["first-lines", "embedding-path"])
 def test_the_tokens_are_saved_without_a_push(auditor, subject):
     """The output has the new tokens of both text encoders, as they were trained."""
     scenario = SCENARIOS["ti+p"]._replace(batch=1, prior=False)
     still = scenario._replace(switches=(*scenario.switches, "--text_encoder_lr=0"))
     trained, untrained = (auditor.weights(subject(), each) for each in (scenario, still))
-    tokens = [key for key in trained if key.startswith("embeddings.safetensors")]
+    tokens = [key for key in trained if re.match(r"(embeddings|\w+_emb)\.safetensors", key)]
     assert len(tokens) == 2, "the output has no tokens"
     assert any(trained[key] != untrained[key] for key in tokens)
 
@@ -146,7 +149,7 @@ def test_a_cached_run_does_without_its_vae(subject, run_job, tmp_path):
 @at("v0.36.0")
 @pytest.mark.scripts("lora_flux2")
 @pytest.mark.with_patches("repeat-once")
-@fails("crash.*stack expects each tensor to be equal size", behind=["leftover-images", "split-weights"])
+@fails("crash.*stack expects each tensor to be equal size", behind=WHOLE_BUCKETS)
 def test_class_images_take_their_rows_shape(assert_ok):
     """Wide and square images are all used beside class images, each with its own prompt."""
     assert_ok("buckets")
@@ -154,7 +157,10 @@ def test_class_images_take_their_rows_shape(assert_ok):
 
 @at("v0.36.0")
 @pytest.mark.scripts("flux2_img2img")
-@fails("crash.*has no attribute 'image_processor'")
+@fails(
+    "crash.*has no attribute 'image_processor'",
+    behind=["leftover-images", "caption-cache", "latent-cache", "source-range"],
+)
 def test_the_first_image_to_image_script_trains(assert_ok):
     """Each image meets its own caption and source image, also from the cache."""
     assert_ok("plain")
