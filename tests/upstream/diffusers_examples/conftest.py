@@ -65,6 +65,19 @@ def auditor(auditor_for, trees):
 
 
 @pytest.fixture
+def forked(auditor, tree, script, tmp_path):
+    """Runs a function of a `_forked` module on the script, with the flags of a scenario and any more."""
+
+    def run(function, scenario, *more, arguments=()):
+        subject = auditor.subject(tree / script)
+        with auditor.prepared(subject, scenario, epochs=1) as (_, flags, _):
+            given = (str(subject.script), [*flags, *more], tmp_path.parent, *arguments)
+            return auditor.server.run(function, *given, folder=tmp_path)[0]
+
+    return run
+
+
+@pytest.fixture
 def release(request, tmp_path):
     """Makes the trees of one of `RELEASES`, for a topic."""
     target = load_target("diffusers")

@@ -1,9 +1,11 @@
 """The proofs for ControlNet, text-to-image and the other families. Each asks `audit` about one kind of fault."""
 
+import shutil
+
 import pytest
 
 from diffmend_plugins.audit.discovery import scenarios_of
-from tests.upstream.diffusers_examples import resume_forked
+from tests.upstream.diffusers_examples import details_forked, resume_forked
 from tests.upstream.diffusers_examples.asserts import UNSCALE, assert_no, fails
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
@@ -72,10 +74,12 @@ def test_the_launcher_sets_the_precision(cell):
 
 @pytest.mark.scripts("inversion_sdxl")
 @fails(UNSCALE, leaves=["launcher-precision"])
-def test_both_tables_are_in_float32(cell):
+def test_both_tables_are_in_float32(cell, forked, script):
     """Both move in float32, under float16 with validation and a VAE that overflows, and under bfloat16."""
     assert_no(cell("fp16"), "stuck", "other_weights", "wrong_pictures")
     assert_no(cell("readme"), "stuck")
+    trained = forked(details_forked.trained_in_second_encoder, scenarios_of(script)["plain"])
+    assert trained == ["text_model.embeddings.token_embedding.weight"]
 
 
 @pytest.mark.scripts("inversion_sdxl")
@@ -141,9 +145,12 @@ def test_the_source_is_the_mode(cell):
 
 @pytest.mark.scripts("controlnet_flux")
 @fails("disagree on the control image, the image's latent")
-def test_the_named_vae_encodes(cell):
+def test_the_named_vae_encodes(cell, forked, auditor, script, tmp_path):
     """Both latents are those of the VAE that the flag names."""
     assert_no(cell("vae"), "unlike_inference")
+    vae = shutil.copytree(auditor.model_folder(script) / "vae", tmp_path / "mine")
+    job, flag = scenarios_of(script)["valid"], f"--pretrained_vae_model_name_or_path={vae}"
+    assert forked(details_forked.first_validation, job, flag, arguments=["FluxControlNetPipeline"])["vae"] == str(vae)
 
 
 @pytest.mark.scripts("adapter_sdxl", "to_image_sdxl")
@@ -198,9 +205,20 @@ def test_the_gradient_is_clipped(cell):
 
 @pytest.mark.scripts("to_image_sdxl")
 @fails("and the model is told", leaves=["column-names"])
-def test_the_encoded_crop_is_told(cell):
+def test_the_encoded_crop_is_told(cell, auditor, trees, tree, script, tmp_path):
     """At each step, the model is told the row at which the encoded crop starts."""
     assert_no(cell("crop"), "wrong_crop")
+    if "text_to_image" not in script:
+        return
+    # The cache that the same command left before the fix holds no coordinates, and must not be used.
+    with auditor.prepared(auditor.subject(tree / script), scenarios_of(script)["crop"], epochs=3) as (_, flags, _):
+
+        def weights(folder, cache):
+            given = (str(folder / script), [*flags, "--cache_dir", tmp_path / cache], tmp_path.parent)
+            return auditor.server.run(details_forked.saved_weights, *given, folder=tmp_path)[0]
+
+        weights(trees.with_just(["column-names"]), "used")
+        assert weights(tree, "used") == weights(tree, "fresh")
 
 
 @pytest.mark.scripts("pix2pix", "inversion_sdxl")
@@ -226,9 +244,12 @@ def test_the_last_validation_draws(cell):
 
 @pytest.mark.scripts("controlnet_sd3")
 @fails("not those of a run that does not validate")
-def test_validation_changes_no_weight(cell, script):
+def test_validation_changes_no_weight(cell, forked, script):
     """Each step gives the weights of a run that does not validate, bit for bit."""
     assert_no(cell("valid" if "sd3" in script else "val+drop"), "other_weights")
+    if "sd3" in script:
+        job, pipeline = scenarios_of(script)["valid"], "StableDiffusion3ControlNetPipeline"
+        assert forked(details_forked.first_validation, job, arguments=[pipeline])["has_own_generator"]
 
 
 @pytest.mark.scripts("inversion")
@@ -276,9 +297,12 @@ def test_any_columns_are_taken(cell):
 
 @pytest.mark.scripts("control_lora_flux")
 @fails("its pipeline leaves a part of the output out")
-def test_trained_norms_are_loaded(cell):
+def test_trained_norms_are_loaded(cell, forked, script):
     """The pipeline that loads the output has the trained norms, and predicts as the trained model does."""
     assert_no(cell("norms"), "lost")
+    saved = forked(details_forked.saved_weights, scenarios_of(script)["norms"], "--checkpointing_steps=1")
+    final = {name for name in saved if not name.startswith("checkpoint-")}
+    assert {name.partition("/")[2] for name in saved if name.startswith("checkpoint-1/")} == final
 
 
 @pytest.mark.scripts("control_flux")

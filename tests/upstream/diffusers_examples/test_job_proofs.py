@@ -1,12 +1,14 @@
 """The proofs for a whole DreamBooth job. Each asks `audit`'s watcher about one kind of fault."""
 
+import json
 import random
+import shutil
 
 import pytest
 from PIL import Image
 
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
-from tests.upstream.diffusers_examples import dreambooth_forked
+from tests.upstream.diffusers_examples import details_forked, dreambooth_forked
 from tests.upstream.diffusers_examples.asserts import UNSCALE, assert_no, fails
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
@@ -146,9 +148,14 @@ def test_validation_looks_up_the_learned_tokens(cell):
 @pytest.mark.scripts("dreambooth_flux")
 # Kontext has a bare `assert`, which refuses every --validation_image.
 @fails(r"crash.*(keep_fp32_wrapper|validation_image_path)|crash at line \d+: AssertionError\b")
-def test_validation_draws_its_pictures(cell, script):
+def test_validation_draws_its_pictures(cell, forked, auditor, script):
     """There is a picture from the trained weights after each epoch, and the weights are those of a run without."""
     assert_no(cell("val+src" if "kontext" in script else "valid"), "wrong_pictures", "other_weights")
+    if "img2img" in script:  # with the remote text encoder
+        configuration = json.loads((auditor.model_folder(script) / "transformer/config.json").read_bytes())
+        flags, width = ["--remote_text_encoder", "--hub_token=none"], configuration["joint_attention_dim"]
+        seen = forked(details_forked.first_remote_validation, SCENARIOS["valid"], *flags, arguments=[width])
+        assert seen["embedding"] == "Tensor"
     if "lora" not in script:  # in half precision, with a trained encoder
         job = SCENARIOS["fp16"]
         runs = [each._replace(switches=(*each.switches, "--train_text_encoder")) for each in (job.run, job.reference)]
@@ -178,9 +185,16 @@ def test_class_rows_have_their_own_size(cell):
 
 @pytest.mark.scripts("lumina2")
 @fails("UnidentifiedImageError|IsADirectoryError", behind=PRIOR)
-def test_stray_files_change_no_weight(cell):
+def test_stray_files_change_no_weight(cell, forked, script, tmp_path):
     """The weights are those of clean folders, and a warning says that the captions are not read."""
     assert_no(cell("folder"), "other_weights", "ignored_captions")
+    if script.endswith("train_dreambooth.py"):  # and a stray file does not count as a class image
+        folder = tmp_path / "class"
+        folder.mkdir()
+        (folder / "notes.txt").write_text("mine")
+        scenario = SCENARIOS["plain"]._replace(batch=1, images=1, prior=True)
+        forked(details_forked.saved_weights, scenario, "--class_data_dir", folder, "--num_class_images=2")
+        assert len(list(folder.glob("*.jpg"))) == 2
 
 
 @pytest.mark.scripts("lumina2")
@@ -250,7 +264,12 @@ def test_each_epoch_draws_its_flips(batches):
 
 @pytest.mark.scripts("lumina2")
 @fails("hidden colour")
-def test_transparent_pixels_get_the_background(batches):
+def test_transparent_pixels_get_the_background(batches, forked, script, tmp_path):
     """A transparent image is trained on as white, and not as the black that lies beneath."""
     ((pixels, _),) = batches({"a.png": Image.new("RGBA", (16, 16))})
     assert set(pixels) == {1}, "the hidden colour is trained on"
+    if script.endswith("train_dreambooth.py"):  # and so is a class image
+        shutil.copytree(tmp_path / "images", tmp_path / "class")
+        folders = ["--instance_data_dir", tmp_path / "images", "--class_data_dir", tmp_path / "class"]
+        scenario = SCENARIOS["plain"]._replace(batch=1, prior=True)
+        assert forked(details_forked.pixel_values, scenario, *folders, "--num_class_images=1") == {1}

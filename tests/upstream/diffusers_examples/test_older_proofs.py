@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
-from tests.upstream.diffusers_examples import older_forked
+from tests.upstream.diffusers_examples import details_forked, older_forked
 from tests.upstream.diffusers_examples.asserts import fails
 from tests.upstream.diffusers_examples.releases import RELEASES
 
@@ -174,6 +174,10 @@ def test_no_row_sees_padding(run_job):
     """Each row's prediction is the one that it has alone."""
     changed = run_job(older_forked.rows_that_padding_changes, SCENARIOS["captions"]._replace(images=4))
     assert changed == [False] * 4, f"padding changes {sum(changed)} of {len(changed)} rows"
+    single_rows = SCENARIOS["captions"]._replace(batch=1, images=2)
+    with_masks = run_job(details_forked.saved_weights, single_rows)
+    without_masks = run_job(details_forked.saved_without_masks, single_rows)
+    assert without_masks == with_masks != {}
 
 
 @at("v0.37.0")
