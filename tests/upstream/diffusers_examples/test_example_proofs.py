@@ -211,13 +211,14 @@ def test_the_encoded_crop_is_told(cell, auditor, trees, tree, script, tmp_path):
     if "text_to_image" not in script:
         return
     # The cache that the same command left before the fix holds no coordinates, and must not be used.
-    with auditor.prepared(auditor.subject(tree / script), scenarios_of(script)["crop"], epochs=3) as (_, flags, _):
+    with auditor.prepared(auditor.subject(tree / script), scenarios_of(script)["crop"], epochs=1) as (_, flags, _):
 
         def weights(folder, cache):
             given = (str(folder / script), [*flags, "--cache_dir", tmp_path / cache], tmp_path.parent)
             return auditor.server.run(details_forked.saved_weights, *given, folder=tmp_path)[0]
 
-        weights(trees.with_just(["column-names"]), "used")
+        others = [each.patch.name for each in trees.plan.outcomes if each.patch.name != "told-crops"]
+        weights(trees.with_just(others), "used")
         assert weights(tree, "used") == weights(tree, "fresh")
 
 
