@@ -37,7 +37,7 @@ def test_help(tree, server, script):
 
 
 @pytest.mark.fails_on_stock(
-    "TypeError", "list indices must be integers", at="get_text_embeddings", leaves=["load-null"]
+    "TypeError", "list indices must be integers", at="get_text_embeddings", leaves=["load-null", "check-null"]
 )
 def test_t2i_without_the_encoder_is_refused(clips):
     """It stops before the model is loaded, with the reason and the flag."""

@@ -17,6 +17,7 @@ REPORTED = pytest.mark.fails_on_stock(
     "has no attribute 'null_text_embeds'",
     at="get_text_embeddings",
     behind=["assemble-text"],
+    leaves=["check-null"],
 )
 RUNS = pytest.mark.parametrize(
     ("model_name", "ranks"), [("pyramid_flux", 1), ("pyramid_mmdit", 1), *thorough(("pyramid_flux", 2))]
