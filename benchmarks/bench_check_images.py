@@ -43,7 +43,7 @@ def measure(folder: Path, suffix: str, has_captions: bool) -> float:
         rows = (json.dumps({"file_name": name, "text": f"picture {name} of a dog in a park"}) for name in names)
         (images / "metadata.jsonl").write_text("\n".join(rows))
         flags = ["--dataset_name", str(images), "--caption_column", "text", "--cache_dir", str(folder / "cache")]
-    command = [sys.executable, "-m", "diffmend_plugins.tools.dreambooth.check", *flags]
+    command = [sys.executable, "-m", "diffmend_plugins.tools.check", *flags]
     start = time.perf_counter()
     done = subprocess.run([*command, "--pretrained_model_name_or_path", str(folder)], capture_output=True, text=True)
     seconds = time.perf_counter() - start
