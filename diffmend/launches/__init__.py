@@ -5,4 +5,5 @@ for cells, and `finding` picks the commands that start a Python script and looks
 """
 
 from diffmend.launches.finding import Launch, is_launch_file, launches_in, typed_launches
-from diffmend.launches.shell import SUFFIXES, Place
+from diffmend.launches.lexer import NotUnderstood, simple_commands
+from diffmend.launches.shell import SUFFIXES, Place, read_text

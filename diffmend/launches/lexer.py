@@ -7,9 +7,10 @@ outside quotes. `shlex` cannot do this: it drops the quotes, and knows neither `
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from typing import Iterator, NamedTuple
 
 TEXT, VARIABLE, OUTPUT = "text", "variable", "output"  # the kinds of parts; `output` is that of a command
+_DEPTH_LIMIT = 10
 _BLANKS = re.compile(r"(?:[ \t]|\\\n)*(?:#[^\n]*)?")
 _OPERATOR = re.compile(r"\d*(?:<<<|<<-?|&?>>|>&|<&|&?>\|?|<)(?!\()|&&|\|\||;;&?|;&|\|&|[;&|()\n]")
 _PLAIN = re.compile(r"""[^ \t\n;&|()<>'"\\$`]+""")
@@ -37,6 +38,23 @@ class Token(NamedTuple):
 
 def tokens_of(text: str) -> list[Token]:
     return _Lexer(text).tokens()
+
+
+def simple_commands(text: str, depth: int = 0) -> Iterator[list[str]]:
+    """Yield the words of each command, also of those in `$(...)`. Nothing is filled in, and `if` or `do` is just a word."""
+    if depth > _DEPTH_LIMIT:
+        raise NotUnderstood(f"it has `$(...)` more than {_DEPTH_LIMIT} deep")
+    words: list[str] = []
+    for token in tokens_of(text):
+        for part in token.parts:
+            if part.kind == OUTPUT:
+                yield from simple_commands(part.text, depth + 1)
+        if token.parts:
+            words.append("".join(part.text if part.kind == TEXT else f"${{{part.text}}}" for part in token.parts))
+        elif re.fullmatch(r"[();|&\n]+", token.text):
+            yield words
+            words = []
+    yield words
 
 
 def parts_of_text(text: str) -> list[Part]:

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from pathlib import Path
-from typing import Iterator, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 
 from diffmend.errors import UserError
+from diffmend.launches import NotUnderstood, read_text, simple_commands
 from diffmend.system.launcher import program_name
 
 _PYTHON = r"python[\d.]*|py"
@@ -21,7 +21,20 @@ _SHELLS = ("sh", "bash", "dash", "ksh", "zsh")
 # These start their command with another environment, or on another machine.
 _ISOLATING = ("sudo", "su", "ssh", "docker", "podman", "singularity", "apptainer", "kubectl", "sbatch", "tmux")
 # In a shell script, these neither start Python nor change the folder or the environment.
-_HARMLESS = ("set", "echo", "printf", "mkdir", "date", "sleep", "tee", "wait", "ulimit", "nvidia-smi")
+_HARMLESS = (
+    "set",
+    "echo",
+    "printf",
+    "mkdir",
+    "date",
+    "sleep",
+    "tee",
+    "wait",
+    "ulimit",
+    "nvidia-smi",
+    "pwd",
+    "dirname",
+)
 _ASSIGNMENT = re.compile(r"\w+=")
 _ADVICE = "put `run` before the Python command itself, as in `run --target NAME -- python train.py`, or use apply"
 
@@ -120,20 +133,8 @@ def _started_by(shell_script: Path) -> str:
     return scripts.pop()
 
 
-def _commands_in(shell_script: Path) -> Iterator[list[str]]:
-    """Yield the words of each simple command."""
-    text = shell_script.read_text("utf-8", "replace")
-    # Comments are cut here, with quoted text kept. shlex would take the `#` of `$#` or `a#b` for the start of one.
-    text = re.sub(r"""(?s)('[^']*'|"(?:\\.|[^"\\])*"|\\.)|(?<!\S)#[^\n]*""", lambda found: found[1] or "", text)
-    lexer = shlex.shlex(text.replace("\\\n", "") + "\n", posix=True, punctuation_chars="();<>|&\n")
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
-    words: list[str] = []
+def _commands_in(shell_script: Path) -> list[list[str]]:
     try:
-        for word in lexer:
-            if re.fullmatch(r"[();|&\n]+", word):
-                yield words
-                words = []
-            else:
-                words.append(word)
-    except ValueError as error:
+        return list(simple_commands(read_text(shell_script)))
+    except NotUnderstood as error:
         raise UserError(f"cannot read {shell_script} ({error}); in that file, {_ADVICE}") from None

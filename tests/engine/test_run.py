@@ -187,7 +187,7 @@ def test_the_script_behind_a_shell_script_or_a_module_is_patched(copy, tmp_path,
     lines = """
         #!/bin/sh
         set -e  # don't go on after an error
-        export NOTE="one # two" PYTHONPATH="lib:$PYTHONPATH"
+        export NOTE="one # two" PYTHONPATH="$(pwd)/lib:$PYTHONPATH"
         LAST=4 python mine.py 2 \\
             "" 4 2>&1 | tee /dev/null
         """
@@ -210,6 +210,9 @@ def test_the_script_behind_a_shell_script_or_a_module_is_patched(copy, tmp_path,
         ("bash train.sh", "cd other && python mine.py", "what `cd` does"),
         ("bash train.sh", "python $NAME.py", "exactly one Python script"),
         ("bash train.sh", "python mine.py\npython other.py", "exactly one Python script"),
+        ("bash train.sh", 'python mine.py "$(python other.py)"', "exactly one Python script"),
+        ("bash train.sh", "LOSS=`make train`\npython mine.py", "what `make` does"),
+        ("bash train.sh", "echo $(" * 11 + ")" * 11, "more than 10 deep"),
         ("bash train.sh", "python -uI mine.py", "would ignore the fixes"),
         ("bash train.sh", "python stats/report.py", "there is no script"),
         ("bash train.sh", "python 'mine.py", "cannot read"),
