@@ -14,7 +14,6 @@ _FORMATS = ("1", "2")
 _FORMER_HEADERS = {"Sign": "Target-Word", "Mark": "Script-Word"}
 _MOVED_TOOLS = {
     "diffmend_plugins.dreambooth.check": "diffmend_plugins.tools.check",
-    "diffmend_plugins.tools.dreambooth.check": "diffmend_plugins.tools.check",
     "diffmend_plugins.pyramid_flow.export": "diffmend_plugins.tools.pyramid_flow.export",
 }
 

@@ -335,9 +335,8 @@ def test_a_whole_command(check):
     assert (done.returncode, "set/a.png: tiny: its 100x100 pixels are enlarged to 256" in done.stdout) == (1, True)
 
 
-@pytest.mark.parametrize("module", ["dreambooth.check", "tools.dreambooth.check"])
-def test_a_target_that_names_dreambooths_check_gets_this_one(tmp_path, module):
+def test_a_target_that_names_dreambooths_check_gets_this_one(tmp_path):
     (tmp_path / "diffusers/own").mkdir(parents=True)
     (tmp_path / "diffusers/own/swap.patch").write_text("Subject: Swap\n\n@@ a.py @@\n- $x.old\n+ $x.new\n")
-    (tmp_path / "diffusers/target.txt").write_text(f"Check: diffmend_plugins.{module}\n")
+    (tmp_path / "diffusers/target.txt").write_text("Check: diffmend_plugins.dreambooth.check\n")
     assert Catalog([tmp_path]).target("diffusers").tools["check"] == main.__module__
