@@ -53,22 +53,24 @@ def _one_problem(request: Request) -> list[str]:
         if patch.description:
             causes.append(escaped(" ".join(patch.description.split())))  # GitHub would keep a commit's line breaks
         if patch.departs:
-            departures.append(f"**This changes what was meant:** {escaped(patch.departs)}")
+            departures.append(escaped(patch.departs))
 
-    opening = f"{escaped(request.title)}. **What goes wrong**, in {_files(request.paths)}:"
+    opening = f"{escaped(request.title)}."
+    if reports:
+        opening += f" Reported in {', '.join(dict.fromkeys(reports))}."
+    opening += f" **What goes wrong**, in {_files(request.paths)}:"
     parts = ["\n".join([opening, *dict.fromkeys(cures)])]
     if request.main.shown_by:
         parts.append(f"**To see it**\n{fenced(request.main.shown_by, 'sh')}")
     if causes:
         parts.append("**Cause and fix.** " + "\n\n".join(causes))
-    parts += departures
+    if departures:
+        parts.append("**This changes what was meant:** " + " Also, ".join(departures))
     if request.required:
         subjects = "; ".join(escaped(patch.subject) for patch in request.required)
         parts.append(
             f"**It comes after** what it needs to train correctly, each also a request of its own: {subjects}."
         )
-    if reports:
-        parts.append(f"Reported in {', '.join(dict.fromkeys(reports))}.")
     return parts
 
 

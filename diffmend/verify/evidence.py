@@ -102,11 +102,15 @@ def remember(files: Files, verdict: Verdict) -> None:
 
 
 def recall(files: Files, patch: Patch) -> str:
-    """Return the first proof of the last run of this very patch on these very stock files, if all of that run held."""
+    """Return a proof from the last run of this very patch on these very stock files, if all of that run held.
+
+    It is the first that shows the fault. One about a script that does not have the fault reads the same on both sides.
+    """
     with suppress(OSError, ValueError, TypeError, IndexError):
         proofs = [Proof(*fields) for fields in json.loads(_place(files, patch).read_text())]
+        showing = [each for each in proofs if each.before != each.after]
         if all(each.ok for each in proofs):
-            return f"before  {proofs[0].before}\nafter   {proofs[0].after}"
+            return f"before  {showing[0].before}\nafter   {showing[0].after}"
     return ""
 
 

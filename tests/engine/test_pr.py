@@ -6,6 +6,10 @@ import shutil
 
 import pytest
 
+from diffmend.patchfile import Catalog
+from diffmend.planning import Plan, Selection
+from diffmend.verify.evidence import Proof, Verdict, recall, remember
+from diffmend.workspace import Tree
 from tests.engine.project import contents, diffmend, git
 
 HOSTILE = "Use `x` <b>&amp; [a](b) @someone $(touch pwned) 'ü'"
@@ -119,6 +123,16 @@ def test_a_real_verify_run_is_quoted_until_the_patch_changes(tmp_path):
     assert [path.parent.name for path in tmp_path.glob("changed/*/PR.md") if "are shown by" in path.read_text()] == [
         "skip-blank-rows"
     ]
+
+
+def test_the_quoted_proof_is_one_that_shows_the_fault(project):
+    project.two_files()
+    plan = Plan(Catalog([project.patches]).target("demo"), Tree(project.tree), Selection())
+    patch = plan.outcomes[0].patch
+    sound, faulty = Proof("test[a]", True, "It holds.", "It holds."), Proof("test[b]", True, "KeyError", "It holds.")
+    for proofs, quoted in ([sound, faulty], "before  KeyError\nafter   It holds."), ([sound], ""):
+        remember(plan.files, Verdict(patch, "pending", proofs, ""))
+        assert recall(plan.files, patch) == quoted
 
 
 @pytest.fixture

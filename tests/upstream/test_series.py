@@ -49,7 +49,9 @@ def test_every_commit_is_sound_and_the_last_is_what_apply_gives(trees_of, tmp_pa
 
 
 @pytest.mark.parametrize(("name", "label"), PINS)
-def test_each_request_applies_alone_and_is_short(trees_of, tmp_path, name, label):
+def test_each_request_applies_alone_and_is_short(trees_of, tmp_path, monkeypatch, name, label):
+    # A description is at its longest once `verify` has run.
+    monkeypatch.setattr("diffmend.cli.pr.recall", lambda files, patch: "before  it fails\nafter   it holds")
     trees = trees_of(name, label)
     _, clone = series_and_clone(trees, label, tmp_path, "--split")
     base, patches = git(clone, "rev-parse", "HEAD"), trees.target.patches
