@@ -16,7 +16,7 @@ from diffmend.launches.lexer import NotUnderstood
 from diffmend.launches.notebooks import follow_notebook
 from diffmend.launches.shell import Call, Place, Shell, is_shell_script
 from diffmend.launches.variables import ARGUMENTS
-from diffmend.system.launcher import Command, program_name, script_at
+from diffmend.system.launcher import DEFAULT_CONFIGURATION, Command, program_name, script_at
 from diffmend.system.secrets import secrets_in
 
 _LAUNCHERS = re.compile(r"python[\d.]*|py|torchrun|accelerate(-launch)?|deepspeed|srun|mpirun|horovodrun|uv|\$.*")
@@ -24,6 +24,8 @@ _ONLY_TALKING = ("echo", "printf", "which", "type", "pip", "pip3", "conda", "pki
 _OPERATORS = ("&&", "||", ";", "|", "&")
 _UNRESOLVED = re.compile(r"\$(?:[A-Za-z_]\w*|[\d@*]|\(\.\.\.\))")
 _SUGGESTS_TRAINING = re.compile(r"(?i)train|tune|accelerate|torchrun|deepspeed|\.backward\(")
+_STARTS_PYTHON = re.compile(r"\b(python[\d.]*|torchrun|accelerate|deepspeed)\s")
+_STARTS_SHELL_SCRIPT = re.compile(r"\b(bash|sh|sbatch) \S+\.(sh|sbatch|slurm)\b")
 _FOLDERS_ABOVE = 2
 
 
@@ -107,14 +109,31 @@ def _reason(error: Exception) -> str:
 def _launches_of(shell: Shell, guesses: Sequence[Path]) -> list[Launch]:
     secrets = secrets_in(shell.texts)
     launches: dict[object, Launch] = {}  # a function or a branch may give the same command again
+    rewritten = _rewritten(shell)
     for call in shell.calls:
         secrets |= secrets_in(call.words)
         launch = Launch(call.place, None, None, call.problem) if call.problem else _launch_of(call, guesses)
+        if launch and launch.command:
+            launch = launch._replace(command=launch.command._replace(rewritten=rewritten))
         if launch:
             launches.setdefault((call.place, call.folder, call.problem, *call.words), launch)
     may_train = any(map(_SUGGESTS_TRAINING.search, shell.texts)) or not shell.texts
     hidden = frozenset(secret for secret in secrets if not secret.startswith("$"))
     return [launch._replace(secrets=hidden, notes=shell.notes, may_train=may_train) for launch in launches.values()]
+
+
+def _rewritten(shell: Shell) -> frozenset[str]:
+    """Return the names of the files that some line may write. Any program that is given a file may, but a launcher."""
+    paths = list(shell.written)
+    for call in shell.calls:
+        words = [word for word in call.words if not re.match(r"\w+=", word)]
+        if not words or program_name(words[0]) in _ONLY_TALKING:
+            continue
+        if program_name(words[0]) == "accelerate" and words[1:2] == ["config"]:
+            paths += [DEFAULT_CONFIGURATION, *words]
+        else:
+            paths += words[script_at(words) or 0 :]
+    return frozenset(re.split(r"[/=]", path)[-1] for path in paths)
 
 
 def _launch_of(call: Call, guesses: Sequence[Path]) -> Launch | None:
@@ -124,6 +143,8 @@ def _launch_of(call: Call, guesses: Sequence[Path]) -> Launch | None:
     if programs and programs[0] in _ONLY_TALKING and "run" not in programs[1:2]:
         return None
     is_launched = any(map(_LAUNCHERS.fullmatch, programs))
+    if programs and _hands_on_a_command(words if at is None else words[: at + 1]):
+        return Launch(call.place, None, None, f"it hands a command to `{programs[0]}`; give that command to scan --")
     if at is None:
         if is_launched and _may_hide_a_script(programs):
             return Launch(call.place, None, None, "it is not clear which script this command starts; write it out")
@@ -147,6 +168,13 @@ def _with_module_as_script(call: Call) -> list[str]:
         if word in ("-m", "--module") and os.path.isfile(os.path.join(call.folder, file)):
             return [*words[:at], file, *words[at + 2 :]]
     return words
+
+
+def _hands_on_a_command(words: Sequence[str]) -> bool:
+    """The likes of `ssh` and `tmux` take a command as text, or start a shell script, where it cannot be followed."""
+    arguments = [word for word in words if not re.match(r"\w+=", word)]
+    is_quoted = any(_STARTS_PYTHON.search(word) and re.search(r"\.py\b|\$", word) for word in arguments)
+    return is_quoted or bool(_STARTS_SHELL_SCRIPT.search(" ".join(arguments)))
 
 
 def _may_hide_a_script(words: Sequence[str]) -> bool:

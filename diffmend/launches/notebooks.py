@@ -16,6 +16,7 @@ from diffmend.launches.lexer import NotUnderstood
 from diffmend.launches.shell import Call, Place, Shell, read_text
 from diffmend.launches.variables import UNKNOWN_OUTPUT
 from diffmend.syntax.source import parse
+from diffmend.system.launcher import DEFAULT_CONFIGURATION
 
 _SIZE_LIMIT = 64 * 1024 * 1024  # outputs make a notebook large
 _MAGIC = re.compile(r"(?m)^([ \t]*)(?:\w+ *= *)?([!%](?:.*\\\n)*.*)")
@@ -57,8 +58,10 @@ class _Notebook:
             return
         if _TRAINS.search(text):
             raise NotUnderstood("it holds training code of its own; save that as a .py file, and scan it")
-        if first_line.startswith(("%%writefile", "%%file")) and re.search(r"\.py\b", rest):
-            raise NotUnderstood("it writes a file that names a script; save that file, and scan it")
+        if first_line.startswith(("%%writefile", "%%file")):
+            self.shell.written.append(first_line.split()[-1].strip("'\""))
+            if re.search(r"\.py\b", rest):
+                raise NotUnderstood("it writes a file that names a script; save that file, and scan it")
         if not first_line.startswith("%%") or first_line.startswith(("%%time", "%%capture")):
             self._follow_python(text, place)
 
@@ -91,10 +94,26 @@ class _Notebook:
                 name = self._value(getattr(node.slice, "value", None) if _is_index(node.slice) else node.slice) or ""
                 self._export(name, f"${name}" if known is None else known)
         for node in nodes:
+            self._forget_what_it_may_set(node)
             if isinstance(node, ast.Call) and getattr(node.func, "id", "") == _STAND_IN:
                 self._magic(ast.literal_eval(node.args[0]), place)
             elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "chdir" and node.args:
                 self.shell.follow_text(f"cd {shlex.quote(self._value(node.args[0]) or UNKNOWN_OUTPUT)}", place)
+
+    def _forget_what_it_may_set(self, node: ast.AST) -> None:
+        """Imports and calls set variables, and write files, without an assignment."""
+        if isinstance(node, ast.ImportFrom):
+            imported = [alias.asname or alias.name for alias in node.names]
+            self.values.update({name: f"${name}" for name in (self.values if "*" in imported else imported)})
+        elif isinstance(node, ast.Call):
+            function = getattr(node.func, "attr", "") or getattr(node.func, "id", "")
+            is_of_environ = getattr(getattr(node.func, "value", None), "attr", "") == "environ"
+            if (is_of_environ and function in ("update", "pop", "clear")) or function in ("putenv", "load_dotenv"):
+                self.shell.variables.forget(self.shell.variables.exported)
+            elif function in ("open", "Path") and node.args:
+                self.shell.written.append(self._value(node.args[0]) or "")
+            elif function == "write_basic_config":
+                self.shell.written.append(DEFAULT_CONFIGURATION)
 
     def _value(self, node: ast.AST | None) -> str | None:
         if isinstance(node, ast.Constant):
@@ -114,6 +133,7 @@ class _Notebook:
 
     def _magic(self, line: str, place: Place) -> None:
         line = _IN_COMMAND.sub(self._filled_in, line.replace("\\\n", " "))
+        line = re.sub(r"^%time +", "", line)
         name, _, rest = line.partition(" ")
         if line.startswith("!"):  # each has a shell of its own, so `!cd` and `!export` do not last
             self.shell.follow_text(f"(\n{line.lstrip('!')}\n)", place)

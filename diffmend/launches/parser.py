@@ -22,6 +22,7 @@ _NO_TEST = re.compile(r"cd|pushd|export|source|\.|mkdir|conda|module|set|echo|(?
 class Simple(NamedTuple):
     words: list[Token]
     arrays: dict[str, list[Token]]  # the items in `NAME=(...)` or `NAME+=(...)`, by the text before the bracket
+    outputs: list[Token]  # the files after `>` or `>>`
 
 
 class Block(NamedTuple):
@@ -102,11 +103,13 @@ class _Parser:
         return self._simple()
 
     def _simple(self) -> Simple:
-        command, count = Simple([], {}), len(self.tokens)
+        command, count = Simple([], {}, []), len(self.tokens)
         while self.tokens[-1].parts or _REDIRECTION.match(self.next):
             token = self.take()
             if not token.parts:
-                self.take()  # the file
+                file = self.take()
+                if ">" in token.text:
+                    command.outputs.append(file)
             elif self.next == "(" and _ARRAY.fullmatch(token.text):
                 command.arrays[token.text] = [item for item in self._skip_past(")") if item.parts]
             else:

@@ -21,7 +21,9 @@ _SHELLS = ("sh", "bash", "dash", "ksh", "zsh", "sbatch")
 _DECLARING = ("export", "local", "declare", "readonly", "typeset")
 _WRAPPERS = ("srun", "nohup", "time", "env", "exec", "sudo", "timeout", "mpirun", "singularity", "apptainer", "docker")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=")
-_ACTIVATES = re.compile(r"activate|conda|\.bashrc|profile|/etc/|\.zshrc")  # such files set no flags of a trainer
+_ACTIVATES = re.compile(
+    r"activate|conda|mamba|pyenv|\.bashrc|profile|/etc/|\.zshrc"
+)  # these set no flags of a trainer
 _SIZE_LIMIT, _MOST_STEPS = 1024 * 1024, 100_000
 
 
@@ -71,6 +73,7 @@ class Shell:
         self.calls: list[Call] = []
         self.texts: list[str] = []  # all that was read, for the secrets in it
         self.notes: list[str] = []
+        self.written: list[str] = []  # the files that output is sent to
         known = {FOLDER: [str(folder.absolute())], "HOME": [os.path.expanduser("~")]}
         self.variables = Variables(known, (), self.notes)
         self._functions: dict[str, tuple[list[Node], Path | None]] = {}
@@ -159,6 +162,7 @@ class Shell:
             name = head.rstrip("+=")
             earlier = self.variables.values.get(name, []) if head.endswith("+=") else []
             self.variables.set(name, earlier + self._expanded(items))
+        self.written += self._expanded(command.outputs)
         tokens = command.words
         if tokens and tokens[0].text in _DECLARING:
             if tokens[0].text != "export":
@@ -171,6 +175,10 @@ class Shell:
             self._declare(settings, exports=False)
             return
         place = self._place or Place(self._file, tokens[0].line)
+        if words[0] == "eval" and "".join(words[1:]).startswith("$"):  # the text is not known
+            if _ACTIVATES.search(tokens[-1].text):
+                return
+            self.variables.forget_all()
         if words[0] in (*self._functions, "source", ".", "eval"):  # which see the settings as variables
             self._declare(settings, exports=True)
             self._builtin(words, place)
@@ -198,8 +206,24 @@ class Shell:
                 value = self.variables.text([first._replace(text=first.text[found.end() :]), *token.parts[1:]])
                 earlier = self.variables.text_of(found[1]) if found[2] else ""
                 self.variables.set(found[1], [earlier + value])
-            if (exports or self._exports_all) and not token.text.startswith("-"):
-                self.variables.exported.add(found[1] if found else token.text)
+                names = [found[1]]
+            else:
+                names = self._declare_words(self._expanded([token]))
+            if exports or self._exports_all:
+                self.variables.exported.update(names)
+
+    def _declare_words(self, words: Sequence[str]) -> list[str]:
+        """Follow the likes of `export NAME`, `export "NAME=1"` or `export $(cat .env)`. Return the names."""
+        names = []
+        for word in words:
+            name, is_assigned, value = word.partition("=")
+            if "$" in name:
+                self.variables.forget_all()
+            elif not name.startswith("-"):
+                names.append(name)
+                if is_assigned:
+                    self.variables.set(name, [value])
+        return names
 
     def _builtin(self, words: list[str], place: Place) -> bool:
         """Follow a command that works on this very shell. Return False if it is none."""
@@ -252,7 +276,7 @@ class Shell:
             self.follow_file(Path(self._path(name)))
             return
         self.notes.append(f"{name} is not here, so the variables that line {place.line} may set with it are unknown")
-        self.variables.forget(set(self.variables.values) - {FOLDER, OWN_FILE, ARGUMENTS, "BASH_SOURCE", "HOME"})
+        self.variables.forget_all()
 
     def _call(self, words: list[str], place: Place) -> None:
         exported = [f"{name}={self.variables.text_of(name)}" for name in sorted(self.variables.exported)]

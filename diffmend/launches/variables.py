@@ -45,6 +45,10 @@ class Variables:
         for name in names:
             self.values[name] = [f"${name}"]
 
+    def forget_all(self) -> None:
+        """Something that cannot be read may have set any variable."""
+        self.forget(set(self.values) - {FOLDER, OWN_FILE, ARGUMENTS, "BASH_SOURCE", "HOME"})
+
     def differences(self, other: Variables) -> list[str]:
         return [name for name in {*self.values, *other.values} if self.values.get(name) != other.values.get(name)]
 

@@ -14,6 +14,7 @@ _NOT_FLAGS = {
     "ranks": "the number of processes",
     "launcher": "the launcher",
     "launcher_precision": "the launcher's mixed precision",
+    "uses_deepspeed": "DeepSpeed",
     "script": "the script",
 }
 _VERBS = {

@@ -13,7 +13,7 @@ import re
 from pathlib import Path
 from typing import Mapping, Sequence
 
-from diffmend.system.launcher import Command, Parser, program_name
+from diffmend.system.launcher import DEFAULT_CONFIGURATION, Command, Parser, program_name
 from diffmend.system.notices import log
 
 _TORCHRUN = r"torchrun|torch\.distributed\.(run|launch)"
@@ -28,7 +28,7 @@ _SEVERAL = ("multi_gpu", "use_deepspeed", "use_fsdp", "use_megatron_lm")  # acce
 
 
 def settings_of(command: Command) -> dict[str, object]:
-    """Return those of `launcher`, `ranks` and `mixed_precision` that the words before the script settle."""
+    """Return those of `launcher`, `ranks`, `mixed_precision` and `uses_deepspeed` that the launcher settles."""
     variables, words = {}, []
     for word in command.launcher:
         assignment = _ASSIGNMENT.fullmatch(word)
@@ -47,7 +47,7 @@ def settings_of(command: Command) -> dict[str, object]:
             }
     for index, name in enumerate(names):
         if re.fullmatch(_ACCELERATE, name):
-            return {"launcher": "accelerate", **_of_accelerate(words[index + 1 :], variables, command.folder)}
+            return {"launcher": "accelerate", **_of_accelerate(words[index + 1 :], variables, command)}
     if all(re.fullmatch(_PLAIN, name) for name in names) and not any(map(_OF_A_GROUP.match, variables)):
         return {"launcher": "python", "ranks": 1, "mixed_precision": precision}
     return {}
@@ -79,14 +79,18 @@ def _of_torchrun(words: Sequence[str], variables: Mapping[str, str]) -> dict[str
     return {"ranks": int(fewest) * int(per_node)}
 
 
-def _of_accelerate(words: Sequence[str], variables: Mapping[str, str], folder: Path | None) -> dict[str, object]:
+def _of_accelerate(words: Sequence[str], variables: Mapping[str, str], command: Command) -> dict[str, object]:
     """Without a configuration, what accelerate is not told depends on the machine that trains, and is unknown."""
     given = _given(words, "num_processes", "mixed_precision", "config_file")
     if _hides_options(words):
         return {}
     configured: dict[str, str] | None = {}
-    if "config_file" in given:
-        configured = _configuration(given["config_file"], folder)
+    name = os.path.basename(given.get("config_file", DEFAULT_CONFIGURATION))
+    if name in command.rewritten:
+        log.info(f"note: the launch file may write {name}, so its settings are unknown")
+        configured = None
+    elif "config_file" in given:
+        configured = _configuration(given["config_file"], command.folder)
     elif "--cpu" not in words:
         configured = _default_configuration(variables)
         # This machine would start one process where the command asks for more, so it may be meant for another.
@@ -100,6 +104,8 @@ def _of_accelerate(words: Sequence[str], variables: Mapping[str, str], folder: P
     precision = given.get("mixed_precision") or _configured_precision(configured or {})
     if precision:
         settings["mixed_precision"] = precision
+    if "--use_deepspeed" in words or (configured or {}).get("distributed_type") == "DEEPSPEED":
+        settings["uses_deepspeed"] = True
     return settings
 
 
@@ -128,7 +134,7 @@ def _configured_precision(configured: Mapping[str, str]) -> str:
 def _default_configuration(variables: Mapping[str, str]) -> dict[str, str]:
     environment = {**os.environ, **variables}
     home = environment.get("HF_HOME") or os.path.join(environment.get("XDG_CACHE_HOME", "~/.cache"), "huggingface")
-    file = os.path.expanduser(os.path.join(home, "accelerate", "default_config.yaml"))
+    file = os.path.expanduser(os.path.join(home, "accelerate", DEFAULT_CONFIGURATION))
     if not os.path.isfile(file):
         return {}
     log.info(f"note: accelerate's settings are those of {file}; for another machine's, give --config_file")

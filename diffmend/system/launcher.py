@@ -6,10 +6,12 @@ import re
 import shlex
 from argparse import ArgumentParser
 from pathlib import Path, PurePath
-from typing import NamedTuple, NoReturn, Sequence
+from typing import Collection, NamedTuple, NoReturn, Sequence
 
 from diffmend.errors import UserError
 from diffmend.system.secrets import without_values
+
+DEFAULT_CONFIGURATION = "default_config.yaml"  # accelerate's
 
 
 class Command(NamedTuple):
@@ -17,6 +19,9 @@ class Command(NamedTuple):
     script: str | None
     flags: Sequence[str]
     folder: Path | None = Path()  # in which it starts; None where that is not known
+    rewritten: Collection[
+        str
+    ] = ()  # the names of files that its launch file may write, so that the disk does not tell
 
 
 class Parser(ArgumentParser):
@@ -54,5 +59,8 @@ def parts_of(words: Sequence[str]) -> Command:
         return Command((), None, words)
     at = script_at(words)
     if at is None:
-        raise UserError("after -- come your script's flags, or the whole command, such as `python train.py --seed 1`")
+        raise UserError(
+            "after -- come your script's flags, or the whole command, such as `python train.py --seed 1`; "
+            "only `scan` reads a launch file"
+        )
     return Command(words[:at], words[at], words[at + 1 :])

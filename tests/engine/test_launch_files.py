@@ -26,6 +26,7 @@ SETTLED = {
     "a setting for one command": "BS=1\nBS=2 python mine.py -b $BS",
     "a function": 'train() {\n  local size=$1\n  python mine.py -b $size "$@"\n}\ntrain 2 --with_prior\ntrain 1',
     "a function's own variables": "BS=4\nf() { local BS=1; }\ng() { python mine.py -b $BS; }\nf; g; BS=2 g",
+    "a computed export": "BS=1\nSETTING=BS=2\nexport \"$SETTING\"\nbash -c 'python mine.py -b $BS'",
     "set -a": "set -a\nBS=2\nbash -c 'python mine.py -b $BS'",
     "a subshell": "BS=1\n(BS=2; python mine.py -b $BS)\npython mine.py -b $BS",
     "eval": "CMD=\"python mine.py --prompt 'a b'\"\neval $CMD",
@@ -68,6 +69,9 @@ def test_the_words_are_those_that_bash_gives(scan, project, case):
         ("A=(1 1)\nA[0]=2\npython mine.py -b ${A[0]}", ["size?"]),
         ("BS=1\nread BS\npython mine.py -b $BS", ["size?"]),
         ("BS=1\nsource settings.sh\npython mine.py -b $BS", ["size?"]),
+        ("BS=1\nexport $(xargs < run.env)\npython mine.py -b $BS", ["size?"]),
+        ('BS=1\nfor a in "$@"; do declare "$a"; done\npython mine.py -b $BS', ["size?"]),
+        ('BS=1\neval "$(conda shell.bash hook)"\npython mine.py -b $BS', []),
         ("BS=1\nsource venv/bin/activate\npython mine.py -b $BS", []),
         ("if [ -e big ]; then\n python mine.py -b 2\nelse\n python mine.py --with_prior\nfi", ["order", "size"]),
         ("torchrun $DISTRIBUTED_ARGS mine.py", ["saving?"]),
@@ -81,6 +85,11 @@ def test_the_words_are_those_that_bash_gives(scan, project, case):
 def test_a_value_that_the_text_does_not_settle_gives_may(scan, text, faults):
     scan.write("train.sh", text.encode())
     assert (scan.faults("train.sh"), scan.unchecked("train.sh")) == (faults, {})
+
+
+def test_an_unknown_text_under_eval_may_set_any_variable(scan):
+    scan.write("train.sh", 'BS=1\neval "$(settings)"\npython mine.py -b $BS\n')
+    assert scan.faults("train.sh") == ["size?"]
 
 
 def test_the_report_of_a_launch_file(scan):
@@ -175,6 +184,9 @@ def test_line_ends_and_a_byte_order_mark_change_nothing(scan, saved):
         (b"torchrun $SCRIPT\n", "it is not clear which script"),
         (b"python mine.py --batch_size two\n", "'two' is no int"),
         (b"python other.py\n", "other.py: it is no script that diffmend knows"),
+        (b'tmux new -d "torchrun mine.py -b 2"\n', "line 1: it hands a command to `tmux`"),
+        (b'ssh gpu1 "cd run && python $SCRIPT"\n', "line 1: it hands a command to `ssh`"),
+        (b"screen -dm bash other.sh\n", "line 1: it hands a command to `screen`"),
         (b"bash gone.sh\n", "there is no file gone.sh"),
         (b"bash <<END\npython mine.py\nEND\n", "a here-document starts Python"),
         (b"again() { again; }\nagain\n", "nested too deeply"),
@@ -251,6 +263,9 @@ def notebook(*cells):
         (["%env BS=2", "!python mine.py -b $BS"], ["size"]),
         (["import os\nos.environ['BS'] = '2'", "!python mine.py -b $BS"], ["size"]),
         (["!export BS=1", "!python mine.py -b $BS"], ["size?"]),
+        (["%env BS=1", "os.environ.update(BS='2')", "!python mine.py -b $BS"], ["size?"]),
+        (["size = 1", "from settings import *", "!python mine.py -b {size}"], ["size?"]),
+        (["%time !python mine.py -b 2"], ["size"]),
         (["%cd src", "!python ../mine.py -b 2"], ["size"]),
         (["%%bash\nBS=2\npython mine.py -b $BS"], ["size"]),
         (["%run mine.py -b 2"], ["size"]),
@@ -279,3 +294,24 @@ def test_a_notebook(scan, cells, faults):
 def test_a_notebook_that_cannot_be_understood_is_named(scan, content, reason):
     scan.write("colab.ipynb", content)
     assert reason in scan.unchecked("colab.ipynb")["colab.ipynb"]
+
+
+@pytest.mark.parametrize(
+    ("before", "options", "faults"),
+    [
+        ("!cat one.yaml", "--config_file one.yaml", []),
+        ("!echo 'num_processes: 4' >> ./one.yaml", "--config_file one.yaml", ["saving?"]),
+        ("!sed -i s/NO/MULTI_GPU/ one.yaml", "--config_file=one.yaml", ["saving?"]),
+        ("%%writefile one.yaml\nnum_processes: 4", "--config_file one.yaml", ["saving?"]),
+        ("open('one.yaml', 'w').write(text)", "--config_file one.yaml", ["saving?"]),
+        ("", "", []),
+        ("!accelerate config default", "", ["saving?"]),
+        ("write_basic_config()", "", ["saving?"]),
+    ],
+)
+def test_a_configuration_that_the_launch_file_writes_is_unknown(scan, tmp_path, before, options, faults):
+    for file in (scan.project.tree / "one.yaml", tmp_path / "hub/accelerate/default_config.yaml"):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("distributed_type: 'NO'\nnum_processes: 1\n")
+    scan.write("colab.ipynb", notebook(before, f"!accelerate launch {options} mine.py"))
+    assert scan.faults("colab.ipynb") == faults
