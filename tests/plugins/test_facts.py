@@ -138,11 +138,22 @@ def test_a_models_configuration(ask, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("checkpoint", "is_outside"), [("checkpoint-5", False), ("./out/checkpoint-5/", False), ("old/checkpoint-5", True)]
+    ("checkpoint", "is_outside"),
+    [
+        ("checkpoint-5", False),
+        ("./out/checkpoint-5/", False),
+        ("old/checkpoint-5", True),
+        ("/another/machine/out/checkpoint-5", None),
+    ],
 )
 def test_where_a_checkpoint_lies(ask, checkpoint, is_outside):
     values = {"resume_from_checkpoint": checkpoint, "output_dir": "out"}
     assert ask("the checkpoint lies outside --output_dir", values) is is_outside
+
+
+def test_textual_inversion_lists_its_folder_whatever_its_token(ask, pictures):
+    (pictures("cat", (8, 8)) / "0.txt").touch()
+    assert ask(STRAY, {"train_data_dir": "cat", "placeholder_token": None}) is True
 
 
 @pytest.mark.parametrize(("end", "has_blank_line"), [("\n", False), ("\n\n", True)])

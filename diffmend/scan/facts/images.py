@@ -43,7 +43,7 @@ def _data_folder(run: LocalRun) -> Path:
 
 def _is_plain_folder(run: LocalRun) -> bool:
     """Whether the script lists the folder itself. Otherwise `datasets` loads it, with the folders below it."""
-    return not run.flag("dataset_name") and bool(run.flag("instance_data_dir") or run.flag("placeholder_token"))
+    return not run.flag("dataset_name") and bool(run.flag("instance_data_dir") or "placeholder_token" in run.values)
 
 
 def _pictures(run: LocalRun) -> Iterator[Path]:

@@ -11,6 +11,9 @@ def resumes_from_elsewhere(run: LocalRun) -> bool:
     """A checkpoint's bare name means the one in the output folder."""
     if not os.path.dirname(os.path.normpath(run.flag("resume_from_checkpoint"))):
         return False
+    absolute = list(filter(os.path.isabs, [run.flag("resume_from_checkpoint"), run.flag("output_dir")]))
+    if len(absolute) == 1 and not os.path.exists(absolute[0]):  # on another machine, the two may lead to one folder
+        raise Unsettled
     return run.path("resume_from_checkpoint").resolve().parent != run.path("output_dir").resolve()
 
 

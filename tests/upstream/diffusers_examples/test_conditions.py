@@ -1,5 +1,6 @@
 """Holds each patch's `When:` against what `audit` found, which `ci/census.py` keeps in `census.json`."""
 
+import json
 import re
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from diffmend.scan import FileSet, scripts_in, values_of
 from diffmend.system.launcher import Command
 from diffmend.workspace import Tree
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
+from tests.engine.project import diffmend
 from tools.census_file import census
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
@@ -87,3 +89,19 @@ def test_a_faulty_scenario_is_listed_and_a_sound_one_is_not(trees, name):
         if listed if mark == "ok" else not cures:
             wrong[key] = mark, listed
     assert wrong == {}
+
+
+@pytest.mark.parametrize(
+    ("script", "launcher", "patch", "is_certain"),
+    [
+        ("dreambooth/train_dreambooth_lora.py", "--mixed_precision=fp16", "launcher-fp16", True),
+        ("dreambooth/train_dreambooth_lora.py", "--mixed_precision=fp16 --use_deepspeed", "launcher-fp16", False),
+        ("controlnet/train_controlnet_sdxl.py", "--mixed_precision=bf16", "embedding-dtype", True),
+        # Before release 21, pyarrow gives float16 back as such.
+        ("controlnet/train_controlnet_sdxl.py", "--mixed_precision=fp16", "embedding-dtype", False),
+    ],
+)
+def test_a_crash_that_depends_on_another_library_is_not_certain(trees, script, launcher, patch, is_certain):
+    command = ["accelerate", "launch", *launcher.split(), trees.stock / "examples" / script]
+    (scanned,) = json.loads(diffmend("scan", "--json", "--", *command).out)["scripts"]
+    assert {each["patch"]: each["certain"] for each in scanned["findings"]}[patch] is is_certain
