@@ -14,6 +14,7 @@ from diffmend.errors import UserError, first_few, unknown
 from diffmend.patchfile import IMPACTS, Patch, Run, Target, conditions_in_words
 
 _MOST_IN_FULL = 3
+_COMMON_ERROR = re.compile(r"(runtime|value|type|key|index|attribute|assertion|name|os|filenotfound|import|)error")
 
 
 class _Fault(NamedTuple):
@@ -26,7 +27,7 @@ def run(args: Namespace) -> int:
     faults = []
     for target in shared.targets_of(args):
         faults += [_Fault(target, patch) for patch in target.patches.values()]
-    found = _named(faults, text) or _showing(faults, text)
+    found = _named(faults, text) or _showing(faults, text) or _mentioning(faults, text)
     if not found and re.fullmatch(r"[\w/\[\]-]+", text):
         raise UserError(unknown("patch", text, {fault.patch.name for fault in faults}))
     if not found:
@@ -64,6 +65,18 @@ def _showing(faults: list[_Fault], text: str) -> list[_Fault]:
     for fault in faults:
         symptoms = (*fault.patch.cures, fault.patch.harm)
         if any(wanted in _words(symptom) or _holds_error_of(wanted, symptom) for symptom in symptoms):
+            found.append(fault)
+    return found
+
+
+def _mentioning(faults: list[_Fault], text: str) -> list[_Fault]:
+    """Find all the words in any order, or else an exception that is rare enough to tell a fault by itself."""
+    wanted = set(_words(text).split())
+    errors = {word for word in wanted if word.endswith("error") and not _COMMON_ERROR.fullmatch(word)}
+    found = []
+    for fault in faults:
+        words = set(_words(" ".join([*fault.patch.cures, fault.patch.harm])).split())
+        if (" " in text and wanted and wanted <= words) or errors & words:
             found.append(fault)
     return found
 

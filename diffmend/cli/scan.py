@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 from pathlib import Path
+from typing import Callable
 
 from diffmend.cli import output, scan_documents, scan_report, shared, subjects
 from diffmend.cli.diff import diff_of
@@ -71,9 +72,21 @@ def _subject(args: Namespace) -> Subject:
         )
     for launch in (*subject.asked, *subject.found):
         output.hide_too(launch.secrets)
+    subject = _without_excluded(subject, args.settings.excludes)
     if original and len({*subject.files, *(launch.script for launch in subject.asked)}) != 1:
         raise UserError("--as names the original of one script; give just that one")
     return subject
+
+
+def _without_excluded(subject: Subject, is_excluded: Callable[[Path], bool]) -> Subject:
+    """A script that the project excludes is left alone, whichever command starts it."""
+    asked = []
+    for launch in subject.asked:
+        if launch.script and is_excluded(launch.script):
+            launch = launch._replace(script=None, problem=f"diffmend.ini excludes {scan_report.shown(launch.script)}")
+        asked.append(launch)
+    found = [launch for launch in subject.found if not (launch.script and is_excluded(launch.script))]
+    return subject._replace(asked=asked, found=found)
 
 
 def _in(files: list[Path]) -> list[Launch]:

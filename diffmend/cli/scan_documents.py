@@ -20,7 +20,7 @@ def as_json(result: Result, was_fixing: bool) -> dict[str, object]:
     survey = result.survey
     fields: dict[str, object] = {
         "scripts": list(map(_script_fields, survey.reported)),
-        "commands": list(map(_command_fields, survey.verdicts)),
+        "commands": [_command_fields(result, verdict) for verdict in survey.verdicts],
         "unchecked": [{"file": shown(file), "reason": reason} for file, reason in survey.unchecked],
     }
     if was_fixing:
@@ -33,7 +33,7 @@ def _script_fields(script: ScannedScript) -> dict[str, object]:
     return {"file": shown(script.file), "target": script.target, "origin": script.origin, "findings": findings}
 
 
-def _command_fields(verdict: Verdict) -> dict[str, object]:
+def _command_fields(result: Result, verdict: Verdict) -> dict[str, object]:
     place = verdict.launch.place
     return {
         "file": shown(place.file) if place.file else None,
@@ -44,7 +44,7 @@ def _command_fields(verdict: Verdict) -> dict[str, object]:
         "findings": [
             {"file": shown(each.file), **finding._asdict()} for each, finding in worst_first(verdict.scripts)
         ],
-        "advice": advice(verdict.findings),
+        "advice": advice(result, verdict),
     }
 
 

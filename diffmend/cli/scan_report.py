@@ -21,6 +21,7 @@ _NOT_COVERED = (
 class Result:
     def __init__(self, survey: Survey, file_count: int) -> None:
         self.survey = survey  # after --fix, of the mended files
+        self.first_survey = survey
         self.file_count = file_count
         self.fixed: dict[Path, list[str]] = {}  # the patches that --fix put into each file
         self.revert_command = ""
@@ -47,11 +48,47 @@ def show(result: Result) -> None:
         _show_verdict(verdict, result, is_last=verdict is asked[-1])
 
 
-def advice(findings: Sequence[Finding]) -> str:
-    """Return the one line that a command's report ends with. It goes by the worst fault, certain or not."""
+def advice(result: Result, verdict: Verdict) -> str:
+    """Return the one line that a command's report ends with."""
+    findings = verdict.findings
+    mended = _mended(result, verdict)
+    if mended and not any(finding.order <= mended[0].order for finding in findings):
+        sentences = [_advice_on_earlier_runs(mended), *([_advice_on(findings)] if findings else [])]
+    else:
+        sentences = [_advice_on(findings)]
+    _, left_out = result.survey.coverage(verdict.scripts)
+    if left_out:
+        sentences.append(f"That leaves out {counted(len(left_out), 'fault')} that you skip or ignore.")
+    return " ".join(sentences)
+
+
+def _mended(result: Result, verdict: Verdict) -> list[Finding]:
+    """Return the faults that `--fix` took from this command and that have marked its earlier runs, the worst first."""
+    before = [each for each in result.first_survey.verdicts if each.launch is verdict.launch]
+    left = {finding.patch for finding in verdict.findings}
+    gone = [finding for finding in before[0].findings if finding.patch not in left] if before else []
+    return [finding for finding in gone if _once_mended(finding)]
+
+
+def _once_mended(finding: Finding) -> str:
+    return IMPACTS[finding.impact].once_mended if finding.impact else "judge what the fault did."
+
+
+def _advice_on_earlier_runs(mended: Sequence[Finding]) -> str:
+    worst = mended[0]
+    if worst.certain:
+        return f"A run from before the fixes met {worst.patch}, so {_once_mended(worst)}"
+    doubts = [finding.patch for finding in mended if finding.label == worst.label]
+    return f"If a run from before the fixes met {' or '.join(doubts)}, {_once_mended(worst)}"
+
+
+def _advice_on(findings: Sequence[Finding]) -> str:
+    """It goes by the worst fault, certain or not."""
     if not findings:
         return "No known fault calls for training again."
     worst = min(findings, key=lambda finding: finding.order)
+    if worst.impact == "recipe" and any(each.certain and each.impact == "crash" for each in findings):
+        return IMPACTS["crash"].advice.capitalize()  # there may be no model to call usable
     if worst.certain:
         return _advice_for(worst).capitalize()
     doubts = [finding.patch for finding in findings if finding.label == worst.label]
@@ -85,7 +122,7 @@ def _show_scripts(result: Result) -> None:
     findings = _show_findings(survey.scripts)
     found = [verdict for verdict in survey.verdicts if not verdict.is_asked]
     for verdict in found:
-        _say(f"{_opening(verdict)}, and {_faults_met(verdict.findings)}. {advice(verdict.findings)}")
+        _say(f"{_opening(verdict)}, and {_faults_met(verdict.findings)}. {advice(result, verdict)}")
     if found:
         output.say()
     if survey.scripts:
@@ -116,7 +153,7 @@ def _show_verdict(verdict: Verdict, result: Result, is_last: bool) -> None:
         _show_coverage(result.survey, verdict.scripts)
     if is_last and not result.survey.scripts:
         _show_next_steps(result, [finding for _, finding in worst_first(result.survey.reported)])
-    output.say(advice(findings))
+    output.say(advice(result, verdict))
 
 
 def _show_findings(scripts: Sequence[ScannedScript]) -> list[Finding]:

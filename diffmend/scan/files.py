@@ -34,6 +34,8 @@ def files_in(paths: Sequence[Path], is_excluded: Callable[[Path], bool] | None =
         for file in files:
             if not (is_excluded and is_excluded(file)):
                 found.setdefault(os.path.realpath(file), file)
+            elif file == path:
+                log.info(f"note: diffmend.ini excludes {file}")
     named = set(map(os.path.realpath, paths))
     listing = Listing([], [], [])
     for real, file in found.items():

@@ -44,6 +44,7 @@ def test_reports_are_ordered_by_impact(scan, run):
     [
         ("model", "--with_prior -b 2", "Mend the script and train again."),
         ("recipe", "--with_prior", "The model is usable, but is not the one that was asked for."),
+        ("recipe", "--with_prior -b 2", "Mend the script before you start the run."),
         ("cost", "--with_prior", "The model is sound."),
         ("cost", "--with_prior -b 2", "Mend the script before you start the run."),
         ("cost", "--with_prior -b $N", "If this run meets size, mend the script before you start the run. If not, the model is sound."),
@@ -52,6 +53,25 @@ def test_reports_are_ordered_by_impact(scan, run):
 def test_a_commands_report_ends_with_advice(scan, order, command, advice):
     scan.patch("order", "swapped", "ordered", "silent", f"Impact: {order}", "When: with_prior")
     assert scan("--", f"python mine.py {command}").out.splitlines()[-1] == advice
+
+
+@pytest.mark.parametrize(
+    ("order", "when", "advice"),
+    [
+        ("model", "with_prior", "A run from before the fixes met order, so train again."),
+        ("model", 'maybe("it rains")', "If a run from before the fixes met order, train again."),
+        ("cost", "with_prior", "No known fault calls for training again."),
+    ],
+)
+def test_a_fix_does_not_clear_the_runs_that_were_made_before_it(scan, order, when, advice):
+    scan.patch("order", "swapped", "ordered", "silent", f"Impact: {order}", f"When: {when}")
+    assert scan("--fix", "--", "python mine.py --with_prior -b 2").out.splitlines()[-1] == advice
+
+
+@pytest.mark.parametrize("options", [["--skip", "order"], ["--only", "size", "saving"]])
+def test_the_advice_says_what_was_left_out(scan, options):
+    (command,) = scan.json(*options, "--", "python mine.py --with_prior")["commands"]
+    assert command["advice"].endswith("again. That leaves out 1 fault that you skip or ignore.")
 
 
 def test_a_finding_says_only_what_is_true_of_this_run(scan):
@@ -179,6 +199,15 @@ def test_a_project_keeps_its_options_in_a_file(several, run, project, monkeypatc
     assert "rows.swapped" in project.read("mine.py")
 
 
+def test_an_excluded_script_is_left_alone_whatever_starts_it(scan, project):
+    scan.write("diffmend.ini", "[diffmend]\nexclude = mine.py\n")
+    scan.write("train.sh", "python mine.py -b 2\n")
+    assert scan.unchecked("--fix", "train.sh") == {"train.sh": "line 1: diffmend.ini excludes mine.py"}
+    assert "diffmend.ini excludes mine.py" in scan("--fix", "mine.py").err
+    assert scan.json("--fix")["commands"] == []
+    assert project.read("mine.py") == STOCK
+
+
 def test_settings_do_not_keep_a_fix_from_being_reverted_nor_stop_another_target(scan, run, project):
     scan("--fix")
     scan.write("diffmend.ini", "[diffmend]\nskip = order, prompt-order\n")
@@ -249,6 +278,8 @@ def test_explain_gives_the_whole_story():
         ("RuntimeError: manual_seed expected a long, but got NoneType", "no-seed"),
         ("AttributeError: 'PyramidDiTForVideoGeneration' object has no attribute 'null_text_embeds'", "load-null"),
         ("black validation images", "float32-validation"),
+        ("images, black validation", "float32-validation"),
+        ("IsADirectoryError: [Errno 21] Is a directory: 'dog/.ipynb_checkpoints'", "stray-files"),
     ],
 )
 def test_explain_finds_a_fault_by_its_name_or_its_error(text, name):
