@@ -13,7 +13,7 @@ from typing import NamedTuple, Sequence
 
 from diffmend.launches.lexer import NotUnderstood, Token
 from diffmend.launches.parser import CHOICE, FUNCTION, LOOP, SUBSHELL, Block, Node, Simple, parse
-from diffmend.launches.variables import ARGUMENTS, FOLDER, OWN_FILE, Variables
+from diffmend.launches.variables import ANY_OTHER, ARGUMENTS, FOLDER, OWN_FILE, Variables
 from diffmend.system.launcher import program_name
 
 SUFFIXES = (".sh", ".bash", ".zsh", ".sbatch", ".slurm")
@@ -308,7 +308,7 @@ class Shell:
 
     def _start_shell(self, before: list[str], words: list[str], place: Place) -> None:
         """The new shell gets the exported variables, and those that stand before the command."""
-        inherited = self.variables.exported | {FOLDER, "HOME"}
+        inherited = self.variables.exported | {FOLDER, "HOME", ANY_OTHER}
         values = {name: items for name, items in self.variables.values.items() if name in inherited}
         self.variables, self._functions = Variables(values, self.variables.exported, self.notes), {}
         for word in before:

@@ -14,6 +14,7 @@ from diffmend.launches.lexer import OUTPUT, TEXT, NotUnderstood, Part, parts_of_
 
 UNKNOWN_OUTPUT = "$(...)"  # never the command itself, which may hold a password
 ARGUMENTS, FOLDER, OWN_FILE = "@", "PWD", "0"
+ANY_OTHER = "any other"  # among the values once a variable that the text never names may have been set
 _LONGEST_VALUE = 100_000
 _VARIABLE = re.compile(r"(?s)(\w+|[@*])(?:\[([@*]|\d+)\])?(?:(:?[-=+?])(.*))?")
 _OWN_FOLDER = re.compile(r"(?s)(cd|dirname|realpath|readlink)\b.*(\$\{?0\b|BASH_SOURCE)(?P<rest>.*)")
@@ -47,7 +48,7 @@ class Variables:
 
     def forget_all(self) -> None:
         """Something that cannot be read may have set any variable."""
-        self.forget(set(self.values) - {FOLDER, OWN_FILE, ARGUMENTS, "BASH_SOURCE", "HOME"})
+        self.forget({ANY_OTHER, *self.values} - {FOLDER, OWN_FILE, ARGUMENTS, "BASH_SOURCE", "HOME"})
 
     def differences(self, other: Variables) -> list[str]:
         return [name for name in {*self.values, *other.values} if self.values.get(name) != other.values.get(name)]
@@ -101,7 +102,7 @@ class Variables:
 
     def _with_operator(self, name: str, items: list[str] | None, operator: str, other: str) -> list[str]:
         """Work out `${NAME:-DEFAULT}`, `${NAME:=DEFAULT}` or `${NAME:+OTHER}`."""
-        if _OF_A_CLUSTER.fullmatch(name) and items is None:
+        if items is None and (_OF_A_CLUSTER.fullmatch(name) or ANY_OTHER in self.values):
             return [f"${name}"]
         if operator.endswith("+"):
             if items is None or "".join(items).startswith("$"):

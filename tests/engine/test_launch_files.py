@@ -70,6 +70,8 @@ def test_the_words_are_those_that_bash_gives(scan, project, case):
         ("BS=1\nread BS\npython mine.py -b $BS", ["size?"]),
         ("BS=1\nsource settings.sh\npython mine.py -b $BS", ["size?"]),
         ("BS=1\nexport $(xargs < run.env)\npython mine.py -b $BS", ["size?"]),
+        ("source settings.sh\npython mine.py -b ${BS:-1}", ["size?"]),
+        ("[ -e .env ] && export $(cat .env)\nbash -c 'python mine.py -b ${BS:-1}'", ["size?"]),
         ('BS=1\nfor a in "$@"; do declare "$a"; done\npython mine.py -b $BS', ["size?"]),
         ('BS=1\neval "$(conda shell.bash hook)"\npython mine.py -b $BS', []),
         ("BS=1\nsource venv/bin/activate\npython mine.py -b $BS", []),
