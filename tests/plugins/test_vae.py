@@ -215,14 +215,42 @@ def test_validation_leaves_the_vae_as_it_was_after_an_error():
 
 def test_the_self_test_names_the_layer_that_overflows(sdxl_folder, tmp_path, capsys):
     assert vae_selftest.main([str(sdxl_folder), "--size", "64", "--out", str(tmp_path / "out.png")]) == 1
-    float32, bfloat16, float16, _ = capsys.readouterr().out.splitlines()
+    printed = capsys.readouterr()
+    float32, bfloat16, float16, _, encoder, decoder, remedy = printed.out.splitlines()
     assert re.match(r"float32 +PSNR \d+\.\d dB +first overflow: none", float32)
     assert "first overflow: none" in bfloat16
-    assert re.match(r"float16 +PSNR non-finite +first overflow: decoder.mid_block.resnets.0.conv1$", float16)
+    layer = "mid_block.resnets.0.conv1"
+    assert re.match(rf"float16 +PSNR non-finite +first overflow: encoder.{layer}, decoder.{layer}$", float16)
+    assert encoder.startswith("In float16 the encoder overflows")
+    assert decoder.startswith("In float16 the decoder overflows")
+    assert remedy.startswith("Load this VAE in float32 or bfloat16,")
+    assert "Decoding in bfloat16 ...\nEncoding in float16 ...\n" in printed.err
     with Image.open(tmp_path / "out.png") as sheet:
         assert sheet.size == (4 * 256, 280)
         assert sheet.crop((768, 24, 1024, 280)).getbbox() is None
         assert len(sheet.crop((768, 0, 1024, 24)).getcolors()) > 1
+
+
+@pytest.mark.parametrize(
+    ("damaged", "phrase"),
+    [(False, "In float16 the encoder overflows, which makes the training loss NaN.\nLoad"), (True, "even in float32")],
+)
+def test_the_self_test_judges_each_half_by_itself(tmp_path, capsys, damaged, phrase):
+    vae = tiny_vae()
+    vae.encoder = make_overflow(tiny_vae()).encoder
+    if damaged:
+        vae.decoder.conv_out.bias.data.fill_(torch.nan)
+    vae.save_pretrained(tmp_path)
+    assert vae_selftest.main([str(tmp_path), "--size", "64", "--out", str(tmp_path / "out.png")]) == 1
+    assert phrase in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_sums_in_float32_give_what_half_precision_gives(dtype):
+    vae, latents = tiny_vae().to(dtype), torch.randn(1, 4, 4, 4).to(dtype)
+    with vae_selftest.SumsInFloat32():
+        quick = vae.decode(latents).sample
+    torch.testing.assert_close(quick, vae.decode(latents).sample, rtol=0, atol=16 * torch.finfo(dtype).eps)
 
 
 def test_the_self_test_on_other_vaes_and_bad_input(tmp_path, capsys):
