@@ -191,3 +191,18 @@ jobs:
         with:
           python-version: "3.11"
       - run: ci/integrations
+
+  real-weights:
+    name: The released VAE and tokenizer
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+          cache: pip
+          cache-dependency-path: requirements/test.txt
+      - run: ci/real-weights

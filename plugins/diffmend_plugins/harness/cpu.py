@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from contextlib import nullcontext
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 import torch
 
@@ -87,7 +87,7 @@ def normalise_like_cuda() -> None:
         around(torch.nn.functional, name, widened)
 
 
-def multiply_in_float32() -> None:
+def multiply_in_float32(names: Sequence[str] = ("linear", "conv3d", "scaled_dot_product_attention")) -> None:
     """Under autocast, rounds to half precision before and after a float32 product, as a GPU does.
 
     A CPU without half-precision instructions takes ten times as long for the product itself.
@@ -108,5 +108,5 @@ def multiply_in_float32() -> None:
         return call
 
     warnings.filterwarnings("ignore", r"torch\.\w+_autocast_cpu_\w+\(\) is deprecated")
-    for name in ("linear", "conv3d", "scaled_dot_product_attention"):
+    for name in names:
         setattr(torch.nn.functional, name, widened(getattr(torch.nn.functional, name)))
