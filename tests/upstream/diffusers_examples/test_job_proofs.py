@@ -171,9 +171,13 @@ def test_validation_drops_nothing_out(cell):
 
 @pytest.mark.scripts("z_image")
 @fails("does not give the last picture|KeyError", behind=["validation-runs"])
-def test_the_final_prompt_is_drawn(cell):
+def test_the_final_prompt_is_drawn(cell, script):
     """The one picture is the last that --validation_prompt gives with the same words."""
-    assert_no(cell("final"), "wrong_pictures", "other_weights")
+    run, reference = SCENARIOS["final"].run, SCENARIOS["final"].reference
+    if "z_image" in script:  # at the pin `report`, the library's transformer cannot validate float32 weights
+        run = run._replace(switches=(*run.switches, "--mixed_precision=bf16"))
+        reference = run._replace(switches=(*reference.switches, "--mixed_precision=bf16"))
+    assert_no(cell("final", run=run, reference=reference), "wrong_pictures", "other_weights")
 
 
 @pytest.mark.scripts("lora_sdxl")
