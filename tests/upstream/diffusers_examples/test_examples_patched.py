@@ -129,6 +129,7 @@ def facts_of(scenario):
         "a gradient is longer than --max_grad_norm": scenario.name == "clip",
         "it is not the base model's prediction type": scenario.name != "sample",  # which it refuses
         "the launcher or its configuration sets a precision": bool(run and run.launcher_precision),
+        "it runs with pyarrow 21 or later": True,  # as the census does
         "the VAE has force_upcast": False,
         "the base is an InstructPix2Pix model": base == OWN_OUTPUT,
         "the base model predicts the sample": False,
