@@ -21,7 +21,7 @@ _NOT_COVERED = (
 class Result:
     def __init__(self, survey: Survey, file_count: int) -> None:
         self.survey = survey  # after --fix, of the mended files
-        self.first_survey = survey
+        self.first_survey = survey  # from before --fix
         self.file_count = file_count
         self.fixed: dict[Path, list[str]] = {}  # the patches that --fix put into each file
         self.revert_command = ""
@@ -53,7 +53,9 @@ def advice(result: Result, verdict: Verdict) -> str:
     findings = verdict.findings
     mended = _mended(result, verdict)
     if mended and not any(finding.order <= mended[0].order for finding in findings):
-        sentences = [_advice_on_earlier_runs(mended), *([_advice_on(findings)] if findings else [])]
+        sentences = [_advice_on_earlier_runs(mended)]
+        if findings:
+            sentences.append(_advice_on(findings))
     else:
         sentences = [_advice_on(findings)]
     _, left_out = result.survey.coverage(verdict.scripts)

@@ -123,7 +123,10 @@ def _launches_of(shell: Shell, guesses: Sequence[Path]) -> list[Launch]:
 
 
 def _rewritten(shell: Shell) -> frozenset[str]:
-    """Return the names of the files that some line may write. Any program that is given a file may, but a launcher."""
+    """Return the names of the files that some line may write.
+
+    A program may write any file that it is given. A launcher only reads those that stand before its script.
+    """
     paths = list(shell.written)
     for call in shell.calls:
         words = [word for word in call.words if not re.match(r"\w+=", word)]

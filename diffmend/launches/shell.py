@@ -13,7 +13,7 @@ from typing import NamedTuple, Sequence
 
 from diffmend.launches.lexer import NotUnderstood, Token
 from diffmend.launches.parser import CHOICE, FUNCTION, LOOP, SUBSHELL, Block, Node, Simple, parse
-from diffmend.launches.variables import ANY_OTHER, ARGUMENTS, FOLDER, OWN_FILE, Variables
+from diffmend.launches.variables import ANY_OTHER, ARGUMENTS, FOLDER, OWN_FILE, UNKNOWN_OUTPUT, Variables
 from diffmend.system.launcher import program_name
 
 SUFFIXES = (".sh", ".bash", ".zsh", ".sbatch", ".slurm")
@@ -21,9 +21,8 @@ _SHELLS = ("sh", "bash", "dash", "ksh", "zsh", "sbatch")
 _DECLARING = ("export", "local", "declare", "readonly", "typeset")
 _WRAPPERS = ("srun", "nohup", "time", "env", "exec", "sudo", "timeout", "mpirun", "singularity", "apptainer", "docker")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=")
-_ACTIVATES = re.compile(
-    r"activate|conda|mamba|pyenv|\.bashrc|profile|/etc/|\.zshrc"
-)  # these set no flags of a trainer
+# What activates an environment sets no flags of a trainer.
+_ACTIVATES = re.compile(r"activate|conda|mamba|pyenv|\.bashrc|profile|/etc/|\.zshrc")
 _SIZE_LIMIT, _MOST_STEPS = 1024 * 1024, 100_000
 
 
@@ -176,7 +175,7 @@ class Shell:
             return
         place = self._place or Place(self._file, tokens[0].line)
         if words[0] == "eval" and "".join(words[1:]).startswith("$"):  # the text is not known
-            if _ACTIVATES.search(tokens[-1].text):
+            if words[1:] == [UNKNOWN_OUTPUT] and _ACTIVATES.search(tokens[-1].text):
                 return
             self.variables.forget_all()
         if words[0] in (*self._functions, "source", ".", "eval"):  # which see the settings as variables

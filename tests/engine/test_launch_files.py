@@ -74,6 +74,7 @@ def test_the_words_are_those_that_bash_gives(scan, project, case):
         ("[ -e .env ] && export $(cat .env)\nbash -c 'python mine.py -b ${BS:-1}'", ["size?"]),
         ('BS=1\nfor a in "$@"; do declare "$a"; done\npython mine.py -b $BS', ["size?"]),
         ('BS=1\neval "$(conda shell.bash hook)"\npython mine.py -b $BS', []),
+        ('eval "$LAUNCHER mine.py -b 2 --prompt profile"', ["saving?", "size"]),
         ("BS=1\nsource venv/bin/activate\npython mine.py -b $BS", []),
         ("if [ -e big ]; then\n python mine.py -b 2\nelse\n python mine.py --with_prior\nfi", ["order", "size"]),
         ("torchrun $DISTRIBUTED_ARGS mine.py", ["saving?"]),
