@@ -6,6 +6,7 @@ It reads only the patch file, so it needs no checkout and no network.
 from __future__ import annotations
 
 import re
+import textwrap
 from argparse import Namespace
 from typing import NamedTuple
 
@@ -101,6 +102,7 @@ def _fields(fault: _Fault, args: Namespace) -> dict[str, object]:
         "severity": patch.severity,
         "impact": patch.impact,
         "harm": patch.harm,
+        "measured": patch.measured,
         "cause": patch.description,
         "cures": patch.cures,
         "files": list(patch.files),
@@ -117,6 +119,7 @@ def _text(fault: _Fault, args: Namespace) -> str:
     impact = IMPACTS.get(patch.impact)
     sections = {
         "Impact": [f"{patch.impact}: {impact.meaning}. If your run meets it, {impact.advice}"] if impact else [],
+        "Measured": textwrap.wrap(patch.measured, 88),
         "Cause": patch.description.splitlines(),
         "Shows as": list(patch.cures),
         "Who meets it": [*_who_meets(fault), f"In: {', '.join(files)}"],

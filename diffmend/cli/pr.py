@@ -10,11 +10,28 @@ from urllib.parse import quote
 
 from diffmend.cli import fields, output, report, shared
 from diffmend.errors import UserError, counted, quoted
-from diffmend.pullrequest import Base, Written, write_series
-from diffmend.syntax.markdown import escaped, fenced
+from diffmend.pullrequest import Base, Written, comes_after, issue_title, write_series
+from diffmend.syntax.markdown import escaped, fenced, link
 from diffmend.verify import recall
 
 _INDEX = "README.md"
+_INTRODUCTION = """\
+Send two or three at a time, from the top. A person has to review each, and a flood of requests that a tool has
+written tends to be closed unread. The first answers also tell you what the maintainers want of the rest.
+
+Each entry's first command opens the issue. Wait for a maintainer to acknowledge it, put its number into PR.md, fill in
+the rest of that file, and only then run the other commands.
+
+Each request applies alone on {commit}. When upstream has moved on, write them again with `--ref`."""
+_FIRST = """\
+## Start with these
+
+Upstream's users have reported these faults, or they spoil the trained model: as a benchmark has measured, or in every
+run of a script. What such a request must follow stands before it."""
+_LATER = """\
+## Later
+
+The worst fault comes first, and of equal ones that which most runs meet."""
 
 
 def run(args: Namespace) -> int:
@@ -44,9 +61,7 @@ def run(args: Namespace) -> int:
         output.say(f"Nothing was written: no selected fix goes in at {base.commit}.")
     elif args.split:
         output.say(f"Wrote {len(requests)} pull requests to {args.out}, on top of {base.commit}.")
-        output.say(
-            f"Nothing was sent. {args.out / _INDEX} lists them, the worst fault first, with the commands that send each."
-        )
+        output.say(f"Nothing was sent. {args.out / _INDEX} says which to send first, and has the commands for each.")
     else:
         output.listing(f"Wrote to {args.out}, on top of {base.commit}:", files)
         commands = _commands(requests[0], base, checkout)
@@ -72,29 +87,49 @@ def _fields(requests: Sequence[Written], base: Base, checkout: Path) -> dict[str
 
 
 def _index(requests: Sequence[Written], base: Base, checkout: Path) -> str:
-    parts = [
-        "# Pull requests",
-        f"The worst fault comes first. Each applies alone on {base.commit}. Fill in its PR.md before you send it.",
-    ]
+    parts = ["# Pull requests", _INTRODUCTION.format(commit=base.commit)]
     for number, each in enumerate(requests, 1):
+        if number == 1 or each.is_first != requests[number - 2].is_first:
+            parts.append(_FIRST if each.is_first else _LATER)
         request = each.request
-        facts = [request.worst.label, counted(len(request.paths), "file")]
-        if any(patch.departs for patch in request.own):
-            facts.append("changes what upstream meant")
-        if request.required:
-            problems = dict.fromkeys(patch.problem for patch in request.required)
-            facts.append(f"holds the commits of {', '.join(problems)}")
-        parts.append(f"## {number}. [{escaped(request.name)}]({quote(request.name)}/PR.md): {escaped(request.title)}")
-        parts.append(escaped("; ".join(filter(None, facts))))
+        parts.append(f"### {number}. [{escaped(request.name)}]({quote(request.name)}/PR.md): {escaped(request.title)}")
+        parts.append(_facts(each))
         parts.append(fenced("\n".join(_commands(each, base, checkout)), "sh"))
     return "\n\n".join(parts) + "\n"
 
 
+def _facts(written: Written) -> str:
+    request = written.request
+    facts = [f"It changes {counted(len(request.paths), 'file')}."]
+    if request.worst.label:
+        facts.insert(0, f"Impact: {request.worst.label}.")
+    if request.worst.rarity == 0:
+        facts.append("Every run meets the fault.")
+    if any(patch.departs for patch in request.own):
+        facts.append("It changes what upstream meant.")
+    if comes_after(request):
+        facts.append(f"Send it after {escaped(', '.join(comes_after(request)))}.")
+    if request.reports:
+        facts.append(
+            f"See {', '.join(map(link, request.reports))} first: if that is still open, comment there instead."
+        )
+    return " ".join(facts)
+
+
 def _commands(written: Written, base: Base, checkout: Path) -> list[str]:
-    """Return the shell commands that send one request."""
+    """Return the shell commands that report one problem, and then send its request."""
     request, folder = written.request, written.folder
     branch = written.branch or f"diffmend-{request.name or 'fixes'}"
+    pins = request.plan.target.pins
+    on_github = re.search(r"github\.com[/:](.+?)(\.git)?/?$", pins[0].url) if pins else None
+    repository = f" --repo {quoted(on_github[1])}" if on_github else ""
+
+    def text_options(title: str, file: str) -> str:
+        return f"--title={quoted(title)} --body-file={quoted(folder / file)}"
+
     commands = []
+    if request.is_single:
+        commands.append(f"gh issue create{repository} {text_options(issue_title(request), 'ISSUE.md')}")
     if not written.branch:
         # The fixes may be applied in the user's own working tree, so the commits are made in another.
         worktree = quoted(f"{folder.absolute()}-tree")
@@ -102,12 +137,6 @@ def _commands(written: Written, base: Base, checkout: Path) -> list[str]:
         commands.append(f"git -C {quoted(checkout)} worktree add -b {quoted(branch)} {worktree}{start}")
         commands.append(f"git -C {worktree} am --keep-cr {quoted(folder.absolute())}/*.patch")
     commands.append(f"git -C {quoted(checkout)} push YOUR_FORK_URL {quoted(branch)}")
-
-    words = ["gh pr create"]
-    pins = request.plan.target.pins
-    on_github = re.search(r"github\.com[/:](.+?)(\.git)?/?$", pins[0].url) if pins else None
-    if on_github:
-        words.append(f"--repo {quoted(on_github[1])}")
-    words.append(f"--head {quoted(f'YOUR_NAME:{branch}')}")
-    words.append(f"--title={quoted(request.title)} --body-file={quoted(folder / 'PR.md')}")
-    return [*commands, " ".join(words)]
+    head = quoted(f"YOUR_NAME:{branch}")
+    commands.append(f"gh pr create{repository} --head {head} {text_options(request.title, 'PR.md')}")
+    return commands

@@ -10,6 +10,7 @@
 """
 
 from diffmend.matching.imports import import_block
+from diffmend.matching.rewrite import start_of
 from diffmend.matching.soundness import Use, call_that_fails, use_without_definition
 from diffmend.matching.state import ABSENT, APPLIED, CONFLICT, NOT_NEEDED, PENDING, STATES, Fit, fit, reads_as_applied
 from diffmend.matching.user_code import OK_COMMENT

@@ -30,8 +30,13 @@ def edits_for(source: Source, variant: CodeVariant, found: Found) -> list[Edit]:
 def insert_before(source: Source, node: ast.stmt, code: str, rank: int = BEFORE) -> Edit:
     """Put rendered code above a statement, and above the comments that belong to it."""
     indent = source.indent(_own_lines(source, node)[0])
-    at = source.starts[_comment_start(source, node) - 1]
+    at = start_of(source, node)
     return Edit(at, at, _indented(indent, code) + source.eol, rank)
+
+
+def start_of(source: Source, node: ast.stmt) -> int:
+    """Return the offset of a statement's first line, or of the comments that belong to it."""
+    return source.starts[_comment_start(source, node) - 1]
 
 
 def _comment_start(source: Source, node: ast.stmt) -> int:

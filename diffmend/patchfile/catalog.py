@@ -63,6 +63,7 @@ class Catalog:
             next_steps=about.message.prose,
             bundled=about.bundled,
             import_folders=[word.text for word in about.message.words("Path")],
+            licence_from=about.message.text("Licence-From"),
             tools=about.tools,
             audited=about.audited,
             scripts=about.scripts,

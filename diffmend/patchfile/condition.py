@@ -8,6 +8,7 @@ unknown. An unknown answer lists what it depends on, and `scan` then says that t
 from __future__ import annotations
 
 import ast
+import math
 import operator
 import re
 from typing import Any, Callable, Iterable, Mapping, NamedTuple, Sequence
@@ -68,6 +69,22 @@ def answer(node: ast.expr, run: Run) -> Answer:
         return _lookup(node.id, run)
     _refuse_other_operands([node])
     return Answer(bool(ast.literal_eval(node)))
+
+
+def things_needed(node: ast.expr) -> float:
+    """Return how many things must be so, at the least, before a run meets the condition. The fewer, the more runs do.
+
+    A flag that must be left out counts half, since most flags are. The choice of the script does not count.
+    """
+    if isinstance(node, ast.BoolOp):
+        counts = [things_needed(each) for each in node.values]
+        return min(counts) if isinstance(node.op, ast.Or) else sum(counts)
+    if isinstance(node, ast.Constant):
+        return 0 if node.value else math.inf
+    names = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+    if names & {"has", "script"}:
+        return 0
+    return 0.5 if isinstance(node, ast.UnaryOp) else 1
 
 
 def has_word(code: str, word: str) -> bool:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Collection, NamedTuple
 
 from diffmend.errors import FormatError, unknown
-from diffmend.patchfile.condition import Answer, Run, answer, any_of, read_condition
+from diffmend.patchfile.condition import Answer, Run, answer, any_of, read_condition, things_needed
 from diffmend.patchfile.hunks import FilePatch, HunkReader, picked
 from diffmend.patchfile.impact import IMPACTS, LABELS
 from diffmend.patchfile.scripts import ScriptNames, expanded
@@ -21,7 +21,7 @@ from diffmend.patchfile.textfile import Line, Message, checked_path, read_lines,
 
 _HEADERS = (
     "Subject Severity Impact Cures Report Upstream-Status Proof Regression Audit Requires Optional Scripts Free "
-    "Formerly Split-From Problem Departs Shown-By Harm When Feature Library Tied Changes"
+    "Formerly Split-From Problem Departs Shown-By Harm When Feature Library Tied Changes Uncovers Title Measured"
 ).split()
 _CHOICES = {"Optional": ("yes", "no"), "Severity": ("silent", "crash", "guard"), "Impact": tuple(IMPACTS)}
 _SCOPED_LINE = re.compile(r"(?:([^\s:]+):(?!:)\s*)?(.*)")  # `SELECTOR: TEXT`, but not the `FILE::TEST` of a proof
@@ -62,12 +62,14 @@ class Patch(NamedTuple):
     severity: str
     impact: str  # a key of IMPACTS; a guard has none, and a user's own patch need not state one
     harm: str  # what the fault does to a run or its model, in a sentence
+    measured: str  # what a benchmark found of that harm, and how
     cures: tuple[str, ...]  # errors and symptoms
     conditions: tuple[Scoped, ...]  # which runs meet it
 
     # When the patch goes in.
     optional: bool
-    requires: tuple[Scoped, ...]
+    requires: tuple[Scoped, ...]  # all that must go in with it
+    uncovers: tuple[Scoped, ...]  # those of them whose faults lie behind its own; its code is right without them
     formerly: tuple[Scoped, ...]  # the names under which records may hold it
     split_from: tuple[tuple[str, str], ...]  # a patch that once held this one's code, and a phrase of that code
 
@@ -78,6 +80,7 @@ class Patch(NamedTuple):
 
     # How it is sent upstream.
     problem: str  # names its pull request
+    title: str  # of that request, where the subject does not cover all of its patches
     reports: tuple[str, ...]
     upstream_status: str
     departs: str  # how it changes what upstream meant, if it does
@@ -99,6 +102,11 @@ class Patch(NamedTuple):
     def urgency(self) -> int:
         """Sorts the worst fault first."""
         return LABELS.index(self.label)
+
+    @property
+    def rarity(self) -> float:
+        """Sorts first the fault that most runs of its scripts meet. It is 0 where every run of a script does."""
+        return min((things_needed(read_condition(line.text)) for line in self.conditions), default=1)
 
     @property
     def target_folder(self) -> Path:
@@ -183,16 +191,19 @@ def read_patch(path: Path, names: ScriptNames) -> Patch:
         severity=severity,
         impact=message.text("Impact").lower() or ("crash" if severity == "crash" else ""),
         harm=message.text("Harm") or next(iter(cures), message.text("Subject")),
+        measured=message.text("Measured"),
         cures=cures,
         conditions=headers.lines("When"),
         optional=message.text("Optional").lower() == "yes",
-        requires=headers.words("Requires"),
+        requires=headers.words("Requires") + headers.words("Uncovers"),
+        uncovers=headers.words("Uncovers"),
         formerly=headers.words("Formerly"),
         split_from=tuple(map(_first_word_and_rest, message.values("Split-From"))),
         proofs=headers.lines("Proof"),
         scenarios=headers.words("Audit"),
         changes=headers.lines("Changes"),
         problem=message.text("Problem") or path.stem,
+        title=message.text("Title"),
         reports=message.values("Report"),
         upstream_status=message.text("Upstream-Status"),
         departs=message.text("Departs"),

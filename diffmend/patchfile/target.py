@@ -20,6 +20,7 @@ class Target(NamedTuple):
     next_steps: str
     bundled: Path | None  # a project that is copied instead of fetched
     import_folders: list[str]  # what `run` puts on PYTHONPATH
+    licence_from: str  # an upstream file whose opening comment heads each file that a pull request adds
     tools: dict[str, str]  # the module behind each of `audit`, `check`, `export` and `selftest`, or an empty string
     audited: list[str]  # globs of the scripts that `audit` runs
     scripts: dict[str, str]  # the upstream path of each script, by its short name

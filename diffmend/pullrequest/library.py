@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import posixpath
 from copy import copy
+from itertools import takewhile
 
 from diffmend.matching import import_block
 from diffmend.patchfile import FilePatch, Need, Patch
-from diffmend.workspace import Tree
+from diffmend.planning import Plan
 
 
 def library_files(patch: Patch) -> list[str]:
@@ -28,9 +29,18 @@ def module_of(needs: list[Need]) -> str:
     return "\n\n\n".join(filter(None, pieces)) + "\n"
 
 
-def with_library(patch: Patch, tree: Tree) -> Patch:
+def licence_of(plan: Plan) -> str:
+    """Return the comment with which upstream opens its files, and a blank line. Some projects have none."""
+    name = plan.target.licence_from
+    data = (plan.tree.read(name) if name else None) or b""
+    comment = takewhile(lambda line: line.startswith("#"), data.decode("utf-8-sig", "replace").splitlines())
+    lines = [f"{line}\n" for line in comment if not line.startswith("#!")]
+    return "".join([*lines, "\n"]) if lines else ""
+
+
+def with_library(patch: Patch, plan: Plan) -> Patch:
     """Return the patch as one that adds the module and imports from it. A tree without that package keeps its copies."""
-    if not patch.library or not (tree.root / library_files(patch)[1]).is_file():
+    if not patch.library or not (plan.tree.root / library_files(patch)[1]).is_file():
         return patch
     library = FilePatch()
     files = {patch.library.path: library}
@@ -39,7 +49,7 @@ def with_library(patch: Patch, tree: Tree) -> Patch:
         needs += part.needs
         files[path] = copy(part)
         files[path].needs = _imports_for(part, patch.library.module)
-    library.new_text = module_of(needs)
+    library.new_text = licence_of(plan) + module_of(needs)
     return patch._replace(files=files)
 
 

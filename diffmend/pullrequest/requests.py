@@ -1,15 +1,15 @@
 """Divides a plan into pull requests.
 
-Maintainers ask for one problem a request. A problem is one patch, or several that share a `Problem:` line. Each request
-also holds the fixes that its own require, so that it applies and works alone.
+Maintainers ask for one problem a request. A problem is one patch, or several that share a `Problem:` line. A request
+also holds the fixes without which its own are wrong. Those that it only uncovers stay in requests of their own.
 """
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 from diffmend.errors import Conflict
-from diffmend.patchfile import Patch
+from diffmend.patchfile import Patch, Target
 from diffmend.planning import Plan, Selection, Unit, reach
 from diffmend.pullrequest.library import library_files, with_library
 
@@ -18,6 +18,7 @@ class Request(NamedTuple):
     name: str  # of its problem, or empty for one that holds the whole plan
     plan: Plan
     own: list[Patch]  # the fixes that it is about; its other commits are what those require
+    uncovered: Sequence[Patch] = ()  # the fixes of faults that lie behind its own, which it does not hold
 
     @property
     def is_single(self) -> bool:
@@ -31,7 +32,7 @@ class Request(NamedTuple):
     @property
     def title(self) -> str:
         if self.is_single:
-            return self.main.subject
+            return self.main.title or self.main.subject
         topics = dict.fromkeys(patch.topic for patch in self.own)
         return f"Fix {len(self.own)} faults in {', '.join(topics)}"
 
@@ -55,7 +56,14 @@ class Request(NamedTuple):
 
     @property
     def worst(self) -> Patch:
-        return min(self.own, key=lambda patch: patch.urgency)
+        return min(self.own, key=lambda patch: (patch.urgency, patch.rarity))
+
+    @property
+    def reports(self) -> list[str]:
+        reports: list[str] = []
+        for patch in self.own:
+            reports += patch.reports
+        return list(dict.fromkeys(reports))
 
 
 def as_one(plan: Plan) -> list[Request]:
@@ -63,10 +71,8 @@ def as_one(plan: Plan) -> list[Request]:
 
 
 def by_problem(plan: Plan) -> list[Request]:
-    """Return one request for each problem, the worst first."""
     problems = dict.fromkeys(patch.problem for patch in _in_order(plan))
-    requests = [_request_for(problem, plan) for problem in problems]
-    return sorted(requests, key=lambda each: (each.worst.urgency, -len(each.paths), each.name))
+    return [_request_for(problem, plan) for problem in problems]
 
 
 def _request_for(problem: str, plan: Plan) -> Request:
@@ -74,18 +80,34 @@ def _request_for(problem: str, plan: Plan) -> Request:
     for unit in plan.going_in:
         going_in.setdefault(unit.patch.name, []).extend(unit.paths)
     own = {name: paths for name, paths in going_in.items() if plan.target.patches[name].problem == problem}
+    target = _without_uncovered(plan.target)
     patches = {}
-    for name, paths in Selection(only=list(own)).to_apply(plan.target.narrowed(own)).items():
-        patch = plan.target.patches[name].within(paths)
+    for name, paths in Selection(only=list(own)).to_apply(target.narrowed(own)).items():
+        patch = target.patches[name].within(paths)
         if patch.departs and patch.problem != problem:
             continue  # a change of what upstream meant is for the maintainers to weigh in a request of its own
         if set(paths).intersection(going_in.get(name, ())):
-            patch = with_library(patch, plan.tree)
+            patch = with_library(patch, plan)
         patches[name] = patch
     alone = Plan(plan.target._replace(patches=patches), plan.tree, Selection(only=list(patches)))
     if alone.conflicts:
         raise Conflict(f"{problem} cannot be a pull request of its own: {alone.conflicts[0].detail}")
-    return Request(problem, alone, [patch for patch in _in_order(alone) if patch.problem == problem])
+    uncovered = {}
+    for unit in plan.going_in:
+        if unit.patch.name in own:
+            for other in plan.required_by(unit):
+                if other.goes_in and other.patch.name not in patches:
+                    uncovered[other.patch.name] = other.patch
+    own_patches = [patch for patch in _in_order(alone) if patch.problem == problem]
+    return Request(problem, alone, own_patches, list(uncovered.values()))
+
+
+def _without_uncovered(target: Target) -> Target:
+    patches = {}
+    for name, patch in target.patches.items():
+        requires = tuple(line for line in patch.requires if line not in patch.uncovers)
+        patches[name] = patch._replace(requires=requires)
+    return target._replace(patches=patches)
 
 
 def _in_order(plan: Plan) -> list[Patch]:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import os
 import re
+import textwrap
 from email.header import Header
 from email.utils import formatdate
 from typing import NamedTuple
 
 from diffmend.patchfile import Patch
+from diffmend.pullrequest.library import licence_of
 from diffmend.pullrequest.regression import regression_test_of
 from diffmend.pullrequest.requests import Request
+from diffmend.pullrequest.spacing import Places, placed
 from diffmend.syntax.unified import unified
 from diffmend.workspace import Write
 
@@ -28,7 +31,7 @@ class Author(NamedTuple):
     time: int  # the base commit's, so that the same input gives the same series
 
 
-def commits_of(request: Request) -> list[Commit]:
+def commits_of(request: Request, places: Places) -> list[Commit]:
     """Each commit gives a file the edits of its own patch and of all before it, so the last gives what `apply` would."""
     plan = request.plan
     current = {write.name: write.old for write in plan.writes}
@@ -39,12 +42,17 @@ def commits_of(request: Request) -> list[Commit]:
         for name in sorted(current.keys() & patch.files.keys()):
             file = plan.files.get(name)
             assert file
-            new = file.bytes_with([edit for edit in plan.record[name][0].edits if done.intersection(edit.owners)])
+            edits = [edit for edit in plan.record[name][0].edits if done.intersection(edit.owners)]
+            new = file.bytes_with(placed(name, edits, places))
             if new != current[name]:
                 writes.append(Write(name, current[name], new))
             current[name] = new
         commits.append(Commit(patch.name, patch.subject, _body(patch), writes))
-    tests = [Write(name, None, regression_test_of(patch, name)) for name, patch in tests_of(request).items()]
+    licence = licence_of(plan)
+    tests = [
+        Write(name, None, licence.encode() + regression_test_of(patch, name))
+        for name, patch in tests_of(request).items()
+    ]
     if tests:
         subject = "Add regression tests" if len(tests) > 1 else "Add a regression test"
         commits.append(Commit("regression-tests", subject, "Each fails without the commits above.", tests))
@@ -52,7 +60,7 @@ def commits_of(request: Request) -> list[Commit]:
 
 
 def _body(patch: Patch) -> str:
-    paragraphs = [patch.description]
+    paragraphs = [textwrap.fill(patch.harm, 80) if patch.harm != patch.subject else "", patch.description]
     if patch.departs:
         paragraphs.append(f"This changes what was meant: {patch.departs}")
     paragraphs.append("\n".join(f"Link: {report}" for report in patch.reports))

@@ -1,77 +1,139 @@
-"""Writes PR.md, the description of a pull request, and sets it into upstream's own template."""
+"""Writes PR.md, the description of a pull request, and ISSUE.md, the bug report that goes before it."""
 
 from __future__ import annotations
 
 import posixpath
 import re
-from typing import Sequence
+from typing import NamedTuple, Sequence
 
+from diffmend.errors import quoted
+from diffmend.patchfile import Patch
+from diffmend.pullrequest.output import Output
+from diffmend.pullrequest.regression import regression_test_of
 from diffmend.pullrequest.requests import Request
+from diffmend.pullrequest.series import tests_of
+from diffmend.pullrequest.templates import issue_fields, request_template
 from diffmend.syntax.markdown import escaped, fenced, link
-from diffmend.workspace import Tree
 
-TEMPLATES = (".github/PULL_REQUEST_TEMPLATE.md", ".github/pull_request_template.md")
 _DISCLOSURE = (
-    "**Disclosure, to fill in before sending:** say how AI tools helped, and what you checked yourself. "
-    "The fixes come from diffmend, whose bundled patches were written by AI models."
+    "**To fill in before sending:** how AI tools helped, and what you checked yourself. "
+    "This comes from diffmend, whose bundled patches were written by AI models."
 )
+_ERROR = re.compile(r"Error\b|\berror:")
+_TINY = "Its models are tiny and random, so it needs no GPU and no released weights."
 
 
-def description(request: Request, tests: Sequence[str], proof: str, verify_command: str) -> str:
-    """`proof` is what `verify` last showed for the request's main fix, or an empty string."""
-    parts = _one_problem(request) if request.is_single else _overview(request)
-    if proof:
-        parts.append(f"**Before and after**, on a CPU\n{fenced(proof)}")
+class Evidence(NamedTuple):
+    """What a text can show of the fault. It takes the first of these that there is."""
+
+    output: Output | None  # of the regression test
+    proof: str  # what `verify` last showed for the main fix
+    verify_command: str
+
+    @property
+    def is_lacking(self) -> bool:
+        return not (self.output or self.proof)
+
+
+def description(request: Request, evidence: Evidence) -> str:
+    if request.is_single:
+        parts = [*_symptoms(request), *_causes(request), *_before_and_after(request, evidence), *_neighbours(request)]
     else:
-        parts.append(f"**Before and after** are shown by {_code(verify_command)}")
-    if tests:
-        parts.append(f"**The new test** fails before and passes after: {_code(' '.join(['pytest', *tests]))}")
-    elif proof:
-        parts.append(f"**To test it:** {_code(verify_command)}")
-    heading, rest = _template(request.plan.tree)
-    return "\n\n".join(filter(None, [heading, *parts, _DISCLOSURE, rest])) + "\n"
+        parts = [*_overview(request), *_before_and_after(request, evidence)]
+    heading, rest = request_template(request.plan.tree)
+    return _joined([heading, *parts, _DISCLOSURE, rest])
 
 
-def _template(tree: Tree) -> tuple[str, str]:
-    """Return the first heading of upstream's template and the rest of it, without its comments and with no box ticked."""
-    data = next(filter(None, map(tree.read, TEMPLATES)), b"# What does this change?\n")
-    text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
-    text = re.sub(r"(?s)<!--.*?-->", "", text)
-    text = re.sub(r"\n{3,}", "\n\n", text)
-    text = re.sub(r"(?m)^(\s*[-*] )\[[xX]\]", r"\1[ ]", text).strip()
-    if not text.startswith("#"):
-        return "", text
-    heading, _, rest = text.partition("\n")
-    return heading, rest.strip()
+def issue_title(request: Request) -> str:
+    """An issue names the symptom, where a pull request names the fix."""
+    harm = request.main.harm.partition(". ")[0].rstrip(".")
+    where = posixpath.basename(request.paths[0]) if len(request.paths) == 1 else ""
+    return f"{where}: {harm}" if where else harm
 
 
-def _one_problem(request: Request) -> list[str]:
-    cures, causes, departures, reports = [], [], [], []
-    for patch in sorted(request.own, key=lambda patch: patch is not request.main):
-        cures += [f"- {escaped(cure)}" for cure in patch.cures]
-        reports += [link(report) for report in patch.reports]
-        if patch.description:
-            causes.append(escaped(" ".join(patch.description.split())))  # GitHub would keep a commit's line breaks
-        if patch.departs:
-            departures.append(escaped(patch.departs))
+def issue(request: Request, evidence: Evidence, commit: str) -> str:
+    """GitHub shows each field of a form as a heading. A field is known by a word in its label."""
+    output = evidence.output
+    offer = "I have a fix, and will open a pull request if you agree that this is a bug."
+    system = f"Commit {output.commit}, on {escaped(output.ran_on)}." if output else f"Commit {commit}."
+    answers = {
+        "Describe the bug": ("descri", [*_symptoms(request), *_causes(request), offer, _DISCLOSURE]),
+        "Reproduction": ("reproduc", _reproduction(request, evidence)),
+        "Logs": ("log", [fenced(output.before)] if output else []),
+        "System": ("system", [system]),
+    }
+    labels = issue_fields(request.plan.tree)
+    parts = []
+    for own_label, (word, paragraphs) in answers.items():
+        if paragraphs:
+            label = next((label for label in labels if word in label.lower()), own_label)
+            parts += [f"### {escaped(label)}", *paragraphs]
+    return _joined(parts)
 
-    opening = f"{escaped(request.title)}."
-    if reports:
-        opening += f" Reported in {', '.join(dict.fromkeys(reports))}."
-    opening += f" **What goes wrong**, in {_files(request.paths)}:"
-    parts = ["\n".join([opening, *dict.fromkeys(cures)])]
-    if request.main.shown_by:
-        parts.append(f"**To see it**\n{fenced(request.main.shown_by, 'sh')}")
-    if causes:
-        parts.append("**Cause and fix.** " + "\n\n".join(causes))
+
+def _symptoms(request: Request) -> list[str]:
+    patches = _main_first(request)
+    harms = dict.fromkeys(_sentence(patch.harm) for patch in patches if patch is request.main or not patch.is_guard)
+    sentences = [*harms, f"The fault is in {_files(request.paths)}."]
+    if request.reports:
+        sentences.append(f"It was reported in {', '.join(map(link, request.reports))}.")
+    parts = [" ".join(sentences)]
+    errors: list[str] = []
+    for patch in patches:
+        errors += [cure for cure in patch.cures if _ERROR.search(cure) and cure != patch.harm]
+    if errors:
+        parts.append("\n".join(f"- {escaped(error)}" for error in dict.fromkeys(errors)))
+    return parts + [escaped(patch.measured) for patch in patches if patch.measured]
+
+
+def _causes(request: Request) -> list[str]:
+    patches = _main_first(request)
+    # GitHub would keep a commit's line breaks.
+    parts = list(dict.fromkeys(escaped(" ".join(patch.description.split())) for patch in patches))
+    departures = [escaped(patch.departs) for patch in patches if patch.departs]
     if departures:
         parts.append("**This changes what was meant:** " + " Also, ".join(departures))
-    if request.required:
-        subjects = "; ".join(escaped(patch.subject) for patch in request.required)
-        parts.append(
-            f"**It comes after** what it needs to train correctly, each also a request of its own: {subjects}."
-        )
     return parts
+
+
+def _before_and_after(request: Request, evidence: Evidence) -> list[str]:
+    output, tests = evidence.output, list(tests_of(request))
+    if output:
+        runs = f"$ {_test_command(tests)}\n# before\n{output.before}\n# after\n{output.after}"
+        machine = f"It ran at {output.commit}, on {escaped(output.ran_on)}."
+        return [f"The new test shows it. {machine} {_TINY}\n{fenced(runs)}"]
+    parts = []
+    if request.is_single and request.main.shown_by:
+        parts.append(f"This command shows it:\n{fenced(request.main.shown_by, 'sh')}")
+    if evidence.proof:
+        parts.append(f"This is what {_code(evidence.verify_command)} gave on a CPU:\n{fenced(evidence.proof)}")
+    else:
+        parts.append(f"Before and after are shown by {_code(evidence.verify_command)}")
+    if tests:
+        parts.append(f"The new test fails before and passes after: {_code(_test_command(tests))}")
+    return parts
+
+
+def _reproduction(request: Request, evidence: Evidence) -> list[str]:
+    parts = []
+    for path, patch in tests_of(request).items():
+        code = regression_test_of(patch, path).decode("utf-8-sig", "replace").rstrip()
+        parts.append(f"Save this as {_code(path)}, and run {_code(_test_command([path]))} in the repository's root.")
+        parts.append(fenced(code, "python"))
+    if evidence.output and evidence.output.is_behind_a_crash and request.required:
+        parts.insert(0, f"Another crash comes first, so this needs the fix {_subjects(request.required)}.")
+    return parts or [fenced(request.main.shown_by or evidence.verify_command, "sh")]
+
+
+def _neighbours(request: Request) -> list[str]:
+    sentences = []
+    if request.required:
+        sentences.append(f"It would be wrong without {_subjects(request.required)}, which the first commits hold.")
+    if request.uncovered:
+        sentences.append(
+            f"Runs that now get further can meet other faults, mended apart: {_subjects(request.uncovered)}."
+        )
+    return [" ".join(sentences)]
 
 
 def _overview(request: Request) -> list[str]:
@@ -85,12 +147,32 @@ def _overview(request: Request) -> list[str]:
     return [opening, "\n".join(rows)]
 
 
+def _main_first(request: Request) -> list[Patch]:
+    return sorted(request.own, key=lambda patch: patch is not request.main)
+
+
+def _subjects(patches: Sequence[Patch]) -> str:
+    return ", ".join(f'"{escaped(patch.subject)}"' for patch in patches)
+
+
+def _test_command(paths: Sequence[str]) -> str:
+    return " ".join(["python -m pytest -q", *map(quoted, paths)])
+
+
 def _files(paths: Sequence[str]) -> str:
-    text = ", ".join(_code(posixpath.basename(path)) for path in paths[:3])
-    if len(paths) > 3:
-        text += f" and {len(paths) - 3} more"
-    return text
+    names = [_code(posixpath.basename(path)) for path in paths]
+    if len(names) > 4:
+        names[3:] = [f"{len(names) - 3} more files"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def _sentence(text: str) -> str:
+    return escaped(text.rstrip(".") + ".")
 
 
 def _code(text: str) -> str:
     return escaped(f"`{text}`")
+
+
+def _joined(parts: Sequence[str]) -> str:
+    return "\n\n".join(filter(None, parts)) + "\n"

@@ -15,9 +15,13 @@ from diffmend.errors import UserError, quoted
 from diffmend.patchfile import Patch, Target
 from diffmend.planning import Plan, Selection
 from diffmend.pullrequest.library import library_files
+from diffmend.pullrequest.ordering import Order, order_of
+from diffmend.pullrequest.output import recorded_output
 from diffmend.pullrequest.requests import Request, as_one, by_problem
 from diffmend.pullrequest.series import Author, Commit, as_import, as_mail, commits_of, tests_of
-from diffmend.pullrequest.text import TEMPLATES, description
+from diffmend.pullrequest.spacing import places_for
+from diffmend.pullrequest.templates import TEMPLATES
+from diffmend.pullrequest.text import Evidence, description, issue
 from diffmend.system.notices import log
 from diffmend.upstream import GitError, git, git_bytes, is_vacant, repository_of
 from diffmend.workspace import Files, Origin, Tree, Write, copy_code, created_tree, write_into
@@ -36,6 +40,7 @@ class Written(NamedTuple):
     files: dict[str, bytes]
     branch: str | None  # that has its commits
     lacks_proof: bool  # whether its text would show before and after, had `verify` been run
+    is_first: bool  # whether it is among those to start with
 
 
 class Series(NamedTuple):
@@ -78,17 +83,17 @@ def write_series(
         plan = Plan(target, tree, selection)
         if strict and plan.conflicts:
             return Series(plan, base, [])
-        requests = by_problem(plan) if split else as_one(plan)
-        for request in requests:
-            commits = commits_of(request)
-            proof = proven(plan.files, target.patches[request.main.name]) if request.is_single else ""
-            text = description(request, list(tests_of(request)), proof, _verify_command(request, base, selection))
-            files = {**_mails(commits, author), "PR.md": text.encode("utf-8", "replace")}
+        first, later = order_of(by_problem(plan)) if split else Order(as_one(plan), [])
+        places = places_for(first + later) if split else {}
+        for number, request in enumerate(first + later):
+            commits = commits_of(request, places)
+            evidence = _evidence(request, plan, proven, _verify_command(request, base, selection))
+            files = {**_mails(commits, author), **_texts(request, evidence, base)}
             own_branch = f"{branch}/{request.name}" if branch and request.name else branch
             if own_branch:
                 fast_import += as_import(commits, author, own_branch, base.commit, modes)
-            lacks_proof = request.is_single and not proof
-            written.append(Written(request, out / request.name, files, own_branch, lacks_proof))
+            lacks_proof = request.is_single and evidence.is_lacking
+            written.append(Written(request, out / request.name, files, own_branch, lacks_proof, number < len(first)))
 
     if written:
         out.mkdir(parents=True, exist_ok=True)  # if this fails, no branch has been made yet
@@ -101,6 +106,22 @@ def write_series(
             with open(each.folder / file_name, "xb") as file:
                 file.write(content)
     return Series(plan, base, written)
+
+
+def _evidence(request: Request, plan: Plan, proven: Callable[[Files, Patch], str], verify_command: str) -> Evidence:
+    if not request.is_single:
+        return Evidence(None, "", verify_command)
+    tests = tests_of(request)
+    outputs = [recorded_output(plan.target, patch, path) for path, patch in tests.items()]
+    proof = proven(plan.files, plan.target.patches[request.main.name])
+    return Evidence(outputs[0] if len(outputs) == 1 else None, proof, verify_command)
+
+
+def _texts(request: Request, evidence: Evidence, base: Base) -> dict[str, bytes]:
+    texts = {"PR.md": description(request, evidence)}
+    if request.is_single:
+        texts["ISSUE.md"] = issue(request, evidence, base.commit)
+    return {name: text.encode("utf-8", "replace") for name, text in texts.items()}
 
 
 def _mails(commits: list[Commit], author: Author) -> dict[str, bytes]:
@@ -162,7 +183,7 @@ def _extract(base: Base, target: Target, folder: Path) -> dict[str, str]:
         assert target.bundled
         copy_code(Tree(target.bundled), target, folder)
         return {}
-    names: set[str] = set()
+    names = {target.licence_from} if target.licence_from else set()
     for patch in target.patches.values():
         names.update(patch.files, library_files(patch))
         names.update(line.text for line in patch.regression_tests)

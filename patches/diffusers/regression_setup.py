@@ -5,9 +5,9 @@ The tests run from the root of a diffusers checkout, whose `examples` folder has
 """
 
 import json
-import textwrap
 from pathlib import Path
 
+import torch
 from PIL import Image
 from safetensors.torch import load_file
 from test_examples_utils import ExamplesTestsAccelerate, run_command
@@ -36,20 +36,37 @@ class ScriptTest(ExamplesTestsAccelerate):
         return run_command([*(launcher or self._launch_args), *script, *flags], return_stdout=True)
 
 
-AT_EACH_STEP = """
-from accelerate import Accelerator
-backward, seen = Accelerator.backward, []
-def checked(accelerator, loss):
-    backward(accelerator, loss)
-    step = sys._getframe(1).f_locals
-{}
-Accelerator.backward = checked
+RECORDER = """
+import functools, inspect, os, pydoc
+def record(name, calls):
+    owner_name, _, method = name.rpartition(".")
+    owner = pydoc.locate(owner_name)
+    real = getattr(owner, method)
+    @functools.wraps(real)
+    def recorded(*args, **kwargs):
+        call = dict(inspect.signature(real).bind(*args, **kwargs).arguments, self=None)
+        call["result"] = real(*args, **kwargs)
+        calls.append(call)
+        torch.save(all_calls, os.path.join(FOLDER, "calls-" + os.environ.get("RANK", "0")))
+        return call["result"]
+    setattr(owner, method, recorded)
+all_calls = [[] for name in METHODS]
+for name, calls in zip(METHODS, all_calls):
+    record(name, calls)
 """
 
 
-def at_each_step(check):
-    """Code for `before` that runs `check` after each backward pass. `step` has the training loop's variables."""
-    return AT_EACH_STEP.format(textwrap.indent(check, "    "))
+def calls_of(methods, test, folder, flags, before="", launcher=None):
+    """Trains, and returns each method's calls, process by process. Each has its arguments by name, and `result`."""
+    test.train(folder, flags, f"{before}\nFOLDER, METHODS = {str(folder)!r}, {methods!r}{RECORDER}", launcher)
+    processes = [torch.load(file, map_location="cpu", weights_only=False) for file in sorted(folder.glob("calls-*"))]
+    return [sum(calls, []) for calls in zip(*processes)]
+
+
+UNET = "diffusers.UNet2DConditionModel.forward"
+FLUX = "diffusers.FluxTransformer2DModel.forward"
+ENCODE = "diffusers.AutoencoderKL.encode"
+BACKWARD = "accelerate.Accelerator.backward"
 
 
 def grey_images(folder, count=4):

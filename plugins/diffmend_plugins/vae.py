@@ -23,19 +23,13 @@ def describe_tensor(tensor: torch.Tensor) -> str:
 
 
 def image_health(image: torch.Tensor) -> str:
-    """Say whether one image in [-1, 1], [C, H, W] or [C, T, H, W], is "non-finite", "blank", "noise" or "ok"."""
+    """Say whether one image in [-1, 1], [C, H, W] or [C, T, H, W], is "non-finite", "blank" or "ok"."""
     image = image.detach().float()
     if not image.isfinite().all():
         return "non-finite"
     if image.flatten(-2).std(-1, unbiased=False).max() < 0.01:
         return "blank"
-    if min(image.shape[-2:]) < 64:
-        return "ok"  # too small to tell noise from detail
-    # A decoder smooths noise within each latent's 8 x 8 pixels, so compare neighbouring blocks of that size.
-    blocks = torch.nn.functional.avg_pool2d(image, 8)
-    blocks = blocks - blocks.mean((-2, -1), keepdim=True)
-    neighbours = (blocks[..., 1:] * blocks[..., :-1]).mean() + (blocks[..., 1:, :] * blocks[..., :-1, :]).mean()
-    return "noise" if neighbours / 2 <= 0.35 * blocks.square().mean() else "ok"
+    return "ok"
 
 
 def report_decode(latents: torch.Tensor, images: torch.Tensor, first: int = 0) -> None:
@@ -46,7 +40,6 @@ def report_decode(latents: torch.Tensor, images: torch.Tensor, first: int = 0) -
     causes = {
         "non-finite": "the denoiser diverged if the latents are non-finite too, and else the VAE overflowed",
         "blank": "the latents may have collapsed, or their scale may be wrong",
-        "noise": "the latents were probably not denoised, so check the sampler",
     }
     for index, (latent, image) in enumerate(zip(latents, images), first):
         health = image_health(image)

@@ -172,18 +172,16 @@ def test_statistics_are_logged_on_both_sides(caplog):
 
 def test_health():
     picture = known_picture(256)
-    smooth_noise = torch.nn.functional.interpolate(torch.randn(1, 3, 32, 32), scale_factor=8, mode="bilinear")[0]
     red = torch.tensor([1.0, -1.0, -1.0]).view(3, 1, 1).expand(3, 64, 64)
     images = {
         "ok": [
             picture,
             picture + 0.2 * torch.randn_like(picture),
             torch.stack([picture] * 2, 1),
-            torch.randn(3, 16, 16),
+            torch.randn(3, 64, 64),  # which could as well be gravel
         ],
         "non-finite": [picture.index_fill(1, torch.tensor(5), torch.inf), picture * torch.nan],
         "blank": [-torch.ones(3, 8, 8), red, 0.001 * picture],
-        "noise": [torch.randn(3, 64, 64), smooth_noise, torch.randn(3, 2, 64, 64).bfloat16()],
     }
     for health, examples in images.items():
         assert [image_health(image) for image in examples] == [health] * len(examples)

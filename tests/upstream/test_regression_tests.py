@@ -1,128 +1,142 @@
-"""The tests that go to diffusers with each request, run as upstream runs them. `ci/requests` runs them all."""
+"""The tests that go upstream with each request, run as upstream runs them. `ci/requests` runs them all."""
 
+import fcntl
+import json
 import os
+import platform
 import re
-import shutil
 import subprocess
 import sys
-import threading
-from contextlib import closing
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from functools import cache
+from importlib.metadata import version
 from typing import NamedTuple
 
 import pytest
 
 from diffmend.patchfile import Catalog
-from diffmend_plugins.audit import forked
-from diffmend_plugins.audit.discovery import family_of
-from diffmend_plugins.harness.forkserver import ENVIRONMENT, ForkServer
+from diffmend.pullrequest.output import OUTPUT_FORMAT, Output, digest_of, output_file, recorded_output
+from diffmend_plugins.harness.forkserver import ENVIRONMENT
 from tests.engine.project import diffmend, git
+from tests.upstream.hub_models import build_models, empty_hub
 
-# Our tiny models stand in for those that the tests name on the Hub.
-FAMILIES = {
-    "tiny-stable-diffusion-torch": "sd",
-    "tiny-stable-diffusion-xl-pipe": "sdxl",
-    "tiny-flux-pipe": "flux",
-    "tiny-flux-kontext-pipe": "flux",
-    "tiny-qwenimage-pipe": "qwen_image",
-    "tiny-sana-pipe": "sana",
-    "tiny-sd3-pipe": "sd3",
-    "tiny-hidream-i1-pipe": "hidream",
-}
-# And for these, the second model that a family's tiny one brings.
-GUIDES = {"DavyMorgan/tiny-controlnet-sd3": "controlnet_sd3", "hf-internal-testing/tiny-adapter": "t2i_adapter"}
+TARGETS = {name: Catalog().target(name) for name in ("diffusers", "pyramid-flow", "sdxl-highsigma")}
 
 
-class Expected(NamedTuple):
-    """How a test fails without its fix, as the comment above that test says."""
-
+class Case(NamedTuple):
+    target: str
+    patch: str
+    test: str  # its upstream path
+    # How it fails without its fix, as the comment above it says.
     messages: list  # of which the output must have one
     is_behind_a_crash: bool  # another crash comes first, so the fixes that it requires go in before it runs
 
 
-def expected_failures():
-    expected = {}
-    for patch in Catalog().target("diffusers").patches.values():
-        for test in patch.regression_tests:
-            (comment,) = re.findall(r"# Without the fix.*", patch.regression_test(test.text).read_text("utf-8"))
-            expected[patch.problem] = Expected(re.findall(r"`(.*?)`", comment), "what it requires" in comment)
-    return expected
+def all_cases():
+    cases = []
+    for target in TARGETS.values():
+        for patch in target.patches.values():
+            for test in patch.regression_tests:
+                (comment,) = re.findall(r"# Without the fix.*", patch.regression_test(test.text).read_text("utf-8"))
+                messages = re.findall(r"`(.*?)`", comment)
+                cases.append(Case(target.name, patch.name, test.text, messages, "what it requires" in comment))
+    return cases
 
 
-FAILURES = expected_failures()
+each_case = pytest.mark.parametrize("case", all_cases(), ids=lambda case: f"{case.target}-{case.patch}")
 
 
-def test_every_regression_test_says_how_it_fails():
-    assert [problem for problem, expected in FAILURES.items() if not expected.messages] == []
+@each_case
+def test_its_output_is_on_record(case):
+    target = TARGETS[case.target]
+    output = recorded_output(target, target.patches[case.patch], case.test)
+    assert output, f"the test or its fix has changed; run ci/requests --record -k {case.patch}"
+    assert any(message in output.before for message in case.messages)
+    assert output.after == "1 passed"
 
 
-@pytest.fixture
-def empty_hub():
-    """With the Hub offline, older releases cannot load the LoRA that they saved. So it is online, here, and empty."""
-
-    class NotFound(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(404)
-            self.send_header("X-Error-Code", "RepoNotFound")
-            self.end_headers()
-
-        do_HEAD = do_GET
-
-    with HTTPServer(("127.0.0.1", 0), NotFound) as server:
-        threading.Thread(target=server.serve_forever).start()
-        yield {"HF_HUB_OFFLINE": "0", "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "NO_PROXY": "127.0.0.1"}
-        server.shutdown()
+def test_none_reads_a_scripts_variables():
+    for target in TARGETS.values():
+        folder = next(iter(target.patches.values())).target_folder
+        for file in folder.rglob("*.py"):
+            assert not re.search(r"_getframe|f_locals|currentframe|inspect\.stack", file.read_text("utf-8")), file
 
 
-def build_models(names, clone):
-    with closing(ForkServer([forked.__name__], [clone / "src"])) as server:
-        for name in names:
-            family = GUIDES.get(name) or FAMILIES.get(name.partition("/")[2])
-            if family:
-                server.run(forked.save_model, family_of(family), clone / name, folder=clone)
-            if name in GUIDES:
-                shutil.copytree(clone / name / "adapter", clone / name, dirs_exist_ok=True)
-    for part in clone.glob("hf-internal-testing/tiny-hidream-i1-pipe/*_4"):
-        shutil.copytree(part, clone / "hf-internal-testing/tiny-random-LlamaForCausalLM", dirs_exist_ok=True)
+@pytest.fixture(scope="session")
+def requests_for(trees_of, tmp_path_factory):
+    """A clone and the folder of its requests. The cases share both, and with them the models and compiled modules."""
+
+    @cache
+    def make(target, label):
+        folder = tmp_path_factory.mktemp("requests")
+        git(folder, "clone", "--quiet", str(trees_of(target, label).stock), "clone")
+        clone, out = folder / "clone", folder / "out"
+        assert diffmend("pr", "--split", "--target", target, "--checkout", clone, "--out", out).status == 0
+        return clone, out
+
+    return make
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("problem", FAILURES)
-def test_it_fails_without_its_fix_and_passes_with_it(trees_of, problem, empty_hub, tmp_path, monkeypatch):
-    pin = "report" if problem == "join-prompts" else "v0.40.0"
+@each_case
+def test_it_fails_without_its_fix_and_passes_with_it(requests_for, case, tmp_path, monkeypatch):
+    target = TARGETS[case.target]
+    patch = target.patches[case.patch]
+    pin = target.pin("report" if patch.problem == "join-prompts" else None)
     monkeypatch.setenv("GIT_AUTHOR_NAME", "Test")
     monkeypatch.setenv("GIT_AUTHOR_EMAIL", "test@example.invalid")
-    git(tmp_path, "clone", "--quiet", str(trees_of("diffusers", pin).stock), "clone")
-    clone, out = tmp_path / "clone", tmp_path / "out"
-    assert (
-        diffmend("pr", "--split", "--target", "diffusers", "--checkout", clone, "--out", out, "--only", problem).status
-        == 0
-    )
-    *fixes, test_mail = map(str, sorted((out / problem).glob("*.patch")))
-    required, fixes = (fixes[:-1], fixes[-1:]) if FAILURES[problem].is_behind_a_crash else ([], fixes)
-    git(clone, "am", *required, test_mail)
-    test = git(clone, "show", "--format=", "--name-only")
-    build_models(set(re.findall(r"[\w-]+/tiny-[\w-]+", (clone / test).read_text())), clone)
-    environment = {
-        **os.environ,
-        **ENVIRONMENT,
-        **empty_hub,
-        "PYTHONPATH": str(clone / "src"),
-        "PYTHONDONTWRITEBYTECODE": "",
-    }
-    environment.update(
-        HF_HOME=str(tmp_path / "hub"), PATH=os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
-    )
+    clone, out = requests_for(target.name, pin.label)
+    *fixes, test_mail = map(str, sorted((out / patch.problem).glob("*.patch")))
+    required, fixes = (fixes[:-1], fixes[-1:]) if case.is_behind_a_crash else ([], fixes)
 
-    def outcome():
-        command = [sys.executable, "-m", "pytest", "-q", "--basetemp", tmp_path / "pytest", test]
-        return subprocess.run(command, cwd=clone, env=environment, capture_output=True, text=True).stdout
+    git(clone, "reset", "--quiet", "--hard", pin.commit)
+    git(clone, "am", "--keep-cr", *required, test_mail)
+    build_models((clone / case.test).read_text(), clone)
+    before = printed_by(case.test, clone, tmp_path / "before")
+    errors = [line for line in errors_in(before) if any(message in line for message in case.messages)]
+    assert (summary_of(before), bool(errors)) == ("1 failed", True), before[-3000:]
 
-    before = outcome()
-    assert "1 failed" in before, before[-3000:]
-    printed = re.sub(r"# Without the fix.*", "", before)
-    assert any(message in printed for message in FAILURES[problem].messages), before[-3000:]
-    git(clone, "am", *fixes)
-    after = outcome()
-    assert "1 passed" in after, after[-3000:]
-    shutil.rmtree(clone)
+    git(clone, "am", "--keep-cr", *fixes)
+    after = printed_by(case.test, clone, tmp_path / "after")
+    assert summary_of(after) == "1 passed", after[-3000:]
+
+    if os.environ.get("DIFFMEND_RECORD"):
+        digest = digest_of(target, patch, case.test)
+        before = f"{errors[-1]}\n{summary_of(before)}"
+        output = Output(digest, pin.commit, machine(), before, summary_of(after), case.is_behind_a_crash)
+        record(output_file(patch), case.test, output)
+
+
+def printed_by(test, clone, scratch):
+    """What pytest prints, with its own temporary folder shortened."""
+    environment = {**os.environ, **ENVIRONMENT, "PYTHONPATH": str(clone / "src"), "PYTHONDONTWRITEBYTECODE": ""}
+    environment["HF_HOME"] = str(scratch.parent / "hub")
+    environment["PATH"] = os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
+    command = [sys.executable, "-m", "pytest", "-q", "--basetemp", scratch, test]
+    with empty_hub() as hub:
+        printed = subprocess.run(command, cwd=clone, env={**environment, **hub}, capture_output=True, text=True).stdout
+    return re.sub(rf"{re.escape(str(scratch))}/\w+", "TMP", printed).replace(f"{clone}/", "")
+
+
+def errors_in(printed):
+    """pytest marks them with an E, and torch adds the rank."""
+    return re.findall(r"(?m)^E +(?:\[rank\d\]: )?([\w.]*(?:Error|Exception|Failed)\b.*?) *$", printed)
+
+
+def summary_of(printed):
+    """pytest's last line, without the warnings and the time."""
+    return re.sub(r"(, \d+ warnings?)? in [\d.]+s.*", "", printed.strip().rpartition("\n")[2])
+
+
+def machine():
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("torch", "transformers", "accelerate"))
+    return f"a {platform.system()} CPU with Python {platform.python_version()}, {libraries}"
+
+
+def record(path, test, output):
+    with path.open("a+") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)  # against the other worker
+        file.seek(0)
+        tests = json.loads(file.read() or "{}").get("tests", {})
+        tests[test] = output._asdict()
+        file.truncate(0)
+        file.write(json.dumps({"format": OUTPUT_FORMAT, "tests": dict(sorted(tests.items()))}, indent=1) + "\n")

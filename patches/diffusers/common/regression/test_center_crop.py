@@ -1,9 +1,4 @@
-from regression_setup import ScriptTest, at_each_step, captioned, tall_image
-
-
-CHECK = """
-assert step["batch"]["edited_pixel_values"].abs().max() < 0.6, "the picture is squashed"
-"""
+from regression_setup import ENCODE, ScriptTest, calls_of, captioned, tall_image
 
 
 class TestCenterCrop(ScriptTest):
@@ -17,6 +12,6 @@ class TestCenterCrop(ScriptTest):
             {data} --original_image_column source --edited_image_column image --edit_prompt_column text --seed 0
             --max_train_steps 2 --center_crop
             """
-        self.train(tmp_path, flags, before=at_each_step(CHECK))
+        (encodes,) = calls_of([ENCODE], self, tmp_path, flags)
 
-        assert any((tmp_path / "out").rglob("*.safetensors"))
+        assert max(call["x"].abs().max() for call in encodes) < 0.6, "the picture is squashed"

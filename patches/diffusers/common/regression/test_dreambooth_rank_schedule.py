@@ -1,14 +1,5 @@
-from regression_setup import INSTANCE_DATA, LORA_WEIGHTS, TWO_PROCESSES, ScriptTest
-
-
-SPY = """
-from accelerate import Accelerator
-end_training = Accelerator.end_training
-def checked(self):
-    assert sys._getframe(1).f_locals["lr_scheduler"].get_last_lr() == [0], "the schedule is not over"
-    end_training(self)
-Accelerator.end_training = checked
-"""
+import torch
+from regression_setup import INSTANCE_DATA, TWO_PROCESSES, ScriptTest
 
 
 class TestRankSchedule(ScriptTest):
@@ -21,6 +12,7 @@ class TestRankSchedule(ScriptTest):
             {INSTANCE_DATA} --max_sequence_length 48 --num_train_epochs 2 --lr_scheduler linear
             --lr_warmup_steps 0
             """
-        self.train(tmp_path, flags, before=SPY, launcher=TWO_PROCESSES)
+        self.train(tmp_path, f"{flags} --checkpointing_steps 2", launcher=TWO_PROCESSES)
 
-        assert (tmp_path / LORA_WEIGHTS).is_file()
+        scheduler = torch.load(tmp_path / "out" / "checkpoint-2" / "scheduler.bin")
+        assert scheduler["_last_lr"] == [0], "the schedule is not over"

@@ -1,10 +1,5 @@
-from regression_setup import ScriptTest, at_each_step, captioned, tall_image
-
-
-CHECK = """
-seen.append(tuple(step["add_time_ids"][0].tolist()))
-assert len(set(seen)) == 1, "the coordinates are drawn anew"
-"""
+import torch
+from regression_setup import UNET, ScriptTest, calls_of, captioned, tall_image
 
 
 class TestToldCrops(ScriptTest):
@@ -15,6 +10,7 @@ class TestToldCrops(ScriptTest):
     def test_one_latent_has_one_crop(self, tmp_path):
         data = captioned(tall_image(tmp_path))
         flags = f"{data} --seed 0 --max_train_steps 4"
-        self.train(tmp_path, flags, before=at_each_step(CHECK))
+        (steps,) = calls_of([UNET], self, tmp_path, flags)
 
-        assert any((tmp_path / "out").rglob("*.safetensors"))
+        crops = torch.cat([step["added_cond_kwargs"]["time_ids"] for step in steps])
+        assert len(crops.unique(dim=0)) == 1, "the coordinates are drawn anew"

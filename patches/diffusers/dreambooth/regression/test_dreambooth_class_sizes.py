@@ -1,11 +1,5 @@
 from PIL import Image
-from regression_setup import INSTANCE_DATA, LORA_WEIGHTS, ScriptTest, at_each_step
-
-
-CHECK = """
-told = step["add_time_ids"][-1].tolist()
-assert told == [192, 128, 16, 0, 64, 64], "the class row has another image's size"
-"""
+from regression_setup import INSTANCE_DATA, UNET, ScriptTest, calls_of
 
 
 class TestClassSizes(ScriptTest):
@@ -20,6 +14,7 @@ class TestClassSizes(ScriptTest):
             {INSTANCE_DATA} --max_train_steps 1 --center_crop --with_prior_preservation --class_prompt toy
             --num_class_images 1 --class_data_dir {tmp_path}/class
             """
-        self.train(tmp_path, flags, before=at_each_step(CHECK))
+        (steps,) = calls_of([UNET], self, tmp_path, flags)
 
-        assert (tmp_path / LORA_WEIGHTS).is_file()
+        told = steps[0]["added_cond_kwargs"]["time_ids"][-1].tolist()
+        assert told == [192, 128, 16, 0, 64, 64], "the class row has another image's size"

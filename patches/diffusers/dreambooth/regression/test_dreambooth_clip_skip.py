@@ -1,9 +1,4 @@
-from regression_setup import CLASS_DATA, INSTANCE_DATA, LORA_WEIGHTS, ScriptTest, at_each_step
-
-
-CHECK = """
-assert step["class_prompt_hidden_states"].equal(step["instance_prompt_hidden_states"]), "one prompt skips no layer"
-"""
+from regression_setup import CLASS_DATA, INSTANCE_DATA, UNET, ScriptTest, calls_of
 
 
 class TestClipSkip(ScriptTest):
@@ -13,6 +8,7 @@ class TestClipSkip(ScriptTest):
     # Without the fix, it fails with `missing 1 required positional argument: 'clip_skip'`.
     def test_prior_preservation_with_frozen_text_encoders(self, tmp_path):
         flags = f"{INSTANCE_DATA} --max_train_steps 2 {CLASS_DATA} --clip_skip 1 --class_prompt TOK"
-        self.train(tmp_path, flags, before=at_each_step(CHECK))
+        (steps,) = calls_of([UNET], self, tmp_path, flags)
 
-        assert (tmp_path / LORA_WEIGHTS).is_file()
+        instance_text, class_text = steps[0]["encoder_hidden_states"]
+        assert instance_text.equal(class_text), "one prompt skips no layer"

@@ -1,10 +1,5 @@
-from regression_setup import INSTANCE_DATA, LORA_WEIGHTS, ScriptTest, at_each_step
-
-
-CHECK = """
-first, second = step["prompt_embeds"]
-assert torch.allclose(first, second), "the images have different prompts"
-"""
+import torch
+from regression_setup import FLUX, INSTANCE_DATA, ScriptTest, calls_of
 
 
 class TestEncoderPrompts(ScriptTest):
@@ -17,6 +12,7 @@ class TestEncoderPrompts(ScriptTest):
             {INSTANCE_DATA} --max_sequence_length 48 --train_batch_size 2 --max_train_steps 2
             --train_text_encoder
             """
-        self.train(tmp_path, flags, before=at_each_step(CHECK))
+        (steps,) = calls_of([FLUX], self, tmp_path, flags)
 
-        assert (tmp_path / LORA_WEIGHTS).is_file()
+        first, second = steps[-1]["encoder_hidden_states"]
+        assert torch.allclose(first, second), "the images have different prompts"

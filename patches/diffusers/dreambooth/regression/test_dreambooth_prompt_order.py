@@ -1,10 +1,4 @@
-from regression_setup import CLASS_DATA, INSTANCE_DATA, LORA_WEIGHTS, ScriptTest, at_each_step
-
-
-CHECK = """
-first, second, third, fourth = step["prompt_embeds_input"]
-assert first.equal(second) and third.equal(fourth), "an instance image has the class prompt"
-"""
+from regression_setup import CLASS_DATA, INSTANCE_DATA, UNET, ScriptTest, calls_of
 
 
 class TestPromptOrder(ScriptTest):
@@ -14,6 +8,7 @@ class TestPromptOrder(ScriptTest):
     # Without the fix, it fails with `AssertionError: an instance image has the class prompt`.
     def test_the_prompts_come_in_the_order_of_the_images(self, tmp_path):
         flags = f"{INSTANCE_DATA} --train_batch_size 2 --max_train_steps 2 {CLASS_DATA}"
-        self.train(tmp_path, flags, before=at_each_step(CHECK))
+        (steps,) = calls_of([UNET], self, tmp_path, flags)
 
-        assert (tmp_path / LORA_WEIGHTS).is_file()
+        first, second, third, fourth = steps[0]["encoder_hidden_states"]
+        assert first.equal(second) and third.equal(fourth), "an instance image has the class prompt"

@@ -1,10 +1,5 @@
-from regression_setup import INSTANCE_DATA, LORA_WEIGHTS, TWO_PROCESSES, ScriptTest, at_each_step
-
-
-CHECK = """
-first, second = accelerator.gather(step["batch"]["pixel_values"].mean()[None])
-assert first != second, "both processes have the same image"
-"""
+import torch
+from regression_setup import ENCODE, INSTANCE_DATA, TWO_PROCESSES, ScriptTest, calls_of
 
 
 class TestRankShuffle(ScriptTest):
@@ -14,6 +9,8 @@ class TestRankShuffle(ScriptTest):
     # Without the fix, it fails with `AssertionError: both processes have the same image`.
     def test_two_processes_never_draw_the_same_image(self, tmp_path):
         flags = f"{INSTANCE_DATA} --max_sequence_length 48 --num_train_epochs 16 --center_crop"
-        self.train(tmp_path, flags, before=at_each_step(CHECK), launcher=TWO_PROCESSES)
+        (encodes,) = calls_of([ENCODE], self, tmp_path, flags, launcher=TWO_PROCESSES)
 
-        assert (tmp_path / LORA_WEIGHTS).is_file()
+        images = [call["x"] for call in encodes]
+        assert len(images) == 2 * 16
+        assert not any(map(torch.equal, images[:16], images[16:])), "both processes have the same image"

@@ -1,14 +1,8 @@
-from regression_setup import CLASS_DATA, INSTANCE_DATA, ScriptTest, at_each_step
+import torch
+from regression_setup import BACKWARD, CLASS_DATA, INSTANCE_DATA, UNET, ScriptTest, calls_of
 
-
-CHECK = """
-def errors(prediction, target):
-    return (step[prediction] - step[target]).square().mean(dim=(1, 2, 3))
-snr = step["snr"][:2]
-instance_loss = (errors("model_pred", "target") * snr.clamp(max=0.05) / snr).mean()
-class_loss = errors("model_pred_prior", "target_prior").mean()
-assert torch.isclose(loss, instance_loss + class_loss), "the loss has other weights"
-"""
+from diffusers import DDPMScheduler
+from diffusers.training_utils import compute_snr
 
 
 class TestSplitSnr(ScriptTest):
@@ -18,6 +12,10 @@ class TestSplitSnr(ScriptTest):
     # Without the fix, it fails with `must match` or `cannot be multiplied` or `is invalid for input`.
     def test_snr_gamma_with_prior_preservation(self, tmp_path):
         flags = f"{INSTANCE_DATA} --train_batch_size 2 --max_train_steps 2 {CLASS_DATA} --snr_gamma 0.05"
-        self.train(tmp_path, flags, before=at_each_step(CHECK))
+        methods = ["diffusers.DDPMScheduler.add_noise", UNET, BACKWARD]
+        noisings, steps, backwards = calls_of(methods, self, tmp_path, flags)
 
-        assert (tmp_path / "out" / "unet" / "diffusion_pytorch_model.safetensors").is_file()
+        errors = (steps[0]["result"][0] - noisings[0]["noise"]).square().mean(dim=(1, 2, 3))
+        snr = compute_snr(DDPMScheduler.from_pretrained(self.model, subfolder="scheduler"), steps[0]["timestep"][:2])
+        expected = (errors[:2] * snr.clamp(max=0.05) / snr).mean() + errors[2:].mean()
+        assert torch.isclose(backwards[0]["loss"], expected), "the loss has other weights"

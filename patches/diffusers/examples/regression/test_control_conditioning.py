@@ -1,10 +1,5 @@
-from regression_setup import ScriptTest, at_each_step, captioned, grey_images
-
-
-CHECK = """
-seen.append(step["batch"]["conditioning_pixel_values"].min())
-assert len(seen) < 4 or min(seen) == -1, "the control image has another range"
-"""
+import torch
+from regression_setup import ENCODE, ScriptTest, calls_of, captioned, grey_images
 
 
 class TestControlConditioning(ScriptTest):
@@ -18,6 +13,7 @@ class TestControlConditioning(ScriptTest):
             {data} --conditioning_image_column source
             --controlnet_model_name_or_path DavyMorgan/tiny-controlnet-sd3 --seed 0 --max_train_steps 4
             """
-        self.train(tmp_path, flags, before=at_each_step(CHECK))
+        (encodes,) = calls_of([ENCODE], self, tmp_path, flags)
 
-        assert any((tmp_path / "out").rglob("*.safetensors"))
+        control_images = torch.cat([call["x"] for call in encodes[1::2]])
+        assert control_images.min() == -1, "the control image has another range"

@@ -1,10 +1,5 @@
-from regression_setup import ScriptTest, at_each_step, captioned, grey_images
-
-
-CHECK = """
-seen.append(step["prompt_embeds"].sum().item())
-assert len(seen) < 12 or len(set(seen)) == 2, "the draw is made once"
-"""
+import torch
+from regression_setup import UNET, ScriptTest, calls_of, captioned, grey_images
 
 
 class TestEmptyPrompts(ScriptTest):
@@ -15,6 +10,7 @@ class TestEmptyPrompts(ScriptTest):
     def test_a_caption_comes_and_goes(self, tmp_path):
         data = captioned(grey_images(tmp_path))
         flags = f"{data} --seed 0 --max_train_steps 12 --max_train_samples 1 --proportion_empty_prompts 0.5"
-        self.train(tmp_path, flags, before=at_each_step(CHECK))
+        (steps,) = calls_of([UNET], self, tmp_path, flags)
 
-        assert any((tmp_path / "out").rglob("*.safetensors"))
+        texts = torch.cat([step["encoder_hidden_states"] for step in steps])
+        assert len(texts.unique(dim=0)) == 2, "the draw is made once"

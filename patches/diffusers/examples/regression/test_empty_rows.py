@@ -1,9 +1,4 @@
-from regression_setup import ScriptTest, at_each_step, captioned, grey_images
-
-
-CHECK = """
-assert step["captions"] == [""] and step["prompt_embeds"].any(), "the caption is not the empty text"
-"""
+from regression_setup import FLUX, ScriptTest, calls_of, captioned, grey_images
 
 
 class TestEmptyRows(ScriptTest):
@@ -16,6 +11,7 @@ class TestEmptyRows(ScriptTest):
         flags = f"""
             {data} --conditioning_image_column source --seed 0 --max_train_steps 2 --proportion_empty_prompts 1
             """
-        self.train(tmp_path, flags, before=at_each_step(CHECK))
+        encodings, steps = calls_of(["diffusers.FluxControlPipeline.encode_prompt", FLUX], self, tmp_path, flags)
 
-        assert any((tmp_path / "out").rglob("*.safetensors"))
+        assert encodings[-1]["prompt"] == [""], "the caption is not the empty text"
+        assert steps[-1]["encoder_hidden_states"].equal(encodings[-1]["result"][0])

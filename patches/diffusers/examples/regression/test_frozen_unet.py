@@ -1,8 +1,12 @@
-from regression_setup import ScriptTest, at_each_step, captioned, grey_images
+from regression_setup import ScriptTest, captioned, grey_images
 
 
 CHECK = """
-assert all(each.grad is None for each in step["unet"].parameters()), "the UNet has gradients"
+from diffusers import UNet2DConditionModel
+def check(module, inputs):
+    if isinstance(module, UNet2DConditionModel):
+        assert all(each.grad is None for each in module.parameters()), "the UNet has gradients"
+torch.nn.modules.module.register_module_forward_pre_hook(check)
 """
 
 
@@ -17,6 +21,6 @@ class TestFrozenUnet(ScriptTest):
             {data} --conditioning_image_column source
             --adapter_model_name_or_path hf-internal-testing/tiny-adapter --seed 0 --max_train_steps 2
             """
-        self.train(tmp_path, flags, before=at_each_step(CHECK))
+        self.train(tmp_path, flags, before=CHECK)
 
         assert any((tmp_path / "out").rglob("*.safetensors"))

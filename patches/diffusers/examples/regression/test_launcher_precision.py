@@ -1,9 +1,5 @@
-from regression_setup import ScriptTest, at_each_step, grey_images
-
-
-CHECK = """
-assert accelerator.mixed_precision == "bf16", "the launcher is overruled"
-"""
+import torch
+from regression_setup import ENCODE, ScriptTest, calls_of, grey_images
 
 
 class TestLauncherPrecision(ScriptTest):
@@ -16,6 +12,6 @@ class TestLauncherPrecision(ScriptTest):
             --train_data_dir {grey_images(tmp_path)} --placeholder_token <toy> --initializer_token a --repeats 1
             --seed 0 --max_train_steps 2
             """
-        self.train(tmp_path, flags, at_each_step(CHECK), launcher=[*self._launch_args, "--mixed_precision=bf16"])
+        (encodes,) = calls_of([ENCODE], self, tmp_path, flags, launcher=[*self._launch_args, "--mixed_precision=bf16"])
 
-        assert any((tmp_path / "out").rglob("*.safetensors"))
+        assert encodes[0]["x"].dtype == torch.bfloat16, "the launcher is overruled"

@@ -1,10 +1,5 @@
-from regression_setup import ScriptTest, at_each_step, captioned, grey_images
-
-
-CHECK = """
-error = (step["noise_pred"] - step["noise"] + step["pixel_latents"]).square()
-assert torch.isclose(loss, (error / step["sigmas"] ** 2).mean()), "the loss is not weighted"
-"""
+import torch
+from regression_setup import BACKWARD, FLUX, ScriptTest, calls_of, captioned, grey_images
 
 
 class TestLossWeighting(ScriptTest):
@@ -16,8 +11,10 @@ class TestLossWeighting(ScriptTest):
         data = captioned(grey_images(tmp_path), with_source=True)
         flags = f"""
             {data} --conditioning_image_column source --num_double_layers 1 --num_single_layers 1 --seed 0
-            --max_train_steps 2 --weighting_scheme sigma_sqrt
+            --max_train_steps 1 --weighting_scheme
             """
-        self.train(tmp_path, flags, before=at_each_step(CHECK))
+        steps, plain = calls_of([FLUX, BACKWARD], self, tmp_path, f"{flags} none")
+        (weighted,) = calls_of([BACKWARD], self, tmp_path, f"{flags} sigma_sqrt")
 
-        assert any((tmp_path / "out").rglob("*.safetensors"))
+        sigma = steps[0]["timestep"]
+        assert torch.isclose(weighted[0]["loss"], plain[0]["loss"] / sigma**2, rtol=1e-3), "the loss is not weighted"

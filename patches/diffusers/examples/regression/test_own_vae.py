@@ -1,9 +1,7 @@
-from regression_setup import ScriptTest, at_each_step, captioned, grey_images
+import torch
+from regression_setup import ENCODE, ScriptTest, calls_of, captioned, grey_images
 
-
-CHECK = """
-assert step["vae"].config.scaling_factor == 0.125, "another VAE is used"
-"""
+from diffusers import AutoencoderKL
 
 
 class TestOwnVae(ScriptTest):
@@ -12,15 +10,15 @@ class TestOwnVae(ScriptTest):
 
     # Without the fix, it fails with `AssertionError: another VAE is used`.
     def test_the_named_vae_is_used(self, tmp_path):
-        from diffusers import AutoencoderKL
-
         data = captioned(grey_images(tmp_path), with_source=True)
         flags = f"""
             {data} --conditioning_image_column source --num_double_layers 1 --num_single_layers 1 --seed 0
             --max_train_steps 2 --pretrained_vae_model_name_or_path {tmp_path}/vae
             """
-        vae = AutoencoderKL.from_pretrained(self.model, subfolder="vae", scaling_factor=0.125)
+        vae = AutoencoderKL.from_pretrained(self.model, subfolder="vae")
+        vae.encoder.conv_out.bias.data += 1
         vae.save_pretrained(tmp_path / "vae")
-        self.train(tmp_path, flags, before=at_each_step(CHECK))
+        (encodes,) = calls_of([ENCODE], self, tmp_path, flags)
 
-        assert any((tmp_path / "out").rglob("*.safetensors"))
+        expected = vae.encode(encodes[0]["x"]).latent_dist.mean
+        assert torch.allclose(encodes[0]["result"].latent_dist.mean, expected, atol=1e-3), "another VAE is used"

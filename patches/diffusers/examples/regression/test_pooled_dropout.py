@@ -1,10 +1,5 @@
-from regression_setup import ScriptTest, at_each_step, captioned, grey_images
-
-
-CHECK = """
-seen.append(step["add_text_embeds"].sum().item())
-assert len(set(seen)) == 1, "the pooled embedding is kept"
-"""
+import torch
+from regression_setup import UNET, ScriptTest, calls_of, captioned, grey_images
 
 
 class TestPooledDropout(ScriptTest):
@@ -18,6 +13,7 @@ class TestPooledDropout(ScriptTest):
             {data} --original_image_column source --edited_image_column image --edit_prompt_column text --seed 0
             --max_train_steps 4 --conditioning_dropout_prob 0.5
             """
-        self.train(tmp_path, flags, before=at_each_step(CHECK))
+        (steps,) = calls_of([UNET], self, tmp_path, flags)
 
-        assert any((tmp_path / "out").rglob("*.safetensors"))
+        pooled = torch.cat([step["added_cond_kwargs"]["text_embeds"] for step in steps])
+        assert len(pooled.unique(dim=0)) == 1, "the pooled embedding is kept"

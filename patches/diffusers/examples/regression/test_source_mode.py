@@ -1,10 +1,5 @@
-from regression_setup import ScriptTest, at_each_step, captioned, grey_images
-
-
-CHECK = """
-mode = step["vae"].encode(step["original_pixel_values"]).latent_dist.mode()
-assert torch.allclose(step["original_image_embeds"], mode), "the source is sampled"
-"""
+import torch
+from regression_setup import ENCODE, UNET, ScriptTest, calls_of, captioned, grey_images
 
 
 class TestSourceMode(ScriptTest):
@@ -18,6 +13,7 @@ class TestSourceMode(ScriptTest):
             {data} --original_image_column source --edited_image_column image --edit_prompt_column text --seed 0
             --max_train_steps 2
             """
-        self.train(tmp_path, flags, before=at_each_step(CHECK))
+        encodes, steps = calls_of([ENCODE, UNET], self, tmp_path, flags)
 
-        assert any((tmp_path / "out").rglob("*.safetensors"))
+        source = steps[-1]["sample"].chunk(2, dim=1)[1]
+        assert torch.allclose(source, encodes[-1]["result"].latent_dist.mode()), "the source is sampled"

@@ -1,11 +1,6 @@
-from regression_setup import ScriptTest, at_each_step, captioned, grey_images
+from regression_setup import ScriptTest, captioned, grey_images
 
-
-CHECK = """
-named = step["flux_transformer"].named_parameters()
-parts = {name.split(".")[0] for name, each in named if each.grad is not None}
-assert parts == {"x_embedder", "transformer_blocks", "single_transformer_blocks"}, "other parts learn"
-"""
+from diffusers import FluxTransformer2DModel
 
 
 class TestTargetBlocks(ScriptTest):
@@ -19,6 +14,10 @@ class TestTargetBlocks(ScriptTest):
             {data} --conditioning_image_column source --seed 0 --max_train_steps 2
             --only_target_transformer_blocks
             """
-        self.train(tmp_path, flags, before=at_each_step(CHECK))
+        self.train(tmp_path, f"{flags} --learning_rate 0.01 --lr_warmup_steps 0")
 
-        assert any((tmp_path / "out").rglob("*.safetensors"))
+        base = FluxTransformer2DModel.from_pretrained(self.model, subfolder="transformer").state_dict()
+        trained = FluxTransformer2DModel.from_pretrained(tmp_path / "out", subfolder="transformer").state_dict()
+        parts = {name.split(".")[0] for name in base if not base[name].equal(trained[name])}
+        assert parts == {"x_embedder", "transformer_blocks", "single_transformer_blocks"}, "other parts learn"
+        assert trained["x_embedder.weight"].chunk(2, dim=1)[1].any(), "the control image has no effect"
