@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from harm import grid, pretraining, trials
-from harm.trials import PICTURES, TRIALS, Sampled
+from harm.trials import TRIALS, Sampled
 
 from diffmend.patchfile import Catalog
 from diffmend_plugins.harness.forkserver import ForkServer
@@ -106,7 +106,12 @@ def sentence(fault: str, stock: list[float], patched: list[float]) -> str:
     def figure(scores: list[float]) -> str:
         return f"{statistics.mean(scores):.0f}% ({min(scores):.0f} to {max(scores):.0f})"
 
-    text = f"{figure(stock)} of the pictures {TRIALS[fault].right_if}. With the fix, {figure(patched)} do."
+    trial = TRIALS[fault]
+    text = (
+        f"A small {trial.model.upper()}, pretrained on coloured shapes, was fine-tuned with the real script."
+        f" Of its pictures, {figure(stock)} {trial.right_if}. With the fix, {figure(patched)} do."
+        f" These are the mean and the range of {len(SEEDS)} seeds."
+    )
     if max(stock) >= min(patched) and max(patched) >= min(stock):
         text += " The ranges overlap, so this shows no difference."
     return text
@@ -131,7 +136,6 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         work = (args.work or Path(scratch)).absolute()
         prepare(work)
-        print(f"Each figure is the mean of {len(SEEDS)} seeds and their range, with {PICTURES} pictures for each.")
         for fault in args.faults or TRIALS:
             stock, patched = measure(work, fault)
             text = sentence(fault, [*map(score, stock)], [*map(score, patched)])

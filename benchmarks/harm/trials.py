@@ -49,7 +49,8 @@ class Trial(NamedTuple):
             "--cache_dir",
             output / "cache",
         ]
-        return [*folders, "--seed", seed, "--resolution", SIZE, "--lr_warmup_steps", 0, *shlex.split(self.flags)]
+        schedule = ["--lr_scheduler", "linear", "--lr_warmup_steps", 0]
+        return [*folders, *schedule, "--seed", seed, "--resolution", SIZE, *shlex.split(self.flags)]
 
     def asked(self) -> list[Question]:
         return [self.questions[number % len(self.questions)] for number in range(PICTURES)]
@@ -94,8 +95,8 @@ def sample_pretrained(model: Path) -> Sampled:
 
 
 def _answers(pipeline: Any, questions: Sequence[Question], source_argument: str = "") -> Sampled:
-    """The noise is the same for every model."""
-    settings: dict[str, object] = {"height": SIZE, "width": SIZE, "num_inference_steps": 20, "guidance_scale": 2}
+    """The noise is the same for every model. Without guidance, the pictures show what the model itself has learned."""
+    settings: dict[str, object] = {"height": SIZE, "width": SIZE, "num_inference_steps": 20, "guidance_scale": 1}
     if hasattr(pipeline, "text_encoder_3"):
         settings["max_sequence_length"] = T5_TOKENS
     if source_argument:
@@ -128,7 +129,7 @@ _ASK_CLASS = Question("ring", _RINGS)
 _ASK_CAPTIONS = [Question(figure.caption, [figure._replace(corner=corner) for corner in CORNERS]) for figure in _MIXED]
 _ASK_PLACES = [Question(figure.caption, [figure], _in_white(figure)) for figure in _MIXED]
 
-_LORA = "--rank 8 --learning_rate 3e-3 --max_train_steps 300"
+_LORA = "--rank 8 --learning_rate 5e-3 --max_train_steps 400"
 _DREAMBOOTH = f"{_LORA} --instance_data_dir subject --instance_prompt 'sks ring' --train_batch_size 4"
 _PRIOR = f"--with_prior_preservation --class_data_dir class --class_prompt ring --num_class_images {len(_RINGS)}"
 _T5 = f"--max_sequence_length {T5_TOKENS}"

@@ -37,7 +37,7 @@ class Evidence(NamedTuple):
 
 def description(request: Request, evidence: Evidence) -> str:
     if request.is_single:
-        parts = [*_symptoms(request), *_causes(request), *_before_and_after(request, evidence), *_neighbours(request)]
+        parts = [*_symptoms(request), *_causes(request), *_before_and_after(request, evidence), *_other_fixes(request)]
     else:
         parts = [*_overview(request), *_before_and_after(request, evidence)]
     heading, rest = request_template(request.plan.tree)
@@ -47,7 +47,7 @@ def description(request: Request, evidence: Evidence) -> str:
 def issue_title(request: Request) -> str:
     """An issue names the symptom, where a pull request names the fix."""
     harm = request.main.harm.partition(". ")[0].rstrip(".")
-    where = posixpath.basename(request.paths[0]) if len(request.paths) == 1 else ""
+    where = posixpath.basename(posixpath.commonpath(request.paths)) if request.paths else ""
     return f"{where}: {harm}" if where else harm
 
 
@@ -72,27 +72,22 @@ def issue(request: Request, evidence: Evidence, commit: str) -> str:
 
 
 def _symptoms(request: Request) -> list[str]:
-    patches = _main_first(request)
-    harms = dict.fromkeys(_sentence(patch.harm) for patch in patches if patch is request.main or not patch.is_guard)
-    sentences = [*harms, f"The fault is in {_files(request.paths)}."]
+    sentences = [_sentence(request.main.harm), f"The fault is in {_files(request.paths)}."]
     if request.reports:
         sentences.append(f"It was reported in {', '.join(map(link, request.reports))}.")
     parts = [" ".join(sentences)]
-    errors: list[str] = []
-    for patch in patches:
-        errors += [cure for cure in patch.cures if _ERROR.search(cure) and cure != patch.harm]
+    errors = [cure for cure in request.main.cures if _ERROR.search(cure) and cure != request.main.harm]
     if errors:
-        parts.append("\n".join(f"- {escaped(error)}" for error in dict.fromkeys(errors)))
-    return parts + [escaped(patch.measured) for patch in patches if patch.measured]
+        parts.append("\n".join(f"- {escaped(error)}" for error in errors))
+    return parts + [escaped(patch.measured) for patch in request.own if patch.measured]
 
 
 def _causes(request: Request) -> list[str]:
-    patches = _main_first(request)
-    # GitHub would keep a commit's line breaks.
-    parts = list(dict.fromkeys(escaped(" ".join(patch.description.split())) for patch in patches))
-    departures = [escaped(patch.departs) for patch in patches if patch.departs]
-    if departures:
-        parts.append("**This changes what was meant:** " + " Also, ".join(departures))
+    parts = [escaped(" ".join(request.main.description.split()))]  # GitHub would keep a commit's line breaks
+    departures = [patch.departs.rstrip(".") for patch in request.own if patch.departs]
+    distinct = [one for one in departures if not any(one in other and one != other for other in departures)]
+    if distinct:
+        parts.append(f"**This changes what was meant:** {_sentence('; '.join(dict.fromkeys(distinct)))}")
     return parts
 
 
@@ -125,13 +120,16 @@ def _reproduction(request: Request, evidence: Evidence) -> list[str]:
     return parts or [fenced(request.main.shown_by or evidence.verify_command, "sh")]
 
 
-def _neighbours(request: Request) -> list[str]:
+def _other_fixes(request: Request) -> list[str]:
     sentences = []
+    parts = [patch for patch in request.own if patch is not request.main]
+    if parts:
+        sentences.append(f"The rest of the fix is explained in its commits: {_subjects(parts)}.")
     if request.required:
-        sentences.append(f"It would be wrong without {_subjects(request.required)}, which the first commits hold.")
+        sentences.append(f"It builds on other fixes, whose commits come first: {_subjects(request.required)}.")
     if request.uncovered:
         sentences.append(
-            f"Runs that now get further can meet other faults, mended apart: {_subjects(request.uncovered)}."
+            f"The same runs can go on to other faults, which have requests of their own: {_subjects(request.uncovered)}."
         )
     return [" ".join(sentences)]
 
@@ -145,10 +143,6 @@ def _overview(request: Request) -> list[str]:
         rows.append(row)
     opening = f"{escaped(request.title)}, the worst first. Each is one commit, whose message has its cause."
     return [opening, "\n".join(rows)]
-
-
-def _main_first(request: Request) -> list[Patch]:
-    return sorted(request.own, key=lambda patch: patch is not request.main)
 
 
 def _subjects(patches: Sequence[Patch]) -> str:

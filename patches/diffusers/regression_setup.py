@@ -45,6 +45,7 @@ def record(name, calls):
     @functools.wraps(real)
     def recorded(*args, **kwargs):
         call = dict(inspect.signature(real).bind(*args, **kwargs).arguments, self=None)
+        call["input"] = args[1] if args[1:] else None
         call["result"] = real(*args, **kwargs)
         calls.append(call)
         torch.save(all_calls, os.path.join(FOLDER, "calls-" + os.environ.get("RANK", "0")))
@@ -57,7 +58,10 @@ for name, calls in zip(METHODS, all_calls):
 
 
 def calls_of(methods, test, folder, flags, before="", launcher=None):
-    """Trains, and returns each method's calls, process by process. Each has its arguments by name, and `result`."""
+    """Trains, and returns each method's calls, process by process.
+
+    A call has its arguments by name, the first of them also as `input`, and its `result`.
+    """
     test.train(folder, flags, f"{before}\nFOLDER, METHODS = {str(folder)!r}, {methods!r}{RECORDER}", launcher)
     processes = [torch.load(file, map_location="cpu", weights_only=False) for file in sorted(folder.glob("calls-*"))]
     return [sum(calls, []) for calls in zip(*processes)]

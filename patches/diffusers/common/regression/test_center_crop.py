@@ -14,4 +14,4 @@ class TestCenterCrop(ScriptTest):
             """
         (encodes,) = calls_of([ENCODE], self, tmp_path, flags)
 
-        assert max(call["x"].abs().max() for call in encodes) < 0.6, "the picture is squashed"
+        assert max(call["input"].abs().max() for call in encodes) < 0.6, "the picture is squashed"

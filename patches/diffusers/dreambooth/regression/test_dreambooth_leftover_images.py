@@ -10,4 +10,4 @@ class TestLeftoverImages(ScriptTest):
         flags = f"{INSTANCE_DATA} --max_sequence_length 48 --train_batch_size 3 --max_train_steps 2 --center_crop"
         (encodes,) = calls_of([ENCODE], self, tmp_path, flags)
 
-        assert len(encodes[0]["x"].unique(dim=0)) == 2, "one of the two images is left out"
+        assert len(encodes[0]["input"].unique(dim=0)) == 2, "one of the two images is left out"

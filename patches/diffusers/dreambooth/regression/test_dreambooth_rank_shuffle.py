@@ -11,6 +11,6 @@ class TestRankShuffle(ScriptTest):
         flags = f"{INSTANCE_DATA} --max_sequence_length 48 --num_train_epochs 16 --center_crop"
         (encodes,) = calls_of([ENCODE], self, tmp_path, flags, launcher=TWO_PROCESSES)
 
-        images = [call["x"] for call in encodes]
+        images = [call["input"] for call in encodes]
         assert len(images) == 2 * 16
         assert not any(map(torch.equal, images[:16], images[16:])), "both processes have the same image"

@@ -15,5 +15,5 @@ class TestControlConditioning(ScriptTest):
             """
         (encodes,) = calls_of([ENCODE], self, tmp_path, flags)
 
-        control_images = torch.cat([call["x"] for call in encodes[1::2]])
+        control_images = torch.cat([call["input"] for call in encodes[1::2]])
         assert control_images.min() == -1, "the control image has another range"

@@ -14,4 +14,4 @@ class TestLauncherPrecision(ScriptTest):
             """
         (encodes,) = calls_of([ENCODE], self, tmp_path, flags, launcher=[*self._launch_args, "--mixed_precision=bf16"])
 
-        assert encodes[0]["x"].dtype == torch.bfloat16, "the launcher is overruled"
+        assert encodes[0]["input"].dtype == torch.bfloat16, "the launcher is overruled"

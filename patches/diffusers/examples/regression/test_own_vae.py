@@ -20,5 +20,5 @@ class TestOwnVae(ScriptTest):
         vae.save_pretrained(tmp_path / "vae")
         (encodes,) = calls_of([ENCODE], self, tmp_path, flags)
 
-        expected = vae.encode(encodes[0]["x"]).latent_dist.mean
+        expected = vae.encode(encodes[0]["input"]).latent_dist.mean
         assert torch.allclose(encodes[0]["result"].latent_dist.mean, expected, atol=1e-3), "another VAE is used"

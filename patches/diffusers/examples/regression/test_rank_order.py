@@ -13,5 +13,5 @@ class TestRankOrder(ScriptTest):
         flags = f"{data} --conditioning_image_column source --num_train_epochs 1"
         (encodes,) = calls_of([ENCODE], self, tmp_path, flags, launcher=TWO_PROCESSES)
 
-        images = torch.cat([call["x"] for call in encodes])
+        images = torch.cat([call["input"] for call in encodes])
         assert len(images.unique(dim=0)) == 12, "the epoch has missed some images"
