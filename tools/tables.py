@@ -154,7 +154,13 @@ def checks() -> str:
     return table(["name", "measured in", "what it does"], rows)
 
 
-MAKERS = (faults, groups, totals, results_by_script, faulty_scenarios, sound_runs, scenarios, checks)
+def harm() -> str:
+    patches = [patch for patch in Catalog().target("diffusers").patches.values() if patch.measured]
+    patches.sort(key=lambda patch: (patch.urgency, patch.name))
+    return "\n".join(f"- **`{patch.name}`** ({patch.label}). {as_text(patch.measured)}" for patch in patches)
+
+
+MAKERS = (faults, harm, groups, totals, results_by_script, faulty_scenarios, sound_runs, scenarios, checks)
 PARTS: dict[str, Callable[..., str]] = {maker.__name__: maker for maker in MAKERS}
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import posixpath
 from copy import copy
 from itertools import takewhile
+from typing import Sequence
 
 from diffmend.matching import import_block
 from diffmend.patchfile import FilePatch, Need, Patch
@@ -22,10 +23,11 @@ def library_files(patch: Patch) -> list[str]:
     return [patch.library.path, posixpath.join(posixpath.dirname(patch.library.path), "__init__.py")]
 
 
-def module_of(needs: list[Need]) -> str:
-    """Return the text of a module that holds these imports and definitions."""
+def module_of(needs: list[Need], own_imports: Sequence[Need] = ()) -> str:
+    """Return the text of a module that holds these imports and definitions. `own_imports` get a section below the others."""
     needs = list(dict.fromkeys(needs))
-    pieces = [import_block(needs), *(need.code for need in needs if not need.is_import)]
+    imports = "\n\n".join(filter(None, [import_block(needs), import_block(list(own_imports))]))
+    pieces = [imports, *(need.code for need in needs if not need.is_import)]
     return "\n\n\n".join(filter(None, pieces)) + "\n"
 
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 import ast
 
 from diffmend.errors import FormatError
-from diffmend.patchfile import Patch, definitions_from, needs_of
+from diffmend.patchfile import Need, Patch, definitions_from, needs_of
 from diffmend.pullrequest.library import module_of
 
 _SETUP = "regression_setup"
@@ -21,19 +21,22 @@ def regression_test_of(patch: Patch, upstream_path: str) -> bytes:
     data = file.read_bytes()
     if f"from {_SETUP} import".encode() not in data:
         return data
-    needs = []
-    last_import = 0
+    needs: list[Need] = []
+    own_imports: list[Need] = []  # of upstream's package, which its style puts last, below a blank line
+    last_import, is_past_setup = 0, False
     for node in ast.parse(data).body:
         if not isinstance(node, (ast.Import, ast.ImportFrom)):
             break
+        is_own = bool(own_imports) or (is_past_setup and node.lineno > last_import + 1)
         last_import = node.end_lineno or node.lineno
         if getattr(node, "module", None) != _SETUP:
-            needs += needs_of(node)
+            (own_imports if is_own else needs).extend(needs_of(node))
             continue
+        is_past_setup = True
         for alias in node.names:
             try:
                 needs += definitions_from(patch.target_folder / f"{_SETUP}.py", alias.name)
             except LookupError as error:
                 raise FormatError(file, node.lineno, str(error)) from None
     body = b"".join(data.splitlines(keepends=True)[last_import:])
-    return module_of(needs).encode() + body
+    return module_of(needs, own_imports).encode() + body

@@ -103,7 +103,7 @@ def test_the_text_follows_the_template_and_claims_nothing(repository, tmp_path):
         "Because.",
         "<https://example.invalid/7>",
         "are shown by `diffmend verify --target demo --ref",
-        "Disclosure",
+        "how AI tools helped",
     ):
         assert phrase in text
 
@@ -157,19 +157,28 @@ def problems(repository):
 
 def test_split_writes_one_request_a_problem(problems, tmp_path):
     result = json.loads(problems.ok("pr", "--split", "--out", "out", "--branch", "fixes", "--json").out)
-    assert [each["problem"] for each in result["requests"]] == ["one", "alone", "filler"]
+    assert [each["problem"] for each in result["requests"]] == ["alone", "one", "filler"]
     assert [name for name in result["written"] if name.startswith("one/")] == [
         f"one/{name}"
-        for name in ("0001-alone.patch", "0002-one.patch", "0003-two.patch", "0004-regression-tests.patch", "PR.md")
+        for name in (
+            "0001-alone.patch",
+            "0002-one.patch",
+            "0003-two.patch",
+            "0004-regression-tests.patch",
+            "PR.md",
+            "ISSUE.md",
+        )
     ]
     for name in ("one", "alone", "filler"):
         clone = mailed(problems, tmp_path, f"out/{name}")
         assert git(clone, "rev-parse", "HEAD^{tree}") == git(problems.tree, "rev-parse", f"fixes/{name}^{{tree}}")
         clone.rename(tmp_path / f"clone-{name}")
     index = (tmp_path / "out/README.md").read_text()
-    assert re.findall(r"gh pr create .*--body-file=\W?out.(\w+)", index) == ["one", "alone", "filler"]
+    assert re.findall(r"gh (\w+) create .*--body-file=\W?out.(\w+)", index) == [
+        (kind, name) for name in ("alone", "one", "filler") for kind in ("issue", "pr")
+    ]
     texts = {name: (tmp_path / f"out/{name}/PR.md").read_text() for name in ("one", "alone", "filler")}
-    assert "`pytest test_one.py`" in texts["one"]
+    assert "`python -m pytest -q test_one.py`" in texts["one"]
     assert "```sh\npython a.py\n```" in texts["alone"]
     assert [name for name, text in texts.items() if "changes what was meant:** it loads." in text] == ["filler"]
 
@@ -184,21 +193,23 @@ def test_text_stays_text(repository, tmp_path):
     path = repository.patch(
         "alone",
         f"Prose.\n{prose}\n\n@@ a.py @@\n- $x.stale\n+ $x.fresh\n",
-        "Cures: ```\nCures: </details>",
+        "Harm: It stops.\nCures: KeyError ```\nCures: KeyError </details>",
         topic="other",
     )
-    path.write_bytes(path.read_bytes().replace(b"Subject: alone", f"Subject: {HOSTILE}".encode()))
+    path.write_bytes(path.read_bytes().replace(b"alone", HOSTILE.encode()).replace(b"It stops.", HOSTILE.encode()))
     commands = json.loads(repository.ok("pr", "--out", "my out", "--only", "alone", "--json").out)["commands"]
 
     clone = mailed(repository, tmp_path, "my out")
     assert git(clone, "log", "-1", "--format=%s|%ae") == f"{HOSTILE}|zoe@example.invalid"
     assert git(clone, "log", "-1", "--format=%b").endswith("The end.")
     text = (tmp_path / "my out/PR.md").read_text(encoding="utf-8")
-    assert r"Use `x` \<b\>\&amp; \[a\](b) @&#8203;someone" in text
-    assert "\n- \\`\\`\\`\n- \\</details\\>\n" in text
+    for each in (text, (tmp_path / "my out/ISSUE.md").read_text(encoding="utf-8")):
+        assert r"Use `x` \<b\>\&amp; \[a\](b) @&#8203;someone" in each
+    assert "\n- KeyError \\`\\`\\`\n- KeyError \\</details\\>\n" in text
     assert not re.search(r"(?m)^(# Heading|---)", text)
     if os.name == "posix":
         assert shlex.split(commands[-1])[-2:] == [f"--title={HOSTILE}", "--body-file=my out/PR.md"]
+        assert shlex.split(commands[0])[-2:] == [f"--title=a.py: {HOSTILE}", "--body-file=my out/ISSUE.md"]
 
 
 def test_nothing_is_overwritten(repository, tmp_path):

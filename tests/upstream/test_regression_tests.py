@@ -118,8 +118,13 @@ def printed_by(test, clone, scratch):
 
 
 def errors_in(printed):
-    """pytest marks them with an E, and torch adds the rank."""
-    return re.findall(r"(?m)^E +(?:\[rank\d\]: )?([\w.]*(?:Error|Exception|Failed)\b.*?) *$", printed)
+    """pytest marks them with an E, and torch adds the rank. A comparison that follows is kept if it is easy to read."""
+    errors = []
+    pattern = r"(?m)^E +(?:\[rank\d\]: )?([\w.]*(?:Error|Exception|Failed)\b.*?) *$(?:\nE +(assert .*))?"
+    for error, comparison in re.findall(pattern, printed):
+        is_readable = 0 < len(comparison) < 100 and not re.search(r"False|not True|\.\.\.|0x|grad_fn", comparison)
+        errors.append(f"{error}\n{comparison}" if is_readable else error)
+    return errors
 
 
 def summary_of(printed):

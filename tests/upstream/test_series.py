@@ -1,7 +1,10 @@
 """`pr` on the real pins."""
 
+import ast
+import json
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
@@ -14,8 +17,9 @@ PINS = [each for pin in Catalog().pins for each in (thorough(pin) if pin[1] == "
 
 @pytest.fixture(autouse=True)
 def _identity(monkeypatch):
-    monkeypatch.setenv("GIT_AUTHOR_NAME", "Test")
-    monkeypatch.setenv("GIT_AUTHOR_EMAIL", "test@example.invalid")
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "Test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
 
 
 def series_and_clone(trees, label, folder, *more):
@@ -44,8 +48,8 @@ def test_every_commit_is_sound_and_the_last_is_what_apply_gives(trees_of, tmp_pa
     applied = {write.name: write.new for write in trees.plan.writes}
     assert {path: (clone / path).read_bytes() for path in applied} == applied
     tests = set(git(clone, "diff", "--name-only", base).splitlines()) - applied.keys()
-    assert bool(tests) == (name == "diffusers")
-    assert len(mails) == len({unit.patch.name for unit in trees.plan.units if unit.goes_in}) + bool(tests)
+    assert tests
+    assert len(mails) == len({unit.patch.name for unit in trees.plan.units if unit.goes_in}) + 1
 
 
 @pytest.mark.parametrize(("name", "label"), PINS)
@@ -65,9 +69,37 @@ def test_each_request_applies_alone_and_is_short(trees_of, tmp_path, monkeypatch
         assert fixes[-1].problem == folder.name
         assert not [fix.name for fix in fixes if fix.departs and fix.problem != folder.name]
         assert len((folder / "PR.md").read_text().splitlines()) <= 50, folder.name
+        assert label != trees.target.pin(None).label or len(mails) == len(fixes) + 1, f"{folder.name} has no test"
         if name == "diffusers":
-            assert label != trees.target.pin(None).label or len(mails) == len(fixes) + 1, f"{folder.name} has no test"
+            for added in git(clone, "diff", "--name-only", "--diff-filter=A", base).splitlines():
+                assert "Apache License" in (clone / added).read_text()[:200], added
             changed = git(clone, "diff", "--name-only", base).splitlines()
             for command in (["check"], ["format", "--check"]):
                 done = subprocess.run([sys.executable, "-m", "ruff", *command, "--no-cache", *changed], cwd=clone)
                 assert done.returncode == 0, folder.name
+
+
+@pytest.mark.parametrize("name", sorted({name for name, _ in Catalog().pins}))
+def test_the_requests_merge_in_the_order_of_the_index(trees_of, tmp_path, name):
+    """The result has the lines that `apply` gives, but for those that a new module holds."""
+    trees = trees_of(name)
+    git(tmp_path, "clone", "--quiet", str(trees.stock), "clone")
+    clone = tmp_path / "clone"
+    options = ["--target", name, "--checkout", clone, "--out", tmp_path / "out", "--branch", "fixes"]
+    for request in json.loads(diffmend("pr", "--split", "--json", *options).out)["requests"]:
+        git(clone, "merge", "--quiet", "--no-edit", f"fixes/{request['problem']}")
+
+    library = {patch.library.path for patch in trees.target.patches.values() if patch.library}
+    shared = sum((lines_of((clone / path).read_bytes()) for path in library), Counter())
+    for write in trees.plan.writes:
+        assert lines_of((clone / write.name).read_bytes()) - shared == lines_of(write.new) - shared, write.name
+    if name == "diffusers":
+        changed = [write.name for write in trees.plan.writes]
+        for command in (["check"], ["format", "--check"]):
+            subprocess.run([sys.executable, "-m", "ruff", *command, "--no-cache", *changed], cwd=clone, check=True)
+
+
+def lines_of(code):
+    """Imports and blank lines aside."""
+    statements = [node for node in ast.parse(code).body if not isinstance(node, (ast.Import, ast.ImportFrom))]
+    return Counter(filter(None, "\n".join(map(ast.unparse, statements)).splitlines()))
