@@ -143,7 +143,8 @@ TRIALS = {
     "encoder-prompts": Trial(
         "lora_sd3",
         "sd3",
-        f"{_DREAMBOOTH} {_PRIOR} {_T5} --train_text_encoder --text_encoder_lr 3e-4",
+        f"{_DREAMBOOTH} {_PRIOR} {_T5} --train_text_encoder --text_encoder_lr 1e-3 --learning_rate 3e-3"
+        " --train_batch_size 1 --max_train_steps 600",  # the stock script crashes on a larger batch
         [_ASK_SUBJECT, _ASK_CLASS],
         _SUBJECT_AND_CLASS,
         _with_lora,
