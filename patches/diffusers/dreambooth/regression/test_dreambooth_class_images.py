@@ -6,7 +6,7 @@ class TestClassImages(ScriptTest):
     model = "hf-internal-testing/tiny-flux-kontext-pipe"
     script = "examples/dreambooth/train_dreambooth_lora_flux_kontext.py"
 
-    # Without the fix, it fails with `assert 2 == 4`.
+    # Without the fix, it fails with `AssertionError: the epoch leaves class images out`.
     def test_an_epoch_covers_every_class_image(self, tmp_path):
         (tmp_path / "class").mkdir()
         for number in range(4):
@@ -17,4 +17,4 @@ class TestClassImages(ScriptTest):
             """
         self.train(tmp_path, flags)
 
-        assert len(list((tmp_path / "out").glob("checkpoint-*"))) == 4
+        assert len(list((tmp_path / "out").glob("checkpoint-*"))) == 4, "the epoch leaves class images out"

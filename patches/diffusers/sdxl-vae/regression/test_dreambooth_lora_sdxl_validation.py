@@ -14,7 +14,7 @@ class TestSDXLValidation(ScriptTest):
     model = "hf-internal-testing/tiny-stable-diffusion-xl-pipe"
     script = "examples/dreambooth/train_dreambooth_lora_sdxl.py"
 
-    # Without the fix, it fails with `assert 'invalid val`.
+    # Without the fix, it fails with `AssertionError: the image is black`.
     def test_a_vae_that_overflows_float16_gives_finite_images(self):
         from diffusers import AutoencoderKL
 
@@ -32,4 +32,4 @@ class TestSDXLValidation(ScriptTest):
 
         assert "Running validation" in log
         # numpy says this when NaN is turned into a black image.
-        assert "invalid value encountered in cast" not in log
+        assert "invalid value encountered in cast" not in log, "the image is black"
