@@ -112,9 +112,8 @@ def sentence(fault: str, stock: list[float], patched: list[float]) -> str:
         f" Of its pictures, {figure(stock)} {trial.right_if}. With the fix, {figure(patched)} do."
         f" These are the mean and the range of {len(SEEDS)} seeds."
     )
-    if max(stock) >= min(patched) and max(patched) >= min(stock):
-        text += " The ranges overlap, so this shows no difference."
-    return text
+    ranges_overlap = max(stock) >= min(patched) and max(patched) >= min(stock)
+    return f"No difference showed. {text}" if ranges_overlap else text
 
 
 def write_header(fault: str, text: str) -> None:

@@ -104,6 +104,11 @@ class Patch(NamedTuple):
         return LABELS.index(self.label)
 
     @property
+    def shows_harm(self) -> bool:
+        """Whether a benchmark has found the model to be worse for the fault."""
+        return bool(self.measured) and not self.measured.startswith("No difference")
+
+    @property
     def rarity(self) -> float:
         """Sorts first the fault that most runs of its scripts meet. It is 0 where every run of a script does."""
         return min((things_needed(read_condition(line.text)) for line in self.conditions), default=1)

@@ -29,7 +29,7 @@ def comes_after(request: Request) -> list[str]:
 def _is_pressing(request: Request) -> bool:
     """Upstream's users have reported it, or it spoils the model, either as measured or in every run of a script."""
     worst = request.worst
-    is_measured = any(patch.measured for patch in request.own)
+    is_measured = any(patch.shows_harm for patch in request.own)
     return bool(request.reports) or (worst.impact == "model" and (is_measured or worst.rarity == 0))
 
 

@@ -69,6 +69,7 @@ def commits_in(folder):
             "Impact: model",
             "three one | two",
         ),
+        ("Impact: model\nMeasured: No difference showed.", "Impact: cost", "Impact: crash", "| one three two"),
         ("Impact: model\nRequires: two", "Impact: cost", "Impact: recipe", "| two one three"),
     ],
 )
