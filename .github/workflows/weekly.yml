@@ -107,7 +107,7 @@ jobs:
   requests:
     name: The size of each pull request, and its regression test
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 120
     steps:
       - uses: actions/checkout@v7
         with:

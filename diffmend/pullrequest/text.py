@@ -20,7 +20,9 @@ _DISCLOSURE = (
     "This comes from diffmend, whose bundled patches were written by AI models."
 )
 _ERROR = re.compile(r"Error\b|\berror:")
-_TINY = "Its models are tiny and random, so it needs no GPU and no released weights."
+_TINY = (
+    "Where the test needs a model, a tiny random one was built locally, also in place of any that it names on the Hub."
+)
 
 
 class Evidence(NamedTuple):
@@ -55,7 +57,7 @@ def issue(request: Request, evidence: Evidence, commit: str) -> str:
     """GitHub shows each field of a form as a heading. A field is known by a word in its label."""
     output = evidence.output
     offer = "I have a fix, and will open a pull request if you agree that this is a bug."
-    system = f"Commit {output.commit}, on {escaped(output.ran_on)}." if output else f"Commit {commit}."
+    system = f"Commit {output.commit}, on {escaped(output.ran_on)}. {_TINY}" if output else f"Commit {commit}."
     answers = {
         "Describe the bug": ("descri", [*_symptoms(request), *_causes(request), offer, _DISCLOSURE]),
         "Reproduction": ("reproduc", _reproduction(request, evidence)),
