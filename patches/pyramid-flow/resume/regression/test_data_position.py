@@ -1,7 +1,7 @@
 from regression_setup import same_weights, save_model, train, write_clips
 
 
-# Without the fix, it fails with `AssertionError: the resumed run has other weights`.
+# Without the fix, but with what it requires, it fails with `AssertionError: the resumed run has other weights`.
 def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path):
     save_model(tmp_path)
     write_clips(tmp_path)
