@@ -19,8 +19,8 @@ _INTRODUCTION = """\
 Send two or three at a time, from the top. A person has to review each, and a flood of requests that a tool has
 written tends to be closed unread. The first answers also tell you what the maintainers want of the rest.
 
-Each entry's first command opens the issue. Wait for a maintainer to acknowledge it, put its number into PR.md, fill in
-the rest of that file, and only then run the other commands.
+Fill in an entry's ISSUE.md, and open the issue with its first command. Wait for a maintainer to acknowledge it. Then
+put its number into PR.md, fill in the rest of that file, and run the other commands.
 
 Each request applies alone on {commit}. When upstream has moved on, write them again with `--ref`."""
 _FIRST = """\

@@ -114,6 +114,7 @@ def printed_by(test, clone, scratch):
     command = [sys.executable, "-m", "pytest", "-q", "--basetemp", scratch, test]
     with empty_hub() as hub:
         printed = subprocess.run(command, cwd=clone, env={**environment, **hub}, capture_output=True, text=True).stdout
+    printed = re.sub(r"\x1b\[\d+m", "", printed)  # torch sets some words in bold
     return re.sub(rf"{re.escape(str(scratch))}/\w+", "TMP", printed).replace(f"{clone}/", "")
 
 
