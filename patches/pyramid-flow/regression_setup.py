@@ -105,7 +105,8 @@ def train(folder, flags, encoder="--load_text_encoder"):
         --save_ckpt_freq 1
         """
     reset_accelerate()
-    with mock.patch("trainer_misc.init_distributed_mode", as_one_rank):
+    on_the_cpu = mock.patch.dict(os.environ, ACCELERATE_USE_CPU="true")  # where `TextEncoder` leaves its features
+    with on_the_cpu, mock.patch("trainer_misc.init_distributed_mode", as_one_rank):
         with mock.patch(f"{PyramidDiTForVideoGeneration.__module__}.FluxTextEncoderWithMask", TextEncoder):
             run_script(TRAINER, f"{usual} {flags}")
 
