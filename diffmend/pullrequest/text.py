@@ -87,6 +87,7 @@ def _symptoms(request: Request) -> list[str]:
 def _causes(request: Request) -> list[str]:
     parts = [escaped(" ".join(request.main.description.split()))]  # GitHub would keep a commit's line breaks
     departures = [patch.departs.rstrip(".") for patch in request.own if patch.departs]
+    # Patches for sibling scripts say the same, and one of them may say more.
     distinct = [one for one in departures if not any(one in other and one != other for other in departures)]
     if distinct:
         parts.append(f"**This changes what was meant:** {_sentence('; '.join(dict.fromkeys(distinct)))}")
