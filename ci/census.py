@@ -2,14 +2,15 @@
 
 Without options it writes the results into patches/diffusers/census.json; run `python tools/tables.py` after it.
 Exits 1 unless the patched scripts are all clean, each stock fault names a cure, and each sound run keeps its weights.
-Usage: python ci/census.py [OUT [--part dreambooth|families] [OPTION]...]
-where an option, such as --ref v0.39.0, goes to `apply`
+Usage: python ci/census.py [OUT [--part dreambooth|families] [--scenario NAME...] [OPTION]...]
+where an option, such as --ref v0.39.0, goes to `apply`. With --scenario, the other scenarios keep their results.
 """
 
 from __future__ import annotations
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -25,7 +26,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "plugins"))
 from diffmend_plugins.audit.auditor import Auditor
 from diffmend_plugins.audit.discovery import scenarios_of
-from tools.census_file import Report, record
+from tools.census_file import Report, record_marks, record_sound_runs
 
 # Where stock leaves a fifth image out, there is no sound run to compare with, but there is with four.
 DIVISIBLE = ("plain", "captions", "cache")
@@ -38,11 +39,11 @@ MAY_CHANGE |= {"lora_flux_advanced enc", "lora_flux_advanced r+enc"}
 MAY_CHANGE |= {"train_control_flux readme", "train_text_to_image_sdxl readme"}
 # Without a seed, `rank-order` gives these another random order.
 MAY_CHANGE |= {"train_controlnet_flux ranks", "train_controlnet_sdxl ranks", "train_t2i_adapter_sdxl ranks"}
-# The first two mend a fault of every run that few scenarios look for. With the last, torch multiplies in another order.
-# Weights are compared without them.
-IN_EVERY_RUN = ("encoder-layers", "special-tokens", "frozen-unet")
-# The same holds for SD3 ControlNet's control image, but there only the jobs can be ok.
-ALWAYS_CHANGES = "train_controlnet_sd3"
+# These mend a fault of every run that few scenarios look for, but with the last, torch multiplies in another order.
+# The weights of a scenario of steps are compared without them.
+IN_EVERY_RUN = ("encoder-layers", "special-tokens", "sana-instruction", "cached-seed", "frozen-unet")
+# The jobs of the patched script are compared as they are. These have such a fault: the control image, and the cache.
+ALWAYS_CHANGES = ("train_controlnet_sd3", "train_text_to_image_sdxl")
 FAMILIES = ("controlnet", "text_to_image", "instruct_pix2pix", "flux-control", "textual_inversion", "t2i_adapter")
 PARTS = {"dreambooth": ("dreambooth", "advanced_diffusion_training"), "families": FAMILIES}
 
@@ -88,12 +89,24 @@ def compare_weights(scripts: list[Any], stock: Path, patched: Path, applied: Rep
     return results
 
 
+def adds_rounded_noise(script: str, name: str) -> bool:
+    """Whether the job has the fault of `noise-precision`, which only the scenarios `ends` look for."""
+    run = scenarios_of(script)[name].run
+    is_half = run and "16" in f"{run.launcher_precision} {run.switches}"
+    return bool(is_half) and "flux" not in script and "controlnet" not in script
+
+
 def compare_saved(before: Report, after: Report) -> dict[str, bool]:
     """For each sound stock job, whether the patched script saved the same files."""
     patched_cells = cells_of(after)
     results = {}
     for (script, name), cell in cells_of(before).items():
-        if cell["state"] == "ok" and cell["saved"] and script != ALWAYS_CHANGES:
+        if (
+            cell["state"] == "ok"
+            and cell["saved"]
+            and script not in ALWAYS_CHANGES
+            and not adds_rounded_noise(script, name)
+        ):
             results[f"{script} {name}"] = cell["saved"] == patched_cells[script, name]["saved"]
     return results
 
@@ -116,14 +129,15 @@ def complaints(before: Report, after: Report, changed: list[str]) -> list[str]:
     return found + [f"{name} was sound, and its weights changed" for name in changed if name not in MAY_CHANGE]
 
 
-def main(out: Path, part: str, options: list[str], scratch: Path) -> list[str]:
+def main(out: Path, part: str, scenarios: list[str], options: list[str], scratch: Path) -> list[str]:
     stock, patched, kept = scratch / "stock", scratch / "patched", scratch / "kept"
     applied = diffmend("apply", patched, *options)
     for tree, leaving in ((stock, ()), (kept, ("--only", *IN_EVERY_RUN))):
         shutil.copytree(patched, tree)
         diffmend("revert", tree, *leaving)
 
-    audit = ("--pretend-gpu", "--script", *scripts_of(part, stock), "--out")
+    chosen = ["--scenario", *scenarios] if scenarios else []
+    audit = ("--pretend-gpu", "--script", *scripts_of(part, stock), *chosen, "--out")
     after, before = (diffmend("audit", tree, *audit, out / tree.name) for tree in (patched, stock))
     for tree, report in ((stock, before), (patched, after)):
         (out / tree.name / "audit.json").write_text(json.dumps(report))
@@ -139,16 +153,23 @@ def main(out: Path, part: str, options: list[str], scratch: Path) -> list[str]:
     )
 
     if not options:
-        record(part, before, after, len(keeps_weights), changed)
+        record_marks(part, before, after, is_whole=not scenarios)
+    if not (options or scenarios):
+        record_sound_runs(part, len(keeps_weights), changed)
     return complaints(before, after, changed)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", choices=PARTS)
+    parser.add_argument("--scenario", nargs="+", default=[])
     own, rest = parser.parse_known_args(sys.argv[2:])
+    # ci/environment keeps DeepSpeed in a folder of its own.
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), f"{sys.prefix}/deepspeed"]))
     faults = []
     for part in [own.part] if own.part else PARTS:
         with tempfile.TemporaryDirectory(prefix="diffmend-census-") as temporary:
-            faults += main(Path(*sys.argv[1:2] or ["build/census"], part), part, rest, Path(temporary).resolve())
+            faults += main(
+                Path(*sys.argv[1:2] or ["build/census"], part), part, own.scenario, rest, Path(temporary).resolve()
+            )
     sys.exit("\n".join(faults) or 0)

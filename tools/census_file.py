@@ -19,20 +19,30 @@ def census() -> Report:
     return content
 
 
-def record(part: str, stock: Report, patched: Report, sound_runs: int, changed: list[str]) -> None:
-    """Replace one part's results by those of two reports of `audit`. `changed` are the sound runs with new weights."""
+def record_marks(part: str, stock: Report, patched: Report, is_whole: bool) -> None:
+    """Take one part's marks from two reports of `audit`. Unless those are whole, its other scenarios keep theirs."""
     content = census()
-    scripts = {name: script for name, script in content["scripts"].items() if script["part"] != part}
+    scripts = {name: each for name, each in content["scripts"].items() if each["part"] != part or not is_whole}
     patched_cells = {script["name"]: script["cells"] for script in patched["scripts"]}
     for script in stock["scripts"]:
+        earlier = scripts.get(script["name"], {"stock": {}, "patched": {}})
         scripts[script["name"]] = {
             "part": part,
             "file": "/".join(Path(script["file"]).parts[-3:]),
-            "stock": _marks(script["cells"]),
-            "patched": _marks(patched_cells[script["name"]]),
+            "stock": {**earlier["stock"], **_marks(script["cells"])},
+            "patched": {**earlier["patched"], **_marks(patched_cells[script["name"]])},
         }
-    content["scripts"] = dict(sorted(scripts.items()))
-    content["sound_runs"][part] = {"compared": sound_runs, "changed": sorted(changed)}
+    _write({**content, "scripts": dict(sorted(scripts.items()))})
+
+
+def record_sound_runs(part: str, count: int, changed: list[str]) -> None:
+    """`changed` are those with new weights."""
+    content = census()
+    content["sound_runs"][part] = {"compared": count, "changed": sorted(changed)}
+    _write(content)
+
+
+def _write(content: Report) -> None:
     FILE.write_text(json.dumps(content, indent=1) + "\n", "utf-8")
 
 

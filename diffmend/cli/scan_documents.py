@@ -44,6 +44,7 @@ def _command_fields(result: Result, verdict: Verdict) -> dict[str, object]:
         "findings": [
             {"file": shown(each.file), **finding._asdict()} for each, finding in worst_first(verdict.scripts)
         ],
+        "notes": list(verdict.notes),
         "advice": advice(result, verdict),
     }
 

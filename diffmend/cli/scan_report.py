@@ -150,6 +150,10 @@ def _show_verdict(verdict: Verdict, result: Result, is_last: bool) -> None:
     if verdict.launch.unresolved:
         _say(f"Not resolved: {', '.join(verdict.launch.unresolved)}")
     findings = _show_findings(verdict.scripts)
+    for note in verdict.notes:
+        _say(f"{shown(verdict.scripts[0].file)}: note: {note}")
+    if verdict.notes:
+        output.say()
     output.say(_summary(findings, "This command meets", "", "meet"))
     if not findings:
         _show_coverage(result.survey, verdict.scripts)

@@ -166,11 +166,13 @@ def _import(source: Source, need: Need) -> Edit:
     key = _sort_key(new)
     keys = {node: _sort_key(node) for node in imports}
     # A project may give its own package a section, which no rule here could know of. So that package comes first.
-    same_package = [node for node in imports if keys[node].package == key.package]
+    same_package = [node for node in imports if (keys[node].package, keys[node].is_from) == (key.package, key.is_from)]
     same_section = [node for node in imports if keys[node].section == key.section]
     peers = same_package or same_section or imports
-    for node in peers:
+    for above, node in zip([None, *peers], peers):
         if keys[node] > key:
+            if above and source.line(node.lineno - 1).startswith("#"):  # isort keeps a blank line above it
+                return insert_after(source, above, need.code)._replace(rank=IMPORT)
             return insert_before(source, node, need.code, IMPORT)
     return insert_after(source, peers[-1], need.code)
 

@@ -5,7 +5,7 @@ the formats.
 """
 
 from diffmend.patchfile.catalog import Catalog
-from diffmend.patchfile.condition import Answer, Run, has_word
+from diffmend.patchfile.condition import Answer, Run, answer, has_word, read_condition
 from diffmend.patchfile.condition_words import conditions_in_words, name_in_words
 from diffmend.patchfile.hunks import FilePatch
 from diffmend.patchfile.impact import IMPACTS, LABELS

@@ -69,6 +69,7 @@ class Catalog:
             scripts=about.scripts,
             groups=about.groups,
             keywords=Keywords(about.message, about.script_names),
+            notes=about.notes,
             pins=[pin for pin in self.pins.values() if pin.target == name.lower()],
             patches=patches,
             known=read_known(folders),

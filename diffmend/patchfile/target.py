@@ -10,7 +10,7 @@ from diffmend.patchfile.known import Known
 from diffmend.patchfile.patch import Patch
 from diffmend.patchfile.pins import Pin
 from diffmend.patchfile.scripts import is_picked
-from diffmend.patchfile.target_file import Keywords
+from diffmend.patchfile.target_file import Keywords, Note
 
 
 class Target(NamedTuple):
@@ -26,6 +26,7 @@ class Target(NamedTuple):
     scripts: dict[str, str]  # the upstream path of each script, by its short name
     groups: dict[str, list[str]]  # the upstream paths in each named group of scripts
     keywords: Keywords
+    notes: list[Note]
     pins: list[Pin]
     patches: dict[str, Patch]
     known: Known

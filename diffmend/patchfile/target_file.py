@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import NamedTuple
 
 from diffmend.errors import FormatError, unknown
+from diffmend.patchfile.condition import read_condition
 from diffmend.patchfile.scripts import ScriptNames, expanded, is_picked
 from diffmend.patchfile.textfile import Line, Message, checked_path, read_lines, read_message
 
 _HEADERS = (
-    "Subject Needs Bundled Path Audit Check Export Selftest Script Group Target-Word Script-Word Licence-From"
+    "Subject Needs Bundled Path Audit Check Export Selftest Script Group Target-Word Script-Word Licence-From Note"
 ).split()
 _FORMATS = ("1", "2")
 # What users' files of format 1 may say, and what that is called now.
@@ -18,6 +20,14 @@ _MOVED_TOOLS = {
     "diffmend_plugins.dreambooth.check": "diffmend_plugins.tools.check",
     "diffmend_plugins.pyramid_flow.export": "diffmend_plugins.tools.pyramid_flow.export",
 }
+
+
+class Note(NamedTuple):
+    """What upstream chose to do in some runs, which `scan` tells of."""
+
+    paths: list[str]
+    condition: str
+    sentence: str
 
 
 class Keywords:
@@ -52,6 +62,7 @@ class TargetFile:
         self.scripts: dict[str, str] = {}
         self.groups: ScriptNames = {}
         self.script_names: ScriptNames = {}  # of both
+        self.notes: list[Note] = []
 
     def read(self, path: Path) -> None:
         self.message = read_message(path, read_lines(path), _HEADERS, _FORMATS, _FORMER_HEADERS)
@@ -70,6 +81,18 @@ class TargetFile:
             self._add_script(path, line)
         for line in self.message.lines("Group"):
             self._add_group(path, line)
+        self.notes = [self._note(path, line) for line in self.message.lines("Note")]
+
+    def _note(self, path: Path, line: Line) -> Note:
+        scripts, _, rest = line.text.partition(": ")
+        condition, _, sentence = rest.partition(" # ")
+        if not sentence:
+            raise FormatError(path, line.number, "'Note:' takes `SCRIPTS: CONDITION  # SENTENCE`")
+        try:
+            read_condition(condition.strip())
+        except ValueError as error:
+            raise FormatError(path, line.number, str(error)) from None
+        return Note(expanded(scripts.split(","), self.script_names), condition.strip(), sentence)
 
     def _add_script(self, path: Path, line: Line) -> None:
         words = line.text.split()

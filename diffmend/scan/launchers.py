@@ -38,18 +38,18 @@ def settings_of(command: Command) -> dict[str, object]:
             words.append(re.sub(r"(?<=^--)[\w-]+", lambda flag: flag[0].replace("-", "_"), word))
     names = list(map(program_name, words))
     precision = variables.get("ACCELERATE_MIXED_PRECISION", "no")
+    of_variables = {
+        "mixed_precision": precision,
+        "uses_deepspeed": variables.get("ACCELERATE_USE_DEEPSPEED", "").lower() == "true",
+    }
     for index, name in enumerate(names):
         if re.fullmatch(_TORCHRUN, name):
-            return {
-                "launcher": "torchrun",
-                "mixed_precision": precision,
-                **_of_torchrun(words[index + 1 :], variables),
-            }
+            return {"launcher": "torchrun", **of_variables, **_of_torchrun(words[index + 1 :], variables)}
     for index, name in enumerate(names):
         if re.fullmatch(_ACCELERATE, name):
             return {"launcher": "accelerate", **_of_accelerate(words[index + 1 :], variables, command)}
     if all(re.fullmatch(_PLAIN, name) for name in names) and not any(map(_OF_A_GROUP.match, variables)):
-        return {"launcher": "python", "ranks": 1, "mixed_precision": precision}
+        return {"launcher": "python", "ranks": 1, **of_variables}
     return {}
 
 
@@ -106,6 +106,8 @@ def _of_accelerate(words: Sequence[str], variables: Mapping[str, str], command: 
         settings["mixed_precision"] = precision
     if "--use_deepspeed" in words or (configured or {}).get("distributed_type") == "DEEPSPEED":
         settings["uses_deepspeed"] = True
+    elif configured is not None:  # whoever trains with DeepSpeed has written a configuration for it
+        settings["uses_deepspeed"] = False
     return settings
 
 

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import posixpath
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 from diffmend.errors import Conflict, UserError
 from diffmend.planning import Part, Plan, Selection
+from diffmend.scan.facts import LocalRun
 from diffmend.scan.findings import ScannedScript, parts_for, scripts_in
 from diffmend.scan.flags import values_of
+from diffmend.scan.notes import notes_for
 from diffmend.scan.sorting import FileSet, Unchecked
+from diffmend.syntax.source import Source
 from diffmend.system.launcher import Command
 from diffmend.system.notices import log
 from diffmend.workspace import interrupted
@@ -21,6 +24,7 @@ class Met(NamedTuple):
 
     scripts: list[ScannedScript]
     parts: set[Part]  # the fixes that `--fix` applies for it
+    notes: Sequence[str] = ()
 
 
 class Scan:
@@ -69,7 +73,10 @@ class Scan:
             log.info(f"note: {name} is checked alone, without {others}; scan their folder too")
         values = {**values_of(file.base, command), "script": posixpath.basename(origin)}
         scripts = self._selected(scripts_in(plan, self._readable, values, command.folder))
-        return Met(scripts, parts_for(plan, self._readable, values, command.folder))
+        # An optional fix may have ended what a note tells of, so a note asks about the file as it is.
+        code = file.base.code if file.text == file.base.text else Source(file.name, file.text).code
+        notes = notes_for(plan.target, origin, LocalRun(values, code, command.folder))
+        return Met(scripts, parts_for(plan, self._readable, values, command.folder), notes)
 
     def _set_aside_unreadable(self, plan: Plan) -> None:
         """A file that cannot be read or compiled is noted as unchecked."""

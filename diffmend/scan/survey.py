@@ -39,6 +39,7 @@ class Verdict(NamedTuple):
     launch: Launch
     scripts: list[ScannedScript]  # the command's script and then its modules, with the faults that the command meets
     is_asked: bool
+    notes: Sequence[str]
 
     @property
     def findings(self) -> list[Finding]:
@@ -133,7 +134,7 @@ class Survey:
             return
         if not met.scripts:
             return
-        self.verdicts.append(Verdict(launch, met.scripts, is_asked))
+        self.verdicts.append(Verdict(launch, met.scripts, is_asked, met.notes))
         if is_asked:
             self._mending_of(file_set).add(file_set, met.parts)
             for script in scan.faults():

@@ -7,10 +7,13 @@ The tests run from the root of a diffusers checkout, whose `examples` folder has
 import json
 from pathlib import Path
 
+import pytest
 import torch
 from PIL import Image
 from safetensors.torch import load_file
 from test_examples_utils import ExamplesTestsAccelerate, run_command
+
+from diffusers import DDPMScheduler, DiffusionPipeline
 
 
 LORA_WEIGHTS = "out/pytorch_lora_weights.safetensors"
@@ -109,3 +112,34 @@ def assert_resumes(test, folder, flags, checkpoint, weights=LORA_WEIGHTS):
     resumed = load_file(folder / weights)
 
     assert all(resumed[name].equal(unbroken[name]) for name in unbroken), "the resumed run has other weights"
+
+
+ZERO_2 = """
+import os
+os.environ.update(ACCELERATE_USE_DEEPSPEED="true", ACCELERATE_DEEPSPEED_ZERO_STAGE="2", ACCELERATE_USE_CPU="false")
+if not torch.cuda.is_available():
+    import accelerate, deepspeed.comm.torch
+    accelerate.PartialState._prepare_backend = lambda *_: ("gloo", accelerate.DistributedType.MULTI_CPU)
+    deepspeed.comm.torch.build_shm_op = lambda: None  # it is optional, and takes minutes to compile
+"""
+
+
+def train_with_deepspeed(test, folder, flags, processes=1, before=""):
+    pytest.importorskip("deepspeed")
+    launcher = ["torchrun", "--standalone", "--nproc_per_node", str(processes)]
+    return test.train(folder, flags, ZERO_2 + before, launcher)
+
+
+def with_scheduler(model, folder, **settings):
+    """Saves a copy of the model whose scheduler has these settings. Returns the flag that names it."""
+    pipeline = DiffusionPipeline.from_pretrained(model)
+    pipeline.scheduler = DDPMScheduler.from_config(pipeline.scheduler.config, **settings)
+    pipeline.save_pretrained(folder / "base")
+    return f"--pretrained_model_name_or_path {folder}/base"
+
+
+def at_timestep(timestep):
+    """The code that makes a script draw this timestep alone."""
+    return (
+        f"draw = torch.randint\ntorch.randint = lambda *a, **k: draw(*a, **k) * 0 + ({timestep} if 1000 in a else 0)"
+    )

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from diffmend_plugins.audit.auditor import Auditor
 from diffmend_plugins.audit.discovery import scenarios_of
 from diffmend_plugins.audit.sides import sides_of
-from tests.upstream.diffusers_examples.releases import import_path
+from diffmend_plugins.tracer.run_log import DEEPSPEED
+from tests.upstream.diffusers_examples.releases import import_path, other_libraries
 
 COPY = "train.py"
 
@@ -60,7 +61,10 @@ class Runner:
     def __init__(self, stock, scratch):
         self.stock = stock
         scripts = map(str, stock.glob("examples/*/t*.py"))
-        self.auditor = Auditor(scripts, import_path(stock), scratch, limit=300, on_device=True)
+        path = import_path(stock)
+        if len(path) == 1:  # the libraries of an old release do not go with today's DeepSpeed
+            path += other_libraries("deepspeed")
+        self.auditor = Auditor(scripts, path, scratch, limit=300, on_device=True)
 
     def close(self):
         self.auditor.close()
@@ -89,6 +93,8 @@ class Runner:
                 flags += ["--resume_from_checkpoint", "elsewhere/checkpoint-2" if job.by_path else "latest"]
         precision = job.launcher_precision if job and job.launcher_precision else "no"
         launcher = ["accelerate", "launch", "--num_processes", scenario.ranks, "--mixed_precision", precision]
+        if job and job.engine == DEEPSPEED:
+            launcher.append("--use_deepspeed")
         return [*launcher, COPY, *flags]
 
     def _scenario(self, spec, origin):

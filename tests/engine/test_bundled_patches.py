@@ -55,6 +55,7 @@ def test_every_fact_that_scan_can_settle_is_one_that_a_condition_asks_for():
     for name in CATALOG.names:
         for patch in CATALOG.target(name).patches.values():
             conditions += [line.text for line in patch.conditions]
+        conditions += [note.condition for note in CATALOG.target(name).notes]
     assert [fact for fact in FACTS if not any(fact in text for text in conditions)] == []
 
 

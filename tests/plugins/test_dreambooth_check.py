@@ -218,3 +218,15 @@ def test_beside_a_command_an_option_works_or_is_refused(check):
         2,
         "unrecognized arguments: --json --hub_token",
     )
+
+
+def test_formats_are_judged_as_the_script_reads_them(check):
+    picture("dog/deep.png", 40_000, mode="I;16")
+    picture("dog/float.tif", 0.5, mode="F")
+    picture("dog/inks.jpg", (9, 0, 0, 0), mode="CMYK", icc_profile=b"inks")
+    picture("dog/alpha.png", (1, 1, 1, 254), mode="RGBA")
+    of_stock = {("dog/deep.png", "clipped"), ("dog/inks.jpg", "CMYK"), ("dog/alpha.png", "transparent")}
+    assert check("--instance_data_dir dog") == (1, of_stock)
+    Path("mended.py").write_text(f"{SCRIPT}image = as_shown(image)\n")
+    of_mended = {("dog/float.tif", "refused"), ("dog/alpha.png", "note transparent")}
+    assert check("--instance_data_dir dog --script mended.py") == (1, of_mended)

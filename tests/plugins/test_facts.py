@@ -7,6 +7,7 @@ from PIL import Image
 
 from diffmend.scan.facts import LocalRun, images, settled
 from diffmend.scan.facts.picture_sizes import size_of
+from diffmend_plugins.tracer import formats
 
 STRAY, OBLONG = "a folder of images holds another file", "an image is not square"
 DREAMBOOTH = {"instance_data_dir": "dog", "train_batch_size": 2, "repeats": 1, "ranks": 2}
@@ -161,3 +162,53 @@ def test_an_annotation_file(ask, tmp_path, end, has_blank_line):
     (tmp_path / "clips.jsonl").write_text('{"latent": "new/a.pt", "text_fea": "features/a.pt"}' + end)
     facts = ["the annotation file has a blank line", "the folder of a latent is missing", "a text_fea has no folder"]
     assert [ask(fact, {"anno_file": "clips.jsonl"}) for fact in facts] == [has_blank_line, True, False]
+
+
+@pytest.mark.parametrize(
+    ("kind", "answer"),
+    [
+        ("palette", False),
+        ("16-bit", True),
+        *((kind, None) for kind in ("CMYK", "transparent", "transparent palette", "rotated")),
+    ],
+)
+def test_an_unusual_picture_is_never_taken_for_a_plain_one(ask, pictures, kind, answer):
+    fact = "a picture has 16 bits, transparency, CMYK inks or an EXIF turn"
+    folder = pictures("dog", (8, 8))
+    assert ask(fact, DREAMBOOTH) is False
+    formats.save_as(kind, formats.picture(8, 100), folder / "other.png")
+    assert ask(fact, DREAMBOOTH) is answer
+
+
+@pytest.mark.parametrize(("orientation", "answer"), [(1, False), (6, None)])
+def test_a_photo_is_plain_if_it_is_upright(ask, pictures, orientation, answer):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    Image.new("RGB", (8, 8)).save(pictures("dog") / "photo.jpg", exif=exif)
+    assert ask("a picture has 16 bits, transparency, CMYK inks or an EXIF turn", DREAMBOOTH) is answer
+
+
+@pytest.mark.parametrize(("name", "answer"), [("logs", False), ("checkpoint-9", True), ("checkpoints", True)])
+def test_what_only_looks_like_a_checkpoint(ask, tmp_path, name, answer):
+    fact, values = "--output_dir holds what only looks like a checkpoint", {"output_dir": "out"}
+    assert ask(fact, values) is None
+    for folder in ("checkpoint-5", name):
+        (tmp_path / "out" / folder).mkdir(parents=True)
+    (tmp_path / "out/checkpoint-5/random_states_0.pkl").touch()
+    assert ask(fact, values) is answer
+
+
+@pytest.mark.parametrize(
+    ("row", "is_incomplete", "has_list"),
+    [
+        ({"text": "a", "source_file_name": "0.JPG"}, False, False),
+        ({"text": ["a", "b"]}, False, True),
+        ({"words": "a"}, True, False),
+        ({"text": "a", "source": "0.JPG"}, True, False),
+    ],
+)
+def test_the_rows_of_a_table(ask, pictures, row, is_incomplete, has_list):
+    (pictures("set", (8, 8)) / "metadata.jsonl").write_text(json.dumps({"file_name": "0.JPG", **row}))
+    values = {"train_data_dir": "set", "caption_column": "text", "conditioning_image_column": "source"}
+    assert ask("a row lacks its caption or picture, or a column of pictures holds text", values) is is_incomplete
+    assert ask("a row has a list of captions", values) is has_list

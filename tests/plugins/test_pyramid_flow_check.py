@@ -250,6 +250,7 @@ def film(number, frames, rate=24, latent_frames=3):
         ((24, 23.976), None, []),
         ((17, 25), None, []),
         ((17, 30), None, ["gives 30 frames a second, and the model plays 24"]),
+        ((20, 48, 2), None, ["gives 10 frames, of which 9 are trained on; a full clip has 17"]),
         ((17, 12), None, ["gives 12 frames a second, and the model plays 24"]),
         ((16, 24, 2), None, ["gives 16 frames, of which 9 are trained on; a full clip has 17"]),
         ((8, 60, 1), None, ["gives 8 frames, of which 1 are trained on; a full clip has 17"]),

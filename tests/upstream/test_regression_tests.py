@@ -17,6 +17,7 @@ from diffmend.patchfile import Catalog
 from diffmend.pullrequest.output import OUTPUT_FORMAT, Output, digest_of, output_file, recorded_output
 from diffmend_plugins.harness.forkserver import ENVIRONMENT
 from tests.engine.project import diffmend, git
+from tests.upstream.diffusers_examples.releases import other_libraries
 from tests.upstream.hub_models import build_models, empty_hub
 
 TARGETS = {name: Catalog().target(name) for name in ("diffusers", "pyramid-flow", "sdxl-highsigma")}
@@ -109,6 +110,8 @@ def test_it_fails_without_its_fix_and_passes_with_it(requests_for, case, tmp_pat
 def printed_by(test, clone, scratch):
     """What pytest prints, with its own temporary folder shortened."""
     environment = {**os.environ, **ENVIRONMENT, "PYTHONPATH": str(clone / "src"), "PYTHONDONTWRITEBYTECODE": ""}
+    if "deepspeed" in test:
+        environment["PYTHONPATH"] = os.pathsep.join(map(str, [clone / "src", *other_libraries("deepspeed")]))
     environment["HF_HOME"] = str(scratch.parent / "hub")
     environment["PATH"] = os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
     command = [sys.executable, "-m", "pytest", "-q", "--basetemp", scratch, test]

@@ -10,10 +10,10 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Iterable
 
-from diffmend.scan.facts import clips, images, models, options
+from diffmend.scan.facts import checkpoints, clips, images, models, options
 from diffmend.scan.facts.local_run import LocalRun, Unsettled
 
-FACTS = {**clips.FACTS, **images.FACTS, **models.FACTS, **options.FACTS}
+FACTS = {**checkpoints.FACTS, **clips.FACTS, **images.FACTS, **models.FACTS, **options.FACTS}
 
 
 def settled(questions: Iterable[str], run: LocalRun) -> dict[str, bool]:

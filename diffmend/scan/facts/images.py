@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Iterable, Iterator
 
 from diffmend.scan.facts.local_run import LocalRun, Unsettled
+from diffmend.scan.facts.picture_formats import is_plain
 from diffmend.scan.facts.picture_sizes import size_of
 
 MOST_FILES = 10_000  # that are looked at for one question
@@ -156,7 +157,29 @@ def has_third_column(run: LocalRun) -> bool:
     return any(len(json.loads(row)) > 2 for row in _metadata(run))
 
 
+def has_list_of_captions(run: LocalRun) -> bool:
+    return any(isinstance(json.loads(row).get(run.flag("caption_column")), list) for row in _metadata(run))
+
+
+def has_incomplete_row(run: LocalRun) -> bool:
+    """In a folder's metadata, a key that ends in `_file_name` gives a column of pictures."""
+    caption = run.flag("edit_prompt_column") or run.flag("caption_column")
+    for row in map(json.loads, _metadata(run)):
+        if row.get(caption) is None or run.flag("conditioning_image_column") in row or None in row.values():
+            return True
+    return False
+
+
+def has_unusual_picture(run: LocalRun) -> bool:
+    if not all(map(is_plain, _pictures(run))):
+        return True
+    return bool(run.flag("with_prior_preservation")) and not all(map(is_plain, _class_pictures(run)))
+
+
 FACTS = {
+    "a row has a list of captions": has_list_of_captions,
+    "a row lacks its caption or picture, or a column of pictures holds text": has_incomplete_row,
+    "a picture has 16 bits, transparency, CMYK inks or an EXIF turn": has_unusual_picture,
     "a folder of images holds another file": has_stray_file,
     "an image is not square": has_oblong_image,
     "there is just one image, which is not square": has_one_oblong_image,

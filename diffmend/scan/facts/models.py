@@ -31,7 +31,13 @@ def trains_in_edm_style(run: LocalRun) -> bool:
     return "EDM" in _configuration(run, "model_index.json")["scheduler"][1]
 
 
+def has_zero_snr_for_noise(run: LocalRun) -> bool:
+    is_rescaled = _configuration(run, "scheduler/scheduler_config.json").get("rescale_betas_zero_snr")
+    return bool(is_rescaled) and (run.flag("prediction_type") or _prediction_type(run)) == "epsilon"
+
+
 FACTS = {
+    "the base model predicts the noise, with zero terminal SNR": has_zero_snr_for_noise,
     "the VAE has force_upcast": upcasts_its_vae,
     "do_edm_style_training": trains_in_edm_style,
     "the base model predicts the sample": lambda run: _prediction_type(run) == "sample",

@@ -15,13 +15,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
-from diffmend_plugins.audit.cells import NOT_MEASURED, judged, judged_job, unjudged
+from diffmend_plugins.audit.cells import NOT_MEASURED, judged, judged_job, refused, unjudged
 from diffmend_plugins.audit.checks import ObservedJob, ObservedSteps
 from diffmend_plugins.audit.discovery import family_of, stand_ins_of
 from diffmend_plugins.audit.failures import failed, reason_for
 from diffmend_plugins.audit.own_run import OwnRun
-from diffmend_plugins.audit.runs import Runs
+from diffmend_plugins.audit.runs import Runs, is_refusal
 from diffmend_plugins.audit.scenarios import EPOCHS, Scenario, words_of
+from diffmend_plugins.audit.single_flags import cell_of_flags
 from diffmend_plugins.harness.forkserver import Failure, ForkServer
 from diffmend_plugins.tracer.data import TracerData
 from diffmend_plugins.tracer.run_log import Run
@@ -31,6 +32,7 @@ LIMIT = 120  # seconds for one run, which takes one or two
 PATIENT_EPOCHS = 10
 _FORKED = f"{__package__}.forked"
 _OPTIONAL = ["datasets", "peft", "torchvision", "tensorboardX", "bitsandbytes", "diffusers.training_utils"]
+_OPTIONAL += ["deepspeed", "prodigyopt"]
 
 
 class Unfit(Exception):
@@ -70,6 +72,7 @@ class Auditor:
         modules = sorted(set(map(family_of, origins)))
         (scratch / "tmp").mkdir(parents=True)
         own = {"TMPDIR": str(scratch / "tmp"), "HF_HOME": str(scratch / "hub")}
+        own["TORCHINDUCTOR_CACHE_DIR"] = str(scratch / "tmp")  # which DeepSpeed makes
         self.server = ForkServer(
             [_FORKED], import_path, optional=[*modules, *_OPTIONAL], environment=own, on_device=on_device
         )
@@ -131,6 +134,8 @@ class Auditor:
 
     def examine(self, subject: Subject, scenario: Scenario, runs: Runs | None = None) -> Examined:
         """`runs` are those that this script has made for other scenarios."""
+        if scenario.each_flag:
+            return Examined(self._cell_of_flags(subject, scenario))
         try:
             if scenario.is_job:
                 with closing(Runs(self.scratch)) as own:
@@ -140,7 +145,15 @@ class Auditor:
             patient = seen._replace(longer=lambda: self._observe(subject, scenario, PATIENT_EPOCHS))
             return Examined(judged(patient), seen)
         except Failure as failure:
+            if scenario.run and is_refusal(scenario.run, failure):
+                return Examined(refused(failure.message))
             return Examined(failed(failure, subject.script, self.versions, isinstance(scenario.task, OwnRun)))
+
+    def _cell_of_flags(self, subject: Subject, scenario: Scenario) -> dict[str, Any]:
+        with closing(Runs(self.scratch)) as runs:
+            return cell_of_flags(
+                scenario, subject.script, subject.options, lambda each: self.examine(subject, each, runs).cell
+            )
 
     def weights(self, subject: Subject, scenario: Scenario) -> dict[str, str]:
         """Train without the probe, and return a digest of each tensor that the script saves."""
@@ -173,7 +186,7 @@ class Auditor:
         """Return the rows of a whole job, from another run of it under the probe."""
         # The probe reads flat images alone, and what it leaves in a cache must not reach a watched run.
         data = self._data(subject, scenario)
-        data = replace(data, folder=data.folder / "traced", striped_height=0, class_height=0)
+        data = replace(data, folder=data.folder / "traced", striped_height=0, class_height=0, formats=False)
         if not data.folder.exists():
             data.write()
         with closing(Runs(self.scratch)) as runs:
@@ -192,7 +205,7 @@ class Auditor:
             arguments = [str(subject.script), flags, self.scratch, subject.module, base, data, run]
             if function == "watch":
                 arguments.append(output)
-            return self._in_fork(function, *arguments, ranks=scenario.ranks)
+            return self._in_fork(function, *arguments, ranks=scenario.ranks, engine=run.engine)
 
         def variant(kind: str) -> Path:
             folder = model.with_name(f"{model.name}-{kind}") if kind else model
@@ -214,7 +227,15 @@ class Auditor:
             arguments = (str(subject.script), flags, self.scratch, subject.module, subject.model, data, Run())
             return ObservedSteps(data, self._in_fork("trace", *arguments, ranks=scenario.ranks))
 
-    def _in_fork(self, name: str, *arguments: Any, ranks: int = 1) -> list[Any]:
+    def _in_fork(self, name: str, *arguments: Any, ranks: int = 1, engine: str = "") -> list[Any]:
+        """DeepSpeed and FSDP 2 choose the CPU as their device themselves, so they get no pretend GPU."""
+        launched = ranks if ranks > 1 or engine else 0
         return self.server.run(
-            _call, name, *arguments, folder=self.scratch, ranks=ranks if ranks > 1 else 0, limit=self.limit
+            _call,
+            name,
+            *arguments,
+            folder=self.scratch,
+            ranks=launched,
+            limit=self.limit,
+            on_device=False if engine else None,
         )

@@ -22,6 +22,11 @@ def unjudged(state: str, text: str) -> dict[str, Any]:
     return {"state": state, "text": text, "rows": 0, **figures, **rest}
 
 
+def refused(reason: str) -> dict[str, Any]:
+    """A script may refuse what it cannot do, at start-up and with the way out."""
+    return {**unjudged(OK, f"ok, as it refuses: {reason}"), "mark": OK}
+
+
 def judged(seen: ObservedSteps) -> dict[str, Any]:
     verdicts = [(check, check.judge(seen)) for check in all_checks() if STEPS in check.judges]
     gaps = _gaps(verdicts) if seen.rows else ["no training step went through the model's denoiser"]

@@ -59,12 +59,15 @@ class Stop(NamedTuple):
 
     text: str
     is_crash: bool
+    is_refusal: bool = False  # of a kind that its scenario allows
 
 
 def compare(before: Outcome | Stop, after: Outcome | Stop) -> dict[str, Any]:
     """`broken` has the harm that nothing excuses, and `gaps` what was not measured. A difference may have its `cure`."""
     found: dict[str, Any] = {"broken": [], "gaps": [], "differences": [], "cured": [], "flags": {}}
     if isinstance(before, Stop):
+        if before.is_crash and isinstance(after, Stop) and after.is_refusal:
+            return {**found, "cured": [before.text]}
         if isinstance(after, Stop) or not before.is_crash:
             return {**found, "gaps": [f"the run before the fixes did not end ({before.text})"]}
         broken = [f"a new fault: {fault.text}" for fault in after.faults.values()]

@@ -27,16 +27,21 @@ from diffmend_plugins.harness.cpu import autocast_like_cuda, normalise_like_cuda
 from diffmend_plugins.harness.generating import generate_little
 from diffmend_plugins.harness.joining import join_like_cuda
 from diffmend_plugins.harness.scripts import run_script
+from diffmend_plugins.harness.services import mock_the_hub, mock_wandb
+from diffmend_plugins.harness.sharding import use_fsdp
 from diffmend_plugins.harness.spying import around
+from diffmend_plugins.harness.zero import use_deepspeed
+from diffmend_plugins.tracer.arithmetic import draw_the_ends, mixtures_in, scheduler_in
 from diffmend_plugins.tracer.bases import save_variant
 from diffmend_plugins.tracer.capture import Capture
 from diffmend_plugins.tracer.comparing import compared
 from diffmend_plugins.tracer.data import TracerData
+from diffmend_plugins.tracer.looks import looks_of_pictures
 from diffmend_plugins.tracer.output import lost_in, tensors_in
 from diffmend_plugins.tracer.probe import Probe
 from diffmend_plugins.tracer.recorder import Recorder, digest
 from diffmend_plugins.tracer.rows import Trace
-from diffmend_plugins.tracer.run_log import Run, RunLog
+from diffmend_plugins.tracer.run_log import DEEPSPEED, FSDP, Run, RunLog
 from diffmend_plugins.tracer.watcher import Watcher
 
 
@@ -133,7 +138,13 @@ def digests_in(folder: Path) -> dict[str, str]:
     return digests
 
 
-def _set_precision(run: Run) -> None:
+def _launch(run: Run) -> None:
+    if run.engine == DEEPSPEED:
+        use_deepspeed()
+    if "--report_to=wandb" in run.switches:
+        mock_wandb()
+    if run.engine == FSDP:
+        use_fsdp()
     if run.launcher_precision:
         os.environ["ACCELERATE_MIXED_PRECISION"] = run.launcher_precision  # as `accelerate launch` hands it over
     if "fp16" in f"{run.launcher_precision} {run.switches}":
@@ -146,8 +157,9 @@ def trace(
     script: str, flags: Sequence[object], scratch: Path, module: str, base: Path, data: TracerData, run: Run
 ) -> Trace:
     probe = Probe(import_module(module).MODEL, base, data)
+    mock_the_hub([], [])
     generate_little()
-    _set_precision(run)
+    _launch(run)
     train(script, flags, scratch, run.ambient)
     return probe.trace
 
@@ -166,12 +178,19 @@ def watch(
     capture = Capture(model) if run.compares else None
     generate_little()
     watcher, recorder = Watcher(model, base), Recorder(model)
-    _set_precision(run)
+    mock_the_hub(watcher.log.uploaded, watcher.log.cards)
+    if data.formats:
+        watcher.log.looks = looks_of_pictures(model)
+    if capture and run.compares == "arithmetic":
+        draw_the_ends(capture)
+    _launch(run)
     train(script, flags, scratch, run.ambient)
     watcher.log.summary = recorder.summary()
     if PartialState().is_main_process:
         watcher.log.saved = {name: digest(tensor) for name, tensor in tensors_in(output).items()}
         watcher.log.lost = lost_in(output, model, base, watcher) if run.reads_output else ""
-        if capture:
+        if capture and run.compares == "arithmetic":
+            watcher.log.mixtures, watcher.log.scheduler = mixtures_in(capture.steps), scheduler_in(base)
+        elif capture:
             watcher.log.comparison = compared(capture, watcher.log.options, data, run, base, output)
     return watcher.log

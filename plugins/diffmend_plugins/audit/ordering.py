@@ -42,6 +42,7 @@ def audit_script(
         for name, cell in auditor.cells(subject, share):
             tell(scenario=name, cell=cell)
         return
+    share = [each for each in share if not each.each_flag]  # which has no one run to compare
     versions = {file: sides_of(auditor, file, origin, share) for file in (script, *files.values())}
     for scenario in share:
         found = {file: next(version) for file, version in versions.items()}

@@ -12,10 +12,21 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Callable, Iterator, Sequence
 
+from diffmend_plugins.audit.clutter import assert_kept, clutter
 from diffmend_plugins.audit.scenarios import Scenario
 from diffmend_plugins.harness.forkserver import Failure
 from diffmend_plugins.tracer.data import TracerData
-from diffmend_plugins.tracer.run_log import OTHER_VAE, OTHER_WEIGHTS, OWN_OUTPUT, REPLACED, VELOCITY, Run
+from diffmend_plugins.tracer.run_log import (
+    CACHED,
+    OTHER_VAE,
+    OTHER_WEIGHTS,
+    OWN_OUTPUT,
+    REPLACED,
+    VELOCITY,
+    ZERO_SNR,
+    ZERO_SNR_VELOCITY,
+    Run,
+)
 
 Watch = Callable[[Sequence[object], Run, Path, Path], "list[Any]"]  # makes a run, and returns what each rank saw
 
@@ -39,10 +50,13 @@ class Runs:
             base = variant("")
             if run.base == OWN_OUTPUT:
                 base = earlier
-            if run.base == VELOCITY:
-                base = variant(VELOCITY)
+            if run.base in (VELOCITY, ZERO_SNR, ZERO_SNR_VELOCITY):
+                base = variant(run.base)
             if run.base == OTHER_VAE:
                 flags = [*flags, "--pretrained_vae_model_name_or_path", variant(OTHER_WEIGHTS) / "vae"]
+            if run.base == CACHED:
+                watch(flags, run, output, base)
+                shutil.rmtree(output)
             if run.base == REPLACED:
                 link = output.with_name("model")
                 link.symlink_to(variant(OTHER_WEIGHTS))
@@ -74,16 +88,26 @@ class Runs:
         if run.resumes_at:
             output = self._output()
             named = _stopped(earlier, output, run.resumes_at, run.by_path)
-            return made(run, "--resume_from_checkpoint", named, output=output)[1], reference
+            if run.untidy:
+                clutter(output, run.resumes_at)
+            resumed = made(run, "--resume_from_checkpoint", named, output=output)[1]
+            if run.untidy:
+                assert_kept(output)
+            return resumed, reference
         try:
             return made(run)[1], [] if run.base == OWN_OUTPUT else reference
         except Failure as failure:
-            if run.may_refuse and failure.kind in ("ValueError", "SystemExit") and run.may_refuse in failure.message:
+            if reference and is_refusal(run, failure):
                 return reference, reference
             raise
 
     def _output(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.folder), "output")  # some scripts name their files after it
+
+
+def is_refusal(run: Run, failure: Failure) -> bool:
+    """Whether the script stopped for the reason that this run allows."""
+    return bool(run.may_refuse) and failure.kind in ("ValueError", "SystemExit") and run.may_refuse in failure.message
 
 
 def _stopped(earlier: Path, output: Path, step: int, by_path: bool) -> str:

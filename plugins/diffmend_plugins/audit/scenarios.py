@@ -17,10 +17,14 @@ from pathlib import Path
 from typing import Any, Collection, Iterable, Mapping, NamedTuple, Protocol
 
 from diffmend_plugins.tracer.data import TracerData
-from diffmend_plugins.tracer.run_log import Run
+from diffmend_plugins.tracer.run_log import DEEPSPEED, FSDP, ZERO_SNR, ZERO_SNR_VELOCITY, Run
 
 EPOCHS = 2
 ENCODER, FP16, ADAM8 = "--train_text_encoder", "--mixed_precision=fp16", "--use_8bit_adam"
+BF16, PRODIGY, SNR = "--mixed_precision=bf16", "--optimizer=prodigy", "--snr_gamma=5"
+_TINY_NORM = "--max_grad_norm=0.00001"
+_ONE_MODEL = "DeepSpeed trains one model alone"  # the reason for which a script may refuse it
+_LIBRARIES = {ADAM8: "bitsandbytes", PRODIGY: "prodigyopt", DEEPSPEED: "deepspeed"}  # that a run may need
 WEIGHTING = {"--weighting_scheme": "sigma_sqrt", "--snr_gamma": 0.05}  # so low a gamma weighs most timesteps
 
 
@@ -57,6 +61,8 @@ class Scenario(NamedTuple):
     cached: bool = False  # with the latent cache and captions, where the script has them
     rare_shape: bool = False  # one image has a bucket of its own
     sources: str = ""  # "dark" or "bright", where the scenario is about source images
+    flaw: str = ""  # in the table, as `TracerData` has it
+    formats: bool = False  # each picture has another format
 
     # A job.
     run: Run | None = None
@@ -65,6 +71,7 @@ class Scenario(NamedTuple):
     accumulation: int = 1
     stop: int = 0  # the step of its checkpoint, if it saves any
     by_epochs: bool = False  # without --max_train_steps, and with --validation_epochs alone
+    each_flag: bool = False  # it stands for one run with each of the script's flags
 
     @property
     def is_job(self) -> bool:
@@ -85,7 +92,8 @@ class Scenario(NamedTuple):
             return False
         if self.any_of and not any(flag in options for flag in self.any_of):
             return False
-        if self.run and ADAM8 in self.run.switches and not find_spec("bitsandbytes"):
+        used = [*self.run.switches, self.run.engine] if self.run else []
+        if not all(find_spec(library) for word, library in _LIBRARIES.items() if word in used):
             return False
         return bool(self.task.fits(self, options))
 
@@ -155,13 +163,84 @@ RESUME_ADAM8 = resumed("adam8", "resumed with 8-bit Adam", ADAM8, stop=1)._repla
 LAUNCHER_FP16 = job(
     "launch16", "float16 from the launcher", Run(like="a run with the flag", launcher_precision="fp16"), Run((FP16,))
 )
-TINY_NORM = job("clip", "a tiny --max_grad_norm", Run(("--max_grad_norm=0.00001",)))
+TINY_NORM = job("clip", "a tiny --max_grad_norm", Run((_TINY_NORM,)))
 SAME_SEED = job("seed", "the same seed in another process", Run(like="another run with that seed", ambient=1), Run())
 INFERENCE = job(
     "infer", "one image and prompt, in training and in its pipeline", Run(compares="inference"), images=1, epochs=3
 )
 CENTRE_CROP = job("centre", "a tall image with --center_crop", Run(("--center_crop",), compares="crops"), images=1)
 RANDOM_CROP = job("crop", "a tall image without --center_crop", Run(compares="crops"), images=1)
+
+
+def _under(engine: str, scenario: Scenario) -> Scenario:
+    assert scenario.run
+    assert scenario.reference
+    run = scenario.run._replace(engine=engine, reads_output=True, may_refuse=_ONE_MODEL)
+    return scenario._replace(run=run, reference=scenario.reference._replace(engine=engine))
+
+
+def deepspeed_jobs(validation: str) -> list[Scenario]:
+    half = Run((BF16, validation), engine=DEEPSPEED, may_refuse=_ONE_MODEL)
+    on_two = resumed("deepspeed+r", "DeepSpeed on two ranks, resumed", "--checkpoints_total_limit=2", stop=2)
+    encoder = Run((ENCODER,), engine=DEEPSPEED, may_refuse=_ONE_MODEL)
+    return [
+        _under(DEEPSPEED, resumed("deepspeed", "DeepSpeed ZeRO 2, resumed, and what is saved")),
+        _under(DEEPSPEED, on_two._replace(ranks=2, images=4, accumulation=1, epochs=2)),
+        _under(DEEPSPEED, resumed("deepspeed+ema", "DeepSpeed, resumed with an average of the weights", "--use_ema")),
+        job("deepspeed+val", "DeepSpeed in bfloat16, with validation", half),
+        job("deepspeed+clip", "DeepSpeed with a tiny --max_grad_norm", Run((_TINY_NORM,), engine=DEEPSPEED)),
+        job("deepspeed+enc", "DeepSpeed with a trained text encoder, or its refusal", encoder),
+    ]
+
+
+SHARDED = _under(
+    FSDP, resumed("fsdp", "FSDP 2 on two ranks, resumed", "--checkpoints_total_limit=2", stop=2)
+)._replace(ranks=2, images=4, accumulation=1, epochs=2, needs=("--fsdp_text_encoder",))
+
+
+def _ends(name: str, about: str, *switches: str, base: str = "", **settings: Any) -> Scenario:
+    run = Run(switches, compares="arithmetic", base=base)
+    return job(name, f"the first and last timestep, {about}", run, images=1, epochs=6, **settings)
+
+
+_DIFFUSION = {"lacks": ("--weighting_scheme",)}  # which only flow matching has
+ARITHMETIC = [
+    _ends("ends", "in float32"),
+    _ends("ends+bf16", "in bfloat16", BF16),
+    _ends("ends+fp16", "in float16", FP16),
+    _ends(
+        "ends+v", "in bfloat16, with v-prediction and zero terminal SNR", BF16, base=ZERO_SNR_VELOCITY, **_DIFFUSION
+    ),
+    _ends("ends+snr", "with --snr_gamma and zero terminal SNR", SNR, base=ZERO_SNR),
+    _ends("ends+snr+v", "with --snr_gamma, v-prediction and zero terminal SNR", SNR, base=ZERO_SNR_VELOCITY),
+]
+FORMATS = job(
+    "formats",
+    "16-bit, palette, CMYK, transparent and rotated pictures",
+    Run(),
+    batch=2,
+    images=6,
+    class_images=6,
+    epochs=1,
+    formats=True,
+)
+UNTIDY = RESUME._replace(
+    name="untidy",
+    about="resumed in an output folder with archives, other folders and half-written checkpoints",
+    run=Run(("--checkpoints_total_limit=1",), "a run that never stopped", resumes_at=3, untidy=True),
+)
+
+
+EACH_FLAG = job("flags", "each flag alone, with the others at their defaults", Run(), each_flag=True)
+
+
+def service_jobs(validation: str) -> list[Scenario]:
+    """Stand-ins take the place of both services."""
+    both = Run(("--push_to_hub", "--report_to=wandb", validation))
+    return [
+        job("hub", "--push_to_hub without validation", Run(("--push_to_hub",))),
+        job("hub+wandb", "--push_to_hub, with validation that is logged to Weights & Biases", both),
+    ]
 
 
 def validation_jobs(validation: str) -> tuple[Scenario, Scenario, Scenario]:

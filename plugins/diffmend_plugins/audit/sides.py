@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Collection, Iterator, NamedTuple, Sequence
 
 from diffmend_plugins.audit.auditor import Auditor, Examined, Subject, Unfit
-from diffmend_plugins.audit.cells import CRASH, NOT_MEASURED, unjudged
+from diffmend_plugins.audit.cells import CRASH, NOT_MEASURED, OK, unjudged
 from diffmend_plugins.audit.checks import ObservedJob, ObservedSteps
 from diffmend_plugins.audit.differences import Fault, Fed, Outcome, Stop
 from diffmend_plugins.audit.discovery import all_checks
@@ -55,7 +55,7 @@ def _outcome(auditor: Auditor, subject: Subject, scenario: Scenario, examined: E
         found.append(auditor.examine(subject, scenario._replace(task=_WithoutProbe(scenario), run=Run())))
     cell, watched = found[-1]
     if not isinstance(watched, ObservedJob) or not watched.ranks[0].steps:
-        return Stop(cell["text"], cell["state"] == CRASH)
+        return Stop(cell["text"], cell["state"] == CRASH, cell["state"] == OK and not scenario.each_flag)
 
     def fed() -> Fed | str:
         if isinstance(examined.seen, ObservedSteps):

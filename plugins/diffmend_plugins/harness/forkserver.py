@@ -32,6 +32,7 @@ ENVIRONMENT = {
     "TOKENIZERS_PARALLELISM": "false",
     "HF_HUB_OFFLINE": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "DS_ACCELERATOR": "cpu",
     "WANDB_MODE": "disabled",
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
 }
@@ -94,16 +95,24 @@ class ForkServer:
         )
 
     def run(
-        self, function: Callable[..., Any], *args: Any, folder: Path, ranks: int = 0, limit: float = 300
+        self,
+        function: Callable[..., Any],
+        *args: Any,
+        folder: Path,
+        ranks: int = 0,
+        limit: float = 300,
+        on_device: bool | None = None,
     ) -> list[Any]:
         """Calls a top-level function in `folder`, which it can import from, and returns each process's result.
 
         With `ranks`, that many processes get the variables that torchrun sets. Raises Failure for the first that fails.
+        `on_device` overrules the server's own setting.
         """
+        on_device = self._on_device if on_device is None else on_device
         assert self._process.stdin
         assert self._process.stdout
         with tempfile.TemporaryDirectory(prefix="diffmend-call-") as scratch:
-            call = (pickle.dumps((function, args)), str(folder), ranks, limit, self._on_device)
+            call = (pickle.dumps((function, args)), str(folder), ranks, limit, on_device)
             Path(scratch, "call").write_bytes(pickle.dumps(call))
             with suppress(BrokenPipeError):
                 print(scratch, file=self._process.stdin, flush=True)

@@ -6,6 +6,8 @@ from the mode. Nothing else is replaced. It changes classes for good: use it in 
 
 from __future__ import annotations
 
+import math
+from argparse import ArgumentParser
 from typing import Any, NamedTuple
 
 import torch
@@ -15,7 +17,7 @@ from transformers import PreTrainedTokenizerBase
 
 from diffmend_plugins.harness.spying import after, around
 from diffmend_plugins.tracer.model import Inputs, Model, arguments_of
-from diffmend_plugins.tracer.weights import wanted
+from diffmend_plugins.tracer.weights import measured, wanted
 
 
 class Call(NamedTuple):
@@ -31,6 +33,7 @@ class TrainingStep(NamedTuple):
     wanted: Tensor  # by the loss, for the first row
     # What the VAE or a guide was given for this step or, where latents are cached, before the first step.
     pictures: list[Tensor]
+    weight: float  # of the first row; 0 where the loss is no squared error of it
 
 
 class Capture:
@@ -40,9 +43,11 @@ class Capture:
         self.steps: list[TrainingStep] = []
         self.texts: list[str] = []  # that were tokenized
         self.draws: dict[type, Any] = {}  # each kind of pipeline's own `__call__`, before anything wraps it
+        self.default_length: int | None = None  # of the script's --max_sequence_length
         self._pictures: list[Tensor] = []
         self._guided: Inputs | None = None
         self._named = arguments_of(model.denoiser)
+        after(ArgumentParser, "parse_known_args", self._parsed)
         around(model.denoiser, "forward", self._forward)
         around(model.vae, "encode", self._encode)
         around(Tensor, "backward", self._backward)
@@ -53,6 +58,9 @@ class Capture:
         if model.guide:
             self._guide, self._guide_named = model.guide, arguments_of(model.guide.kind)
             around(model.guide.kind, "forward", self._steer)
+
+    def _parsed(self, _: object, parser: ArgumentParser, *__: Any) -> None:
+        self.default_length = self.default_length or parser.get_default("max_sequence_length")
 
     def _steer(self, real: Any, *args: Any, **kwargs: Any) -> Any:
         output = real(*args, **kwargs)
@@ -78,9 +86,23 @@ class Capture:
                 pictures = [*pictures, 2 * call.guided.latents.cpu() - 1]
             is_split = isinstance(call.output, list)
             asked = wanted(loss, call.output[0] if is_split else call.output)
-            self.steps.append(TrainingStep(call, (asked if is_split else asked[0]).cpu(), pictures))
+            weight = measured(loss, call.output if is_split else [call.output], is_split)[0]
+            weight = weight or (0.0 if loss.isfinite() else math.nan)
+            self.steps.append(TrainingStep(call, (asked if is_split else asked[0]).cpu(), pictures, weight))
             self.calls, self._pictures = [], []
         real(loss, *args, **kwargs)
+
+
+def noisy_and_asked(step: TrainingStep) -> tuple[Tensor, Tensor]:
+    """Return the first row's noisy latent, and the output that the loss asks for it."""
+    return split(step.call.inputs.latents[0], step)[0], step.wanted[step.wanted.isfinite()]
+
+
+def split(latents: Tensor, step: TrainingStep) -> tuple[Tensor, Tensor]:
+    """Return a row's noisy latent, and all that goes in beside it."""
+    is_noisy = torch.zeros(latents.shape, dtype=torch.bool)
+    is_noisy[tuple(map(slice, step.wanted.shape))] = step.wanted.isfinite()
+    return latents.detach().cpu()[is_noisy], latents.detach().cpu()[~is_noisy]
 
 
 def pixels_of(image: Any) -> Tensor:

@@ -17,7 +17,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from diffmend_plugins.harness.spying import around
-from diffmend_plugins.tracer.capture import Call, Capture, TrainingStep, pixels_of
+from diffmend_plugins.tracer.capture import Call, Capture, TrainingStep, noisy_and_asked, pixels_of, split
 from diffmend_plugins.tracer.crops import wrong_crop
 from diffmend_plugins.tracer.data import TracerData
 from diffmend_plugins.tracer.model import Model
@@ -47,7 +47,8 @@ def compared(
     prompt = capture.texts[-1] if "placeholder_token" in options else caption  # which stands in a sentence
     arguments = {"prompt": prompt, "height": data.size, "width": data.size}
     arguments.update({name: options[name] for name in ("max_sequence_length", "system_prompt") if name in options})
-    arguments["complex_human_instruction"] = options.get("complex_human_instruction")
+    if "complex_human_instruction" in options:
+        arguments["complex_human_instruction"] = options["complex_human_instruction"].splitlines()
     if data.sources:
         arguments[capture.model.source_argument] = Image.open(data.source_path(name))
     try:
@@ -59,6 +60,9 @@ def compared(
     except Exception as error:
         return Comparison(gap=f"its pipeline did not draw ({type(error).__name__}: {str(error).splitlines()[0]})")
     parts = list(_differing(steps[-1], first.calls))
+    length = inspect.signature(capture.draws[type(pipeline)]).parameters.get("max_sequence_length")
+    if length and capture.default_length not in (None, length.default):
+        parts.append("the default of --max_sequence_length")
     if not all(_is_close(each, clean[0]) for each in clean):
         kind = pipeline.scheduler.config.get("prediction_type", "the flow")
         return Comparison(_told(parts), target=f"the loss does not ask for {kind}, which its pipeline assumes")
@@ -76,13 +80,13 @@ def _told(parts: Sequence[str]) -> str:
 
 
 def _pipeline(model: Model, options: Mapping[str, Any], base: Path, output: Path) -> Any:
-    """An output that is no whole pipeline has no place for these two flags, so its user repeats them."""
+    """An output that is no whole pipeline has no place for another VAE, so its user names that again."""
     pipeline = pipeline_of(output, model, base)
     if not (output / "model_index.json").exists():
         if "pretrained_vae_model_name_or_path" in options:
             pipeline.vae = AutoencoderKL.from_pretrained(options["pretrained_vae_model_name_or_path"])
-        if "prediction_type" in options:
-            pipeline.scheduler.register_to_config(prediction_type=options["prediction_type"])
+        if (output / "scheduler").is_dir():
+            pipeline.scheduler = pipeline.scheduler.from_pretrained(output / "scheduler")
     return pipeline
 
 
@@ -120,16 +124,9 @@ def _drawer(capture: Capture, pipeline: Any, arguments: Mapping[str, Any]) -> An
     return draw
 
 
-def _split(latents: Tensor, step: TrainingStep) -> tuple[Tensor, Tensor]:
-    """Return a row's noisy latent, and all that goes in beside it."""
-    is_noisy = torch.zeros(latents.shape, dtype=torch.bool)
-    is_noisy[tuple(map(slice, step.wanted.shape))] = step.wanted.isfinite()
-    return latents.detach().cpu()[is_noisy], latents.detach().cpu()[~is_noisy]
-
-
 def _clean_latent(step: TrainingStep, drawn: _Drawn, scheduler: Any) -> Tensor:
     """Return what the scheduler makes of the output that the loss asks for. If the two agree, no noise is left in it."""
-    noisy, asked = _split(step.call.inputs.latents[0], step)[0], step.wanted[step.wanted.isfinite()]
+    noisy, asked = noisy_and_asked(step)
     level, first = (float(each.inputs.noise_levels.flatten()[0]) for each in (step.call, drawn.calls[0]))
     if not hasattr(scheduler, "alphas_cumprod"):
         return noisy - (level if first > 0.5 else 1 - level) * drawn.sign * asked  # a pipeline starts from noise
@@ -159,7 +156,7 @@ def _conditioning(call: Call, step: TrainingStep) -> dict[tuple[str, int], Seque
             name = "the pooled embedding" if rows.ndim == 2 else "the embedding"
             parts[f"{name} for the control model", 0] = rows
     else:
-        parts["the source image", 0] = [_split(row, step)[1] for row in inputs.latents]
+        parts["the source image", 0] = [split(row, step)[1] for row in inputs.latents]
     return parts
 
 

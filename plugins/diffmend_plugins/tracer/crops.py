@@ -20,11 +20,13 @@ def wrong_crop(steps: Sequence[TrainingStep], data: TracerData, options: Mapping
         if options.get("center_crop") and top != middle:
             fault = "--center_crop does not give the middle square"
             return f"{fault} but squashes the picture" if top is None else fault
+        if top is None:
+            return "the picture is squashed to a square"
         if data.sources and _top(step, data.source_path(name)) != top:
             return "the source image is cropped otherwise than its image"
         told = None if sizes is None or "crops_coords_top_left_h" in options else sizes.flatten()[:4].tolist()
-        if told and told != [data.striped_height, data.size, top or 0, 0]:
-            return f"the crop starts at row {top or 0}, and the model is told {[int(each) for each in told]}"
+        if told and told != [data.striped_height, data.size, top, 0]:
+            return f"the crop starts at row {top}, and the model is told {[int(each) for each in told]}"
     return ""
 
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from PIL import Image
 
+from diffmend_plugins.tracer.formats import FORMATS, picture, save_as
+
 # Steps of 8 survive bfloat16. All are darker than white and lighter than black, which a blank tensor would read as.
 _GREYS = range(12, 250, 8)
 TOKEN = "<sks>"  # what textual inversion is to learn
@@ -27,6 +29,8 @@ class TracerData:
     class_height: int = 0  # for class images that are not square, nor flat, so that each crop differs
     striped_height: int = 0  # for instance images and sources of that height, in which no two rows of pixels are alike
     caption_column: str = "text"
+    flaw: str = ""  # "caption" for a row without one, or "names" for sources that are given as text
+    formats: bool = False  # each image and source is saved in another format, and has a white top
 
     @property
     def instance_folder(self) -> Path:
@@ -58,6 +62,9 @@ class TracerData:
     def source_grey(self, name: str) -> int:
         return 255 - self.grey(name) if self.sources == "bright" else 64 + self.grey(name)
 
+    def format_of(self, name: str) -> str:
+        return FORMATS[list(self.expected).index(name) % len(FORMATS)]
+
     def image_of(self, value: float) -> str | None:
         """The image whose pixels, scaled to [-1, 1], have this value."""
         return next((name for name in self.expected if abs(self.grey(name) - (value + 1) * 127.5) < 2), None)
@@ -73,6 +80,12 @@ class TracerData:
             return Image.new("RGB", shape, (grey,) * 3)
         rows = [bytes([5 * y % 256, (grey + 7 * y * y) % 256, grey]) * self.size for y in range(self.striped_height)]
         return Image.frombytes("RGB", (self.size, self.striped_height), b"".join(rows))
+
+    def _save_in_formats(self) -> None:
+        for name in self.expected:
+            save_as(self.format_of(name), picture(self.size, self.grey(name)), self.path(name))
+            if self.sources and not is_class(name):
+                save_as(self.format_of(name), picture(self.size, self.source_grey(name)), self.source_path(name))
 
     def write(self) -> TracerData:
         if len(self.expected) > len(_GREYS):
@@ -92,8 +105,12 @@ class TracerData:
             if number < self.instance_images:
                 rows.append({"file_name": f"{name}.png", self.caption_column: self._caption(number)})
                 if self.sources:
-                    rows[-1]["source_file_name"] = self.source_path(name).name
+                    rows[-1]["source" if self.flaw == "names" else "source_file_name"] = self.source_path(name).name
                     self._picture(shape, self.source_grey(name)).save(self.source_path(name))
+        if self.flaw == "caption":
+            del rows[-1][self.caption_column]
+        if self.formats:
+            self._save_in_formats()
         if self.captions:
             (self.instance_folder / "metadata.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
         return self

@@ -25,11 +25,16 @@ from diffmend_plugins.tracer.summary import Summary
 _PLAIN = (bool, int, float, str, type(None))
 
 
+def own_part(tensor: Any) -> Any:
+    """Under FSDP 2, each rank holds a part of a tensor."""
+    return getattr(tensor, "_local_tensor", tensor)
+
+
 @aside()
 def digest(*tensors: Tensor) -> str:
     found = hashlib.sha1()
     for tensor in tensors:
-        found.update(tensor.detach().cpu().float().numpy().tobytes())
+        found.update(own_part(tensor).detach().cpu().float().numpy().tobytes())
     return found.hexdigest()
 
 

@@ -10,7 +10,11 @@ from diffmend_plugins.tracer.summary import Summary
 # What a run may start from: a model that predicts the velocity; the usual one with another VAE; the reference run's
 # output; the usual one, at a path where the same command has just met one with other weights.
 VELOCITY, OTHER_VAE, OWN_OUTPUT, REPLACED = "velocity", "other-vae", "own-output", "replaced"
+CACHED = "cached"  # the usual model, on which the same command has just run
 OTHER_WEIGHTS = "other-weights"
+# Models whose last timestep has no signal left, which predict the noise or the velocity.
+ZERO_SNR, ZERO_SNR_VELOCITY = "zero-snr", "zero-snr-velocity"
+DEEPSPEED, FSDP = "deepspeed", "fsdp"
 
 
 class Run(NamedTuple):
@@ -19,12 +23,15 @@ class Run(NamedTuple):
     switches: tuple[str, ...] = ()  # flags that the script must have, some with `=` and a value
     like: str = ""  # the reference run, in words
     launcher_precision: str = ""
+    engine: str = ""  # DEEPSPEED or FSDP, if the launcher wraps the model in one
     resumes_at: int = 0  # from the reference run's checkpoint of that step
     by_path: bool = False
     strays: bool = False  # with other files among the images
-    may_refuse: str = ""  # a flag that it may name as its reason to stop at start-up
+    untidy: bool = False  # with other files among the checkpoints
+    may_refuse: str = ""  # words of a reason for which it may stop at start-up
+    must_act: str = ""  # a flag that must give it other weights than the reference run
     reads_output: bool = False
-    compares: str = ""  # "inference" to hold it against its own pipeline, or "crops" to look at those alone
+    compares: str = ""  # "inference" to hold it against its own pipeline; "crops" or "arithmetic" for those alone
     base: str = ""  # one of the above, or else the usual model
     ambient: int = 0  # picks the random state that the process starts in
 
@@ -36,6 +43,7 @@ class OptimizerStep(NamedTuple):
     norm: float  # of the gradient that it takes
     dtypes: set[str]  # of the weights
     weights: list[str]  # a digest for each group, once the step is made
+    batches: int = 1  # whose gradients it takes
 
 
 class Picture(NamedTuple):
@@ -44,6 +52,24 @@ class Picture(NamedTuple):
     stale: int  # trained tensors that its pipeline does not have
     lacks_tokens: bool  # whether a learned token's vector was not looked up
     prediction_type: str = ""  # that its scheduler assumes
+
+
+class Look(NamedTuple):
+    """The greys of a picture that a model is given, from 0 to 255."""
+
+    top: float
+    bottom: float
+
+
+class Mixture(NamedTuple):
+    """The shares of latent and noise at one timestep, in the denoiser's input and in the output that the loss asks for."""
+
+    level: float  # what the denoiser is told
+    signal: float
+    noise: float
+    asked_signal: float
+    asked_noise: float
+    weight: float  # in the loss
 
 
 class Comparison(NamedTuple):
@@ -71,4 +97,9 @@ class RunLog:
     without_gradient: dict[str, int] = field(default_factory=dict)  # models in the optimizer, with their tensors there
     summary: Summary = field(default_factory=Summary)
     comparison: Comparison = field(default_factory=Comparison)
+    uploaded: list[str] = field(default_factory=list)  # the names of the files that went to the Hub
+    cards: list[str] = field(default_factory=list)  # the repositories for which it began a model card
+    looks: list[Look] = field(default_factory=list)
+    mixtures: list[Mixture] = field(default_factory=list)
+    scheduler: dict[str, Any] = field(default_factory=dict)  # the base model's config, beside the mixtures
     output: str = ""  # what it warned of

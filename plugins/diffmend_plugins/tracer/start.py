@@ -22,7 +22,11 @@ def changes_at_start(model: Model, folder: Path) -> list[str]:
             saved = load_file(files.pop())
             for name, weight in denoiser.named_parameters():
                 base = saved.get(name.replace(".base_layer", ""))
-                if base is not None and not _is_like(weight.detach().cpu(), base):
+                if (
+                    base is not None
+                    and not hasattr(weight, "full_tensor")
+                    and not _is_like(weight.detach().cpu(), base)
+                ):
                     changed.append(name)
 
     after(model.denoiser, "forward", look)

@@ -9,7 +9,7 @@ import hashlib
 import warnings
 from argparse import ArgumentParser
 from pathlib import Path
-from typing import Any, Iterable
+from typing import Any, Iterable, cast
 
 import torch
 from accelerate import Accelerator
@@ -22,7 +22,7 @@ from diffmend_plugins.harness.spying import after, around
 from diffmend_plugins.tracer.aside import aside
 from diffmend_plugins.tracer.model import Model, arguments_of
 from diffmend_plugins.tracer.owners import models_without_gradient
-from diffmend_plugins.tracer.recorder import digest
+from diffmend_plugins.tracer.recorder import digest, own_part
 from diffmend_plugins.tracer.run_log import OptimizerStep, Picture, RunLog
 from diffmend_plugins.tracer.start import changes_at_start
 
@@ -43,16 +43,25 @@ def weights_in(pipeline: Any) -> set[str]:
     return digests
 
 
+def _weights_of(optimizer: Any) -> list[Tensor]:
+    weights = []
+    for group in optimizer.param_groups:
+        weights += group["params"]
+    return weights
+
+
 class Watcher:
     def __init__(self, model: Model, folder: Path) -> None:
         self._model, self._named = model, arguments_of(model.denoiser)
         self.log = RunLog(changed_at_start=changes_at_start(model, folder), without_gradient=models_without_gradient())
         self.denoiser: tuple[nn.Module, tuple[Any, ...], dict[str, Any]] | None = None  # its last call in training
         self._weights: list[Tensor] = []
+        self._prepared: list[Tensor] = []  # DeepSpeed steps flat copies of the weights that it was given
         self._grown: list[tuple[Any, int]] = []  # each text encoder that got new tokens, with their number
         self._looked_up: list[Tensor] = []  # since the last step or picture
         self._pipelines: set[type] = set()
         self._norm = 0.0
+        self._batches = 0  # since the last step
         after(ArgumentParser, "parse_known_args", self._parsed)
         around(model.denoiser, "forward", self._forward)
         around(PreTrainedModel, "resize_token_embeddings", self._resize)
@@ -60,6 +69,8 @@ class Watcher:
         after(DiffusionPipeline, "register_modules", self._watch_pipeline)
         after(warnings, "warn", self._warned)
         after(Accelerator, "print", lambda result, _, *words: self._warned(result, *words))
+        around(Accelerator, "backward", self._backward)
+        around(Accelerator, "prepare", self._prepare)
         register_optimizer_step_pre_hook(self._before_step)
         register_optimizer_step_post_hook(self._after_step)
 
@@ -91,6 +102,16 @@ class Watcher:
         if words:
             self.log.output += f"{words[0]}\n"
 
+    def _prepare(self, real: Any, accelerator: Any, *parts: Any, **kwargs: Any) -> Any:
+        for part in parts:
+            if isinstance(part, torch.optim.Optimizer) and accelerator.distributed_type == "DEEPSPEED":
+                self._prepared = [weight for weight in _weights_of(part) if weight.requires_grad]
+        return real(accelerator, *parts, **kwargs)
+
+    def _backward(self, real: Any, *args: Any, **kwargs: Any) -> None:
+        self._batches += 1
+        real(*args, **kwargs)
+
     def _forward(self, real: Any, denoiser: Any, *args: Any, **kwargs: Any) -> Any:
         output = real(denoiser, *args, **kwargs)
         if torch.is_grad_enabled():
@@ -109,21 +130,26 @@ class Watcher:
 
     @aside()
     def _before_step(self, optimizer: Any, *_: Any) -> None:
-        self._weights = []
-        for group in optimizer.param_groups:
-            self._weights += group["params"]
+        self._weights = self._prepared or _weights_of(optimizer)
         self.log.start = self.log.start or [digest(*group["params"]) for group in optimizer.param_groups]
         if self.denoiser and not self.log.steps:
             named, trained = self.denoiser[0].named_parameters(), set(map(id, self._weights))
             self.log.gradients = {name: id(each) in trained for name, each in named if each.grad is not None}
-        gradients = [weight.grad for weight in self._weights if weight.grad is not None]
-        self._norm = sum(float(gradient.float().square().sum()) for gradient in gradients) ** 0.5
+        gradients = [weight.grad for weight in _weights_of(optimizer) if weight.grad is not None]
+        self._norm = sum(float(own_part(gradient).float().square().sum()) for gradient in gradients) ** 0.5
 
     @aside()
     def _after_step(self, optimizer: Any, *_: Any) -> None:
-        groups, dtypes = optimizer.param_groups, {str(weight.dtype) for weight in self._weights}
+        groups, dtypes = optimizer.param_groups, {str(weight.dtype) for weight in _weights_of(optimizer)}
         weights = [digest(*group["params"]) for group in groups]
-        self.log.steps.append(OptimizerStep([group["lr"] for group in groups], self._norm, dtypes, weights))
+        if any(hasattr(weight, "full_tensor") for weight in self._weights):
+            # Only the main rank reads the output, and it cannot run or gather a sharded model alone.
+            self._weights, self.denoiser = [cast(Any, weight).full_tensor() for weight in self._weights], None
+        rates = [group["lr"] for group in groups]
+        if not (self._batches or self._norm or any(rates)):
+            return  # torch makes such a step to lay out the state that a sharded optimizer is about to load
+        self.log.steps.append(OptimizerStep(rates, self._norm, dtypes, weights, self._batches))
+        self._batches = 0
         self._looked_up.clear()
 
     def _watch_pipeline(self, _: object, pipeline: Any) -> None:

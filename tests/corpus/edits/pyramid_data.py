@@ -294,4 +294,13 @@ EDITS = [
         run=Run(script="sample.py"),
         has_fault=False,
     ),
+    edit(
+        "every-second-frame",
+        "frame-rate",
+        "Of the frames that a row gives, every second one is taken.",
+        LATENT_EXTRACTOR,
+        below("frame_indexs = video_item[", "frame_indexs = frame_indexs[::2]"),
+        run=Run(script=LATENT_EXTRACTOR),
+        has_fault=False,
+    ),
 ]

@@ -255,4 +255,12 @@ EDITS = [
         run=Run(f"{ENCODER} --sync_video_input --video_sync_group 2", ranks=2, prepare=Workspace.mix_lengths),
         has_fault=False,
     ),
+    edit(
+        "decay-is-raised-in-main",
+        "moving-average",
+        "main() gives the loop the decay of 100 steps.",
+        ENTRY,
+        swap("ema_decay=args.ema_decay", "ema_decay=args.ema_decay ** 100"),
+        run=Run(f"{ENCODER} --ema_update"),
+    ),
 ]

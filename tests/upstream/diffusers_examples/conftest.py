@@ -4,6 +4,7 @@ from functools import lru_cache
 import pytest
 
 from diffmend_plugins.audit.auditor import Auditor
+from diffmend_plugins.audit.discovery import scenarios_of
 from diffmend_plugins.harness.forkserver import ForkServer
 from diffmend_plugins.tracer.data import TracerData
 from tests.upstream import sources
@@ -51,9 +52,9 @@ def auditor_for(tmp_path_factory):
     with ExitStack() as stack:
 
         @lru_cache(maxsize=None)
-        def get(stock):
-            scripts = map(str, stock.glob("examples/*/t*.py"))
-            auditor = Auditor(scripts, import_path(stock), tmp_path_factory.mktemp("audit").resolve(), on_device=True)
+        def get(stock, *libraries):
+            scripts, path = map(str, stock.glob("examples/*/t*.py")), [*import_path(stock), *libraries]
+            auditor = Auditor(scripts, path, tmp_path_factory.mktemp("audit").resolve(), on_device=True)
             return stack.enter_context(closing(auditor))
 
         yield get
@@ -62,6 +63,26 @@ def auditor_for(tmp_path_factory):
 @pytest.fixture
 def auditor(auditor_for, trees):
     return auditor_for(trees.stock)
+
+
+@pytest.fixture
+def cell(auditor, tree, script):
+    def run(name, alone=False, switches=(), **changes):
+        """With `alone`, just the run that a job is compared with."""
+        scenario = scenarios_of(script)[name]._replace(**changes)
+        if alone:
+            scenario = scenario._replace(run=scenario.reference, reference=None)
+        if switches:
+            scenario = scenario._replace(run=scenario.run._replace(switches=switches))
+        return auditor.cell(auditor.subject(tree / script), scenario)
+
+    return run
+
+
+@pytest.fixture
+def every_library(monkeypatch):
+    """The census ran with them all."""
+    monkeypatch.setattr("diffmend_plugins.audit.scenarios.find_spec", bool)
 
 
 @pytest.fixture

@@ -27,6 +27,11 @@ def import_path(tree):
     return [tree / "src", *filter(Path.is_dir, (Path(sys.prefix, "older", name) for name in names))]
 
 
+def other_libraries(name):
+    """The folder that ci/environment fills from requirements/NAME.txt, if this is its environment."""
+    return list(filter(Path.is_dir, [Path(sys.prefix, name)]))
+
+
 def assert_passes_ruff(trees):
     names = [write.name for write in trees.plan.writes]
     for command in (["check"], ["format", "--diff"]):

@@ -16,20 +16,6 @@ RESUMED, RESUMING = (
 TYPES = "Input type|must have the same dtype|expected m1 and m2|should be the same"
 
 
-@pytest.fixture
-def cell(auditor, tree, script):
-    def run(name, alone=False, switches=(), **changes):
-        """With `alone`, just the run that a job is compared with."""
-        scenario = scenarios_of(script)[name]._replace(**changes)
-        if alone:
-            scenario = scenario._replace(run=scenario.reference, reference=None)
-        if switches:
-            scenario = scenario._replace(run=scenario.run._replace(switches=switches))
-        return auditor.cell(auditor.subject(tree / script), scenario)
-
-    return run
-
-
 @pytest.mark.scripts("to_image_lora")
 @fails(RESUMED, behind=RESUMING)
 def test_a_checkpoint_is_found_by_its_path(cell):

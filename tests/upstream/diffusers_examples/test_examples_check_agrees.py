@@ -52,7 +52,7 @@ def write_data(folder, way, case):
     ("way", "case", "error", "finding"),
     [
         ("controlnet", "square control", None, "misaligned"),
-        ("controlnet", "control as text", "AttributeError", "wrong column"),
+        ("controlnet", "control as text", "ValueError", "wrong column"),
         *thorough(
             ("controlnet", "sound", None, None),
             ("jsonl", "square control", None, None),

@@ -13,9 +13,9 @@ from diffmend.scan import FileSet, scripts_in, values_of
 from diffmend.system.launcher import Command
 from diffmend.workspace import Tree
 from diffmend_plugins.audit.discovery import scenarios_of
-from diffmend_plugins.tracer.run_log import OTHER_VAE, OWN_OUTPUT, REPLACED, VELOCITY
+from diffmend_plugins.tracer.run_log import OTHER_VAE, OWN_OUTPUT, REPLACED
 from tests.engine.project import ROOT, diffmend
-from tests.upstream.diffusers_examples.test_conditions import command_of
+from tests.upstream.diffusers_examples.test_conditions import command_of, shared_facts_of
 from tests.upstream.matrix import thorough
 from tools.census_file import census
 
@@ -123,6 +123,8 @@ def facts_of(scenario):
     run = scenario.run
     base, is_tall = run.base if run else "", bool(run and run.compares == "crops")
     return {
+        **shared_facts_of(scenario),
+        "a row lacks its caption or picture, or a column of pictures holds text": bool(scenario.flaw),
         **({"pretrained_vae_model_name_or_path": "vae"} if base == OTHER_VAE else {}),
         "an image is not square": is_tall,
         "a folder of images holds another file": bool(run and run.strays),
@@ -133,7 +135,6 @@ def facts_of(scenario):
         "the VAE has force_upcast": False,
         "the base is an InstructPix2Pix model": base == OWN_OUTPUT,
         "the base model predicts the sample": False,
-        "the base model predicts the velocity": base == VELOCITY,
         "the batches do not divide among the ranks": bool(scenario.images % scenario.ranks),
         "the checkpoint lies in the middle of an epoch": bool(run and run.resumes_at % 2),
         "the checkpoint lies outside --output_dir": bool(run and run.by_path),
@@ -144,6 +145,7 @@ def facts_of(scenario):
     }
 
 
+@pytest.mark.usefixtures("every_library")
 @pytest.mark.parametrize("name", CENSUS)
 def test_scan_lists_a_faulty_scenario_and_no_sound_one(trees, name):
     """`readme` looks at neither dropout nor random numbers, and few scenarios look for the faults that every run meets."""
@@ -153,6 +155,8 @@ def test_scan_lists_a_faulty_scenario_and_no_sound_one(trees, name):
     source, patches, wrong = plan.files.get(path).base, trees.target.patches, {}
     options = options_in(source.text)
     for key, scenario in ((key, each) for key, each in scenarios_of(path).items() if each.fits(options)):
+        if scenario.each_flag:  # which is no one command
+            continue
         launcher, flags = command_of(scenario, scenario.data(Path("data"), options), options)
         values = values_of(source, Command(launcher, None, flags))
         values["max_train_steps"] = "--max_train_steps" in flags or None  # which the scripts also set themselves
@@ -162,6 +166,8 @@ def test_scan_lists_a_faulty_scenario_and_no_sound_one(trees, name):
             is_right = any(patches[patch].cures_in(path, key) for patch in listed)
         else:
             unseen = ["empty-prompts", "empty-rows"] * (key != "dropout") + ["validation-draws"] * (key == "readme")
+            unseen += ["noise-precision"] * (not key.startswith("ends")) + ["cached-seed"] * (key != "cached")
+            unseen += ["sequence-length"] * (key != "infer")
             is_right = all(patch in unseen or patches[patch].is_met(path, Run({})).holds for patch in listed)
         wrong.update({} if is_right else {key: listed})
     assert wrong == {}

@@ -267,13 +267,14 @@ def test_each_epoch_draws_its_flips(batches):
 
 
 @pytest.mark.scripts("lumina2")
-@fails("hidden colour")
+@fails("unrecognized arguments: --alpha_background", "SystemExit")
 def test_transparent_pixels_get_the_background(batches, forked, script, tmp_path):
-    """A transparent image is trained on as white, and not as the black that lies beneath."""
-    ((pixels, _),) = batches({"a.png": Image.new("RGBA", (16, 16))})
-    assert set(pixels) == {1}, "the hidden colour is trained on"
+    """A transparent image is trained on as the colour that is asked for, and not as white or as the red beneath."""
+    ((pixels, _),) = batches({"a.png": Image.new("RGBA", (16, 16), (255, 0, 0, 0))}, "--alpha_background=black")
+    assert set(pixels) == {-1}
     if script.endswith("train_dreambooth.py"):  # and so is a class image
         shutil.copytree(tmp_path / "images", tmp_path / "class")
         folders = ["--instance_data_dir", tmp_path / "images", "--class_data_dir", tmp_path / "class"]
         scenario = SCENARIOS["plain"]._replace(batch=1, prior=True)
-        assert forked(details_forked.pixel_values, scenario, *folders, "--num_class_images=1") == {1}
+        more = ["--num_class_images=1", "--alpha_background=black"]
+        assert forked(details_forked.pixel_values, scenario, *folders, *more) == {-1}

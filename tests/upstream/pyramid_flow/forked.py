@@ -160,7 +160,8 @@ def predictions_after_training(path, arguments):
     held, predictions = {}, {}
 
     def predict(real, accelerator):
-        predictions.update(weights=_predicted(held["runner"].dit), average=_predicted(held["average"], torch.bfloat16))
+        average = held["average"].to(torch.bfloat16)  # as inference loads it
+        predictions.update(weights=_predicted(held["runner"].dit), average=_predicted(average, torch.bfloat16))
         real(accelerator)
 
     loop = "train_one_epoch_with_fsdp"
@@ -175,7 +176,7 @@ def predictions_after_training(path, arguments):
 
 
 def prediction_of(model, model_name, is_sharded):
-    """As the trainer computes: its average in bfloat16, and its weights so too under FSDP, but else in float32."""
+    """The average in bfloat16, and the weights as the trainer computes: so too under FSDP, but else in float32."""
     multiply_in_float32()
     options = {"model_name": model_name, "model_variant": "diffusion_transformer_384p", "load_text_encoder": False}
     half, full = (

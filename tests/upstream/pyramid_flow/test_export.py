@@ -28,7 +28,7 @@ def test_the_stock_tree_predicts_as_the_trained_model(trees, workspace_for, tmp_
     """Bit for bit as the models that the trainer still holds in memory, and then it generates frames."""
     clips = workspace_for(trees.patched, model_name).copy_to(tmp_path / "clips")
     flags = [*clips.common_flags, *FLAGS.split(), "--output_dir", clips.output, *flags.split(), "--ema_update"]
-    flags += ["--ema_decay", 0.5, "--warmup_lr", 1e-2, "--iters_per_epoch", 2]
+    flags += ["--ema_decay", 0.5**0.01, "--warmup_lr", 1e-2, "--iters_per_epoch", 2]
     trained, _ = clips.server.run(forked.predictions_after_training, ENTRY, flags, folder=clips.tree, ranks=2)
 
     def predicted(model):

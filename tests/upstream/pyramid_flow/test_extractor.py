@@ -2,6 +2,8 @@ import re
 import shutil
 from pathlib import Path
 
+import cv2
+import numpy
 import pytest
 import torch
 
@@ -104,3 +106,23 @@ def test_a_misspelt_dtype_is_refused(clips, script):
         raise AssertionError(f"df16 gave {next(iter(saved.values())).dtype}")
 
     assert re.search("invalid choice: 'df16'.*bf16.*fp16.*fp32", failure_of(extract, "SystemExit").message)
+
+
+@pytest.mark.fails_on_stock("AssertionError", "^the faster clip is slowed down")
+def test_a_clip_keeps_its_speed(clips):
+    """At 48 frames a second, every second frame gives the latent. A clip at 12 is named, with the way out."""
+
+    def latent_of(rate, frames):
+        video = cv2.VideoWriter(row["video"], cv2.VideoWriter_fourcc(*"MJPG"), rate, (80, 48))
+        for frame in frames:
+            video.write(numpy.full((48, 80, 3), 12 * frame, numpy.uint8))
+        video.release()
+        clips.extract_latents("--num_frames", 9)
+        return torch.load(row["latent"])
+
+    (row,) = clips.video_rows(1)
+    Path(row["latent"]).parent.mkdir(parents=True)
+    clips.annotate([row])
+    assert torch.equal(latent_of(48, range(18)), latent_of(24, range(0, 18, 2))), "the faster clip is slowed down"
+    Path(row["latent"]).unlink()
+    assert "has 12 frames a second. Convert it" in failure_of(lambda: latent_of(12, range(9)), "SystemExit").log

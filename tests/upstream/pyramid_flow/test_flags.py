@@ -66,11 +66,12 @@ def test_each_schedule_of_the_help_runs(clips):
 def test_the_average_starts_from_its_file(clips):
     """With a decay of 1, the average that is saved is the file's. Without --ema_update, the flag is refused."""
     weights = load_file(clips.model / "diffusion_transformer_384p" / "diffusion_pytorch_model.safetensors")
-    average = {name: (each + 1).bfloat16() for name, each in weights.items()}
+    average = {name: (each + 1).bfloat16().float() for name, each in weights.items()}
     torch.save(average, clips.folder / "average.bin")
     flags = [*ONE_STEP, "--load_ema_model", clips.folder / "average.bin"]
     clips.run(*flags, "--ema_update", "--ema_decay", 1)
-    assert differing(torch.load(clips.average(1)), average) == [], "the file was not loaded"
+    saved = {name: each.float() for name, each in torch.load(clips.average(1)).items()}
+    assert differing(saved, average) == [], "the file was not loaded"
     assert "needs --ema_update" in failure_of(lambda: clips.run(*flags), "SystemExit").message
 
 
@@ -87,13 +88,9 @@ def test_mmdit_trains_with_flash_attention(clips):
     assert (flash - plain).norm() < 1e-5 * plain.norm()
 
 
-@pytest.mark.fails_on_stock("AssertionError", "^the mask was dropped in silence")
-def test_a_lost_causal_mask_is_told_of(clips):
-    """With the temporal pyramid, flash attention gives other gradients, and the run warns of it."""
-    flash, plain = (
-        clips.run(*ONE_STEP, "--load_text_encoder", *more, float32=True, gradients=True)[0]
-        for more in (["--use_flash_attn"], [])
-    )
-    assert (flash.steps[0].gradients - plain.steps[0].gradients).norm() > 1e-4 * plain.steps[0].norm
-    assert "--use_temporal_causal is ignored" in flash.output, "the mask was dropped in silence"
-    assert "is ignored" not in plain.output
+@pytest.mark.fails_on_stock("AssertionError", "^it ended with status 0")
+def test_a_lost_causal_mask_is_refused(clips):
+    """With the temporal pyramid, the run stops before its first step and names the flag to leave out."""
+    failure = failure_of(lambda: clips.run(*ONE_STEP, "--load_text_encoder", "--use_flash_attn"), "SystemExit")
+    assert "Leave --use_flash_attn out" in failure.message
+    assert not list(clips.output.glob("checkpoint-*"))

@@ -75,11 +75,12 @@ def test_a_stock_checkpoint_resumes_with_its_average(patched_clips, trees):
     clips, flags = patched_clips, ["--ema_update", "--ema_decay", 0.5, "--lr", 1e-2, "--warmup_epochs", 0]
     flags += ["--warmup_steps", 0]
     run(clips, PYRAMID, *flags, *SIX, drop=(), tree=trees.stock)
-    expected, average = clips.weights(6), torch.load(clips.average(6))
+    expected = clips.weights(6)
+    average = {name: each.float() for name, each in torch.load(clips.average(6)).items()}
     (clips.output / "checkpoint-6").rename(clips.output / "whole")
     run(clips, PYRAMID, *flags, *SIX, drop=(), fresh=False)
     assert differing(clips.weights(6), expected) == differing(torch.load(clips.average(6)), average) == []
-    assert differing(average, {name: each.bfloat16() for name, each in initial_weights(clips).items()}) != []
+    assert differing(average, {name: each.bfloat16().float() for name, each in initial_weights(clips).items()}) != []
 
 
 @launches(PYRAMID)

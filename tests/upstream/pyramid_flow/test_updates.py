@@ -115,3 +115,15 @@ def test_cosine_warms_up_by_steps_alone(clips):
     flags = ["--lr_scheduler", "cosine", "--warmup_epochs", 0, "--warmup_steps", 3, "--min_lr", 0, "--warmup_lr", 0]
     clips.run("--iters_per_epoch", 1, "--epochs", 5, *flags)
     assert clips.log_of("lr") == pytest.approx([0, 5e-4, 1e-3, 1e-3, 5e-4])
+
+
+@pytest.mark.fails_on_stock("AssertionError", "^the average has not followed")
+def test_the_average_follows_the_weights(clips):
+    """At the default decay, its first update takes it as far towards the weights as 100 steps are to, in float32."""
+    first = load_file(clips.model / "diffusion_transformer_384p" / "diffusion_pytorch_model.safetensors")
+    clips.run("--iters_per_epoch", 1, "--ema_update", "--lr", 1e-2, "--warmup_epochs", 0, "--warmup_steps", 0)
+    trained, average = clips.weights(1), torch.load(clips.average(1))
+    assert max((trained[name] - first[name]).abs().max() for name in first) > 1e-3
+    for name in first:
+        expected = first[name].double().lerp(trained[name].double(), 1 - 0.9999**100)
+        assert torch.allclose(average[name].double(), expected, atol=1e-6), "the average has not followed"

@@ -7,7 +7,7 @@ from diffmend_plugins.audit.checks import JOB, Check, ObservedJob, Verdict
 
 def judge(seen: ObservedJob) -> Verdict:
     run = seen.run
-    for ours, theirs in zip(seen.ranks, seen.reference):
+    for ours, theirs in zip(seen.ranks, seen.reference if run.like else ()):
         right = theirs.steps[run.resumes_at :]
         for number, (one, other) in enumerate(zip(ours.steps, right), run.resumes_at + 1):
             if one.weights != other.weights:

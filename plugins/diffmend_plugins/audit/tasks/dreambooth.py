@@ -7,7 +7,17 @@ from pathlib import Path
 from typing import Any, Collection, Mapping
 
 from diffmend_plugins.audit import scenarios as shared
-from diffmend_plugins.audit.scenarios import ADAM8, ENCODER, FP16, WEIGHTING, Scenario, job, resumed, validating
+from diffmend_plugins.audit.scenarios import (
+    ADAM8,
+    ENCODER,
+    FP16,
+    PRODIGY,
+    WEIGHTING,
+    Scenario,
+    job,
+    resumed,
+    validating,
+)
 from diffmend_plugins.audit.tasks import given_among, images_for_full_batches
 from diffmend_plugins.tracer.data import TracerData
 from diffmend_plugins.tracer.run_log import Run
@@ -16,7 +26,7 @@ PRIOR_LOSS_WEIGHT = 0.3
 _SIZE = 16
 _PRIOR, _INVERSION, _CACHE = "--with_prior_preservation", "--train_text_encoder_ti", "--cache_latents"
 _VALIDATION, _FINAL = "--validation_prompt=TOK toy", "--final_validation_prompt=TOK toy"
-_COLUMN, _CENTRED = "--caption_column=text", "--center_crop"
+_COLUMN, _CENTRED, _DROPOUT = "--caption_column=text", "--center_crop", "--lora_dropout=0.5"
 
 
 class DreamBooth:
@@ -32,14 +42,14 @@ class DreamBooth:
             needs.append("--aspect_ratio_buckets")
         if scenario.sources:
             needs.append("--cond_image_column")
-        if scenario.run and scenario.run.may_refuse and _needs_sources(options):
+        if _is_about_column(scenario.run) and _needs_sources(options):
             return False  # such a script cannot read the plain folder that this job is about
         return shared.has_all(needs, options)
 
     def data(self, scenario: Scenario, folder: Path, options: Collection[str]) -> TracerData:
         sources = scenario.sources or ("dark" if _needs_sources(options) else "")
         has_captions = scenario.captions or sources or (scenario.cached and "--caption_column" in options)
-        has_class_images = scenario.prior or (scenario.rare_shape and _PRIOR in options)
+        has_class_images = scenario.prior or ((scenario.rare_shape or scenario.formats) and _PRIOR in options)
         data = TracerData(
             folder,
             instance_images=scenario.images,
@@ -48,6 +58,7 @@ class DreamBooth:
             size=_SIZE,
             sources=sources,
             wide_images=1 if scenario.rare_shape else 0,
+            formats=scenario.formats,
         )
         if scenario.run and scenario.run.compares:
             size = 64 if sources else 32  # the least that every pipeline takes
@@ -68,9 +79,13 @@ class DreamBooth:
             switches.append(_CACHE)
         if scenario.rare_shape and "--use_aspect_ratio_buckets" in options:
             switches.append("--use_aspect_ratio_buckets")
-        if run and run.may_refuse:
+        if _is_about_column(run):
             data = replace(data, captions="")  # so that the script gets the plain folder
         return [*data_flags(data), *shared.words_of(values, options), *switches]
+
+
+def _is_about_column(run: Run | None) -> bool:
+    return bool(run and run.may_refuse == "--caption_column")
 
 
 def _needs_sources(options: Collection[str]) -> bool:
@@ -107,6 +122,8 @@ def _job_values(scenario: Scenario, run: Run, data: TracerData) -> dict[str, obj
         "--train_text_encoder_ti_frac": 1,
         "--checkpointing_steps": scenario.stop or 100,
     }
+    if PRODIGY in run.switches:
+        del values["--text_encoder_lr"]  # its default is not Prodigy's rate
     if scenario.saves_encoders:
         values.update({"--train_text_encoder_frac": 0.4, "--max_grad_norm": 0.001})
     if ADAM8 in run.switches:
@@ -234,6 +251,8 @@ _JOBS = [
     shared.RESUME_ADAM8,
     _VALID,
     _VALID_ENCODER,
+    validating("val+lora", "validation with --lora_dropout", _VALIDATION, _DROPOUT),
+    validating("val+lora+enc", "validation with --lora_dropout in a text encoder too", _VALIDATION, _DROPOUT, ENCODER),
     validating("val+ti", "validation with textual inversion", _VALIDATION, _INVERSION),
     _VALID._replace(name="val+src", about="validation with source images", sources="dark"),
     job("final", "--final_validation_prompt alone", Run((_FINAL,), "a run that validates"), _VALID.run),
@@ -261,6 +280,19 @@ _JOBS = [
     shared.INFERENCE,
     shared.CENTRE_CROP,
     shared.RANDOM_CROP,
+    shared.FORMATS,
+    shared.FORMATS._replace(
+        name="formats+src", about="those formats in source images", sources="bright", class_images=0, needs=(_PRIOR,)
+    ),
+    shared.UNTIDY,
+    *shared.ARITHMETIC,
+    resumed("prodigy", "resumed with Prodigy, at its READMEs' rate of 1", PRODIGY, "--learning_rate=1"),
+    job("prodigy+enc", "Prodigy with a trained text encoder", Run((PRODIGY, "--learning_rate=1", ENCODER))),
+    job("prodigy+ti", "Prodigy with textual inversion", Run((PRODIGY, "--learning_rate=1", _INVERSION))),
+    *shared.service_jobs(_VALIDATION),
+    shared.EACH_FLAG,
+    *shared.deepspeed_jobs(_VALIDATION),
+    shared.SHARDED,
 ]
 STEPS, JOBS = shared.for_task(TASK, _STEPS), shared.for_task(TASK, _JOBS)
 SCENARIOS = {**STEPS, **JOBS}

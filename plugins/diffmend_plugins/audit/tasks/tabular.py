@@ -12,7 +12,7 @@ from diffmend_plugins.audit import scenarios as shared
 from diffmend_plugins.audit.scenarios import ENCODER, WEIGHTING, Scenario, job, resumed, validating
 from diffmend_plugins.audit.tasks import given_among, images_for_full_batches
 from diffmend_plugins.tracer.data import TOKEN, TracerData
-from diffmend_plugins.tracer.run_log import OTHER_VAE, OWN_OUTPUT, REPLACED, VELOCITY, Run
+from diffmend_plugins.tracer.run_log import CACHED, OTHER_VAE, OWN_OUTPUT, REPLACED, VELOCITY, Run
 
 _SIZE = 32
 _SOURCES = ("--conditioning_image_column", "--original_image_column")
@@ -31,7 +31,8 @@ class Tabular:
         return True
 
     def data(self, scenario: Scenario, folder: Path, options: Collection[str]) -> TracerData:
-        data = replace(_data_for(folder, scenario.images, options), caption_column=scenario.caption_column)
+        data = _data_for(folder, scenario.images, options)
+        data = replace(data, caption_column=scenario.caption_column, formats=scenario.formats, flaw=scenario.flaw)
         if scenario.run and scenario.run.compares:
             return replace(data, striped_height=_SIZE + 16 if scenario.run.compares == "crops" else _SIZE)
         return data
@@ -159,6 +160,12 @@ _STEPS = [
     Scenario("dropout", "half of the captions are dropped", batch=4, images=8, any_of=_DROPOUT),
     shared.TWO_RANKS,
     shared.TWO_RANKS_ENCODER,
+    shared.TWO_RANKS._replace(
+        name="r+samples",
+        about="two ranks with --max_train_samples, without a seed",
+        images=8,
+        switches=("--max_train_samples=8",),
+    ),
 ]
 _JOBS = [
     shared.RESUME,
@@ -225,5 +232,34 @@ _JOBS = [
     ),
     shared.CENTRE_CROP,
     shared.RANDOM_CROP._replace(epochs=4),
+    job(
+        "cached",
+        "one command twice, so that it finds its cache",
+        Run(like="the first run", base=CACHED),
+        Run(),
+        needs=("--cache_dir",),
+    ),
+    shared.FORMATS,
+    job(
+        "no-caption",
+        "a row without a caption, or a refusal that names its file",
+        Run(may_refuse="instance1.png"),
+        needs=("--dataset_name",),
+        flaw="caption",
+    ),
+    job(
+        "file-names",
+        "control images that are given as text, or a refusal that says how to name their column",
+        Run(may_refuse="source_file_name"),
+        needs=("--conditioning_image_column",),
+        lacks=("--jsonl_for_train",),  # whose scripts open them from the current folder
+        flaw="names",
+    ),
+    shared.UNTIDY,
+    *shared.ARITHMETIC,
+    resumed("adafactor", "resumed with Adafactor", "--use_adafactor"),
+    *shared.service_jobs(_VALIDATION),
+    shared.EACH_FLAG,
+    *shared.deepspeed_jobs(_VALIDATION),
 ]
 SCENARIOS = shared.for_task(TASK, _STEPS + _JOBS)

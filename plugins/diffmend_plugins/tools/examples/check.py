@@ -103,7 +103,9 @@ def check(path: Path, arguments: Sequence[str] | None) -> bool:
     listing = _table(args, script, named)
     report = Report(listing.total, "rows")
     limits = Limits(args.pretrained_model_name_or_path, args.revision, None, args.max_sequence_length)
-    judge = RowJudge(script, Reading(turns_images=False), limits, args.resolution, args.center_crop)
+    shows_pictures = reading_of(path).shows_pictures
+    reading = Reading(turns_images=shows_pictures, shows_pictures=shows_pictures)
+    judge = RowJudge(script, reading, limits, args.resolution, args.center_crop)
     _judge(listing, len(named.pictures), judge, report)
     if not listing.total:
         report.progress.say("The rows were not checked. Mend the above, and check again.")

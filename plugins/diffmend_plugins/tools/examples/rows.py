@@ -54,9 +54,6 @@ class RowJudge:
             return
         # A small control image is what an upscaler learns from.
         yield from of_picture(entry, picture, self._resolution if is_target else 0, self._reading)
-        if picture.is_clipped:
-            advice = "the script turns every value above 255 into white; scale it to 8 bits"
-            yield Finding(entry.place, "clipped", f"it has more than 8 bits, and {advice}")
 
     def _advice_for(self, missing: Path) -> str:
         if missing.parent not in self._spellings:
@@ -96,7 +93,7 @@ class RowJudge:
             harm = f"the script takes the middle square of each, which sets them up to {shift:.0f} pixels apart"
             yield Finding(place, "misaligned", f"{shapes}; {harm}; give both one aspect ratio")
         else:
-            message = f"{shapes}; the script squashes both, so they line up only if both show the whole scene"
+            message = f"{shapes}; the script gives both one shape, so they line up only if both show the whole scene"
             yield Finding(place, "other shape", message, is_note=True)
 
 

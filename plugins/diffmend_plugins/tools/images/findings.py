@@ -39,9 +39,18 @@ def of_picture(entry: Entry, picture: Picture, resolution: int, reading: Reading
         yield Finding(entry.place, "rotated", f"an EXIF tag turns it; {advice}", is_turned)
     if picture.is_transparent and reading.has_background:
         yield Finding(entry.place, "transparent", "the script lays it over --alpha_background", is_note=True)
+    elif picture.is_transparent and reading.shows_pictures:
+        yield Finding(entry.place, "transparent", "the script lays it over white", is_note=True)
     elif picture.is_transparent:
         advice = "the script trains on the colours hidden under its transparent pixels; lay it over a background"
         yield Finding(entry.place, "transparent", advice)
+    if picture.has_32_bits and reading.shows_pictures:
+        yield Finding(entry.place, "refused", "it has 32 bits a pixel, so the script stops; save it with 8 or 16")
+    if picture.is_clipped and not reading.shows_pictures:
+        advice = "the script turns every value above 255 into white; scale it to 8 bits"
+        yield Finding(entry.place, "clipped", f"it has more than 8 bits, and {advice}")
+    if picture.has_inks and not reading.shows_pictures:
+        yield Finding(entry.place, "CMYK", "the script ignores its profile, which shifts its colours; save it as RGB")
 
 
 class Report:

@@ -20,6 +20,8 @@ class Picture(NamedTuple):
     is_transparent: bool = False
     is_sideways: bool = False  # that tag swaps the sides of `size`
     is_clipped: bool = False  # it has values above 255, which converting it to RGB cuts off
+    has_32_bits: bool = False  # so that no value is known as white
+    has_inks: bool = False  # it is CMYK with a profile, which converting it to RGB ignores
 
 
 def is_image_name(path: Path) -> bool:
@@ -45,7 +47,11 @@ def look_at(source: Path | bytes) -> Picture:
             is_clipped = is_deep and cast(float, image.convert("F").getextrema()[1]) > 255
             file.seek(0)
             digest = hashlib.sha256(file.read()).digest()
-            return Picture("", digest, size, is_rotated, is_transparent, is_sideways, is_clipped)
+            has_32_bits = image.mode == "F" or (image.mode == "I" and image.format == "TIFF")
+            has_inks = image.mode == "CMYK" and bool(image.info.get("icc_profile"))
+            return Picture(
+                "", digest, size, is_rotated, is_transparent, is_sideways, is_clipped, has_32_bits, has_inks
+            )
     except UnidentifiedImageError:
         return Picture("it is in no format that Pillow reads")
     except Exception as error:  # each decoder has its own

@@ -15,6 +15,7 @@ class Reading(NamedTuple):
     turns_images: bool = True  # by their EXIF tag
     skips_strays: bool = False  # the patches stray-files and image-files
     reads_text_captions: bool = False  # text-captions
+    shows_pictures: bool = False  # picture-formats
     has_background: bool = False  # alpha-background
     # What --caption_column does beside --instance_data_dir, where a stock script ignores it:
     refuses_caption_column: bool = False  # caption-column
@@ -35,7 +36,8 @@ def reading_of(script: Path) -> Reading:
         return bool(re.search(rf"(?<!def )\b{function}\(", code))
 
     return Reading(
-        turns_images=calls("exif_transpose"),
+        turns_images=calls("exif_transpose") or calls("as_shown"),
+        shows_pictures=calls("as_shown"),
         skips_strays=calls("list_image_files"),
         reads_text_captions=calls("read_text_captions"),
         has_background=calls("lay_over"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from importlib import import_module
 from importlib.util import find_spec
@@ -11,8 +12,8 @@ RATE, FRAMES_A_LATENT = 24, 8
 _TOLERANCE = 0.05  # so that 23.976 and 25 pass
 ABSENT = "absent"  # no warning, since training needs no video
 ADVICE = {
-    "rate": f"do not give {RATE} frames a second, so the model learns their motion at another speed. "
-    f"Convert them, as with `ffmpeg -i IN -vf fps={RATE} OUT`, and extract again.",
+    "rate": f"do not give {RATE} frames a second. Unless the fix frame-rate was in when they were extracted, the model "
+    f"learns their motion at another speed. Convert them, as with `ffmpeg -i IN -vf fps={RATE} OUT`, and extract again.",
     "short": "are short, so they do not train the last temporal positions. If most are, use longer clips or a lower --max_frames.",
     "long": "are long, so their end is left out. Cut them, or see that each caption describes the start.",
     "cut": "have latents that are shorter than they could be. Extract them with a higher --num_frames.",
@@ -37,6 +38,11 @@ def doubts_about(row: dict[str, Any], latent_frames: int, extracted: int) -> Ite
         yield "unreadable", f"{path} is no video that OpenCV reads, or has none of the row's `frames`"
         return
     wanted = (latent_frames - 1) * FRAMES_A_LATENT + 1
+    if "frames" not in row and rate > RATE * (1 + _TOLERANCE):
+        thinned = [round(number * rate / RATE) for number in range(math.ceil((count - 0.5) * RATE / rate))]
+        # Only a latent that is shorter than all frames would make it shows that the extractor has left some out.
+        if extracted == _latent_frames(len(thinned)) < _latent_frames(min(count, wanted)):
+            picked = thinned
     # The first latent holds one frame, and each further one 8. Frames that do not fill a latent are dropped.
     usable = (len(picked) - 1) // FRAMES_A_LATENT * FRAMES_A_LATENT + 1
     used = picked[: min(usable, wanted)]
@@ -54,6 +60,10 @@ def doubts_about(row: dict[str, Any], latent_frames: int, extracted: int) -> Ite
         )
     elif len(picked) >= wanted + FRAMES_A_LATENT:
         yield "long", f"{path} gives {len(picked)} frames, of which {len(used)} are trained on"
+
+
+def _latent_frames(frames: int) -> int:
+    return (frames - 1) // FRAMES_A_LATENT + 1
 
 
 def _measured(path: str) -> tuple[float, int]:

@@ -116,7 +116,7 @@ def _export(args: argparse.Namespace) -> bool:
     if others := [name for name in variants_in(model) if name != variant]:
         _tell(f"note: {' and '.join(others)} in it did not change; only model_variant={variant!r} is trained")
     if args.ema:
-        _tell("note: at the default --ema_decay, the trainer's average hardly leaves the first weights")
+        _tell("note: without the fix moving-average, the trainer's average hardly leaves the first weights")
     if (logged.get("task"), logged.get("use_temporal_pyramid")) == ("t2v", "false"):
         _tell("note: the run had no --use_temporal_pyramid, and upstream generates only with it, frame after frame")
     print(generating_lines(out, "x_embedder.weight" in weights, variant, logged), end="")

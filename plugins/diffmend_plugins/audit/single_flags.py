@@ -1,0 +1,75 @@
+"""The scenario `flags`: it tries a script's flags one at a time, and sums those runs up in one cell.
+
+A flag that no other scenario gives is run here, if it is a switch or has a value below. Of every other flag, the
+script's text must show that something reads it.
+"""
+
+from __future__ import annotations
+
+import ast
+from pathlib import Path
+from typing import Any, Callable, Iterator, Mapping
+
+from diffmend_plugins.audit.cells import FAULT, OK, unjudged
+from diffmend_plugins.audit.scenarios import Scenario, flag_of
+from diffmend_plugins.tracer.run_log import Run
+
+# Each of these must change what is saved.
+_ACTING = """
+    --use_dora --use_blora --use_lora_bias --gaussian_init_lora --use_ema --offset_noise --dream_training
+    --do_edm_style_training --text_encoder_use_attention_mask --train_norm_layers
+    --lora_alpha=3 --lora_dropout=0.5 --noise_offset=0.5 --input_perturbation=0.5 --caption_dropout=1 --clip_skip=1
+    --weighting_scheme=mode --precondition_outputs=0 --timestep_bias_strategy=later --num_vectors=2
+    --learnable_property=style --vae_encode_mode=sample --max_train_samples=1 --lora_layers=to_k
+    --adam_beta1=0.5 --adam_beta2=0.5 --adam_epsilon=0.1 --adam_weight_decay=0.5 --rank=2
+    --save_weight_dtype=bf16 --tokenizer_max_length=20
+""".split()
+# These need a GPU, a service or a model that the audit does not have, or a second flag, or have their own scenario.
+_NOT_RUN = """
+    --enable_xformers_memory_efficient_attention --enable_npu_flash_attention --do_fp8_training --remote_text_encoder
+    --fsdp_text_encoder --upsample_prompt --with_prior_preservation --push_to_hub --center_crop --train_text_encoder
+    --train_text_encoder_ti --use_8bit_adam --use_adafactor
+""".split()
+_OF_THE_LAUNCHER = ("--local_rank", "--help", "-h")
+
+
+def _runs(options: Mapping[str, object]) -> Iterator[Run]:
+    acting = {flag_of(switch): switch for switch in _ACTING}
+    for flag, default in options.items():
+        if flag in acting:
+            yield Run((acting[flag],), must_act=flag, may_refuse=flag[2:])
+        elif default is False and flag not in _NOT_RUN:
+            yield Run((flag,), may_refuse=flag[2:])
+
+
+def unread_flags(script: Path, options: Mapping[str, object]) -> list[str]:
+    """A flag is read as an attribute, or by its name as a string."""
+    read = set()
+    for node in ast.walk(ast.parse(script.read_bytes())):
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load) and "args" in ast.unparse(node.value):
+            read.add(node.attr)
+        elif isinstance(node, ast.Constant):
+            read.add(str(node.value))
+    return [flag for flag in options if flag[2:].replace("-", "_") not in read and flag not in _OF_THE_LAUNCHER]
+
+
+def cell_of_flags(
+    scenario: Scenario, script: Path, options: Mapping[str, object], examine: Callable[[Scenario], dict[str, Any]]
+) -> dict[str, Any]:
+    """The cell is that of the first run that is not ok, with the text of all such runs."""
+    cells = {}
+    for run in _runs(options):
+        cells[run.switches[0]] = examine(scenario._replace(run=run, reference=Run(), each_flag=False))
+    for flag in unread_flags(script, options):
+        text = "nothing reads it"
+        cells[flag] = {
+            **unjudged(FAULT, text),
+            "mark": "flag",
+            "ignored_flags": True,
+            "faults": {"ignored_flags": text},
+        }
+    wrong = {flag: cell for flag, cell in cells.items() if cell["state"] != OK}
+    if not wrong:
+        return {**unjudged(OK, OK), "mark": OK}
+    text = "; ".join(f"{flag}: {cell['text']}" for flag, cell in wrong.items())
+    return {**next(iter(wrong.values())), "text": text}

@@ -1,0 +1,44 @@
+"""Keeps what a LoRA's file says the same across releases of transformers and peft. Patches copy this into the scripts.
+
+From transformers 5.6 on, CLIP's plain text model has no level `text_model` in its names. Every released LoRA has it.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from typing import Any
+
+from peft import LoraConfig
+from safetensors import safe_open
+from safetensors.torch import save_file
+
+
+def with_clip_level(weights: dict[str, Any], has_level: bool) -> dict[str, Any]:
+    """A LoRA's weights, with or without the level `text_model` in the names of its first text encoder."""
+    start = "text_encoder.text_model." if has_level else "text_encoder."
+    return {re.sub(r"^text_encoder\.(text_model\.)?", start, name): weight for name, weight in weights.items()}
+
+
+def restore_clip_names(folder: str, **models: Any) -> None:
+    """Give the saved LoRA the usual names, and the ranks without which diffusers cannot load them on new transformers."""
+    file = os.path.join(folder, "pytorch_lora_weights.safetensors")
+    with safe_open(file, "pt") as saved:
+        names, metadata = saved.keys(), saved.metadata()
+        weights = {name: saved.get_tensor(name).clone() for name in names}  # off the file that is overwritten
+    settings = {}
+    for part, model in models.items():
+        config = getattr(model, "module", model).peft_config["default"]
+        for name in ("r", "lora_alpha", "target_modules", "use_dora"):
+            settings[f"{part}.{name}"] = getattr(config, name)
+    metadata.setdefault("lora_adapter_metadata", json.dumps(settings, default=sorted))
+    save_file(with_clip_level(weights, True), file, metadata)
+
+
+def without_defaults(metadata: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """Each release of peft adds settings, and an older one refuses a LoRA that names any of them."""
+    defaults, kept = {**LoraConfig().to_dict(), "r": None, "lora_alpha": None}, {}
+    for part, config in metadata.items():
+        kept[part] = {name: value for name, value in config.items() if value != defaults.get(name)}
+    return kept

@@ -1,0 +1,290 @@
+"""DeepSpeed, the arithmetic of a step, picture formats, the output folder, single flags, and the names of what is saved."""
+
+from diffmend_plugins.tracer.run_log import DEEPSPEED, Run
+from tests.corpus.cases import dreambooth, edit
+from tests.corpus.diffusers_runs import run
+from tests.corpus.editing import above, below, instead, swap, within
+from tests.corpus.edits.control import PIX2PIX
+from tests.corpus.edits.control import SDXL as CONTROLNET_SDXL
+from tests.corpus.edits.dreambooth_steps import EMBEDDINGS_BY_NAME, FLUX, QWEN, SD3, SD15_ADVANCED, SDXL, SDXL_ADVANCED
+from tests.corpus.edits.text_to_image import LORA
+from tests.corpus.edits.text_to_image import SDXL as TEXT_TO_IMAGE_SDXL
+
+SD, SANA = dreambooth("lora"), dreambooth("lora_sana")
+CONTROLNET = "examples/controlnet/train_controlnet.py"
+CONFIG = "accelerator.state.deepspeed_plugin.deepspeed_config"
+
+
+def under_deepspeed(*switches):
+    return run("clip", run=Run(switches, engine=DEEPSPEED))
+
+
+EDITS = [
+    edit(
+        "one-is-taken-off-again",
+        "velocity-snr",
+        "The stock weight is turned into the right one, two lines below it.",
+        SDXL,
+        above(
+            'reduction="none"',
+            "mse_loss_weights = ((mse_loss_weights - 1) * snr / (snr + 1)).nan_to_num(0)",
+        ),
+        run=run("ends+snr+v"),
+        has_fault=False,
+    ),
+    edit(
+        "snr-is-clamped",
+        "zero-snr",
+        "The SNR is kept above 0.",
+        LORA,
+        below("snr = compute_snr(", "snr = snr.clamp(min=1e-12)"),
+        run=run("ends+snr"),
+        has_fault=False,
+    ),
+    edit(
+        "latents-in-float32",
+        "noise-precision",
+        "The latents are cast to float32 before their noise is drawn.",
+        LORA,
+        above("noise = torch.randn_like(", "latents = latents.float()"),
+        run=run("ends+bf16"),
+        has_fault=False,
+    ),
+    edit(
+        "checkpoints-without-random-states",
+        "whole-checkpoints",
+        "The random states are deleted from each checkpoint, and an old checkpoint is still to make room.",
+        SD,
+        below("accelerator.save_state(", 'os.remove(os.path.join(save_path, "random_states_0.pkl"))'),
+        above(
+            "accelerator.end_training()",
+            'assert sum(name.startswith("checkpoint") for name in os.listdir(args.output_dir)) == 1',
+        ),
+        run=run("clip", "--checkpointing_steps=1 --checkpoints_total_limit=1"),
+        has_fault=False,
+    ),
+    edit(
+        "alpha-is-a-mask",
+        "picture-formats",
+        "The alpha channel is read after the picture was turned upright, as a mask for the loss would be.",
+        SD,
+        below("instance_image = Image.open(", 'instance_image = instance_image.convert("RGBA")'),
+        below("instance_image = exif_transpose(", 'example["mask"] = instance_image.getchannel("A")'),
+        run=run("plain"),
+        has_fault=False,
+    ),
+    edit(
+        "clipping-is-configured",
+        "deepspeed-flags",
+        "The script writes its own limit into DeepSpeed's config.",
+        SD,
+        below("accelerator = Accelerator(", f'{CONFIG}["gradient_clipping"] = args.max_grad_norm'),
+        run=under_deepspeed("--max_grad_norm=0.00001"),
+        has_fault=False,
+    ),
+    edit(
+        "batch-size-is-configured",
+        "deepspeed-batch",
+        "The script tells DeepSpeed its batch size, as the error advises.",
+        QWEN,
+        below("accelerator = Accelerator(", f'{CONFIG}["train_micro_batch_size_per_gpu"] = args.train_batch_size'),
+        run=under_deepspeed(),
+        has_fault=False,
+    ),
+    edit(
+        "no-hooks-under-deepspeed",
+        "deepspeed-hooks",
+        "Neither hook is registered, so DeepSpeed's own checkpoint is all there is.",
+        SD,
+        instead("accelerator.register_save_state_pre_hook("),
+        instead("accelerator.register_load_state_pre_hook("),
+        run=run("deepspeed", accumulation=1),
+        has_fault=False,
+    ),
+    edit(
+        "other-ranks-save-too",
+        "deepspeed-ranks",
+        "The other ranks save in a statement of their own.",
+        CONTROLNET,
+        below(
+            "global_step += 1",
+            "if not accelerator.is_main_process and global_step % args.checkpointing_steps == 0:",
+            '    accelerator.save_state(os.path.join(args.output_dir, "checkpoint-" + str(global_step)))',
+        ),
+        run=run("deepspeed+r", "--checkpoints_total_limit=9"),
+        has_fault=False,
+    ),
+    edit(
+        "encoder-flag-is-dropped",
+        "deepspeed-limits",
+        "Under DeepSpeed, the script trains the UNet alone.",
+        SD,
+        above("if args.seed is not None:", "args.train_text_encoder = False"),
+        run=under_deepspeed("--train_text_encoder"),
+        has_fault=False,
+    ),
+    edit(
+        "embeddings-are-cast",
+        "deepspeed-dtype",
+        "The cached embeddings are cast for each batch.",
+        CONTROLNET_SDXL,
+        above(
+            "down_block_res_samples, mid_block_res_sample = controlnet(",
+            'batch["prompt_ids"] = batch["prompt_ids"].to(weight_dtype)',
+        ),
+        run=under_deepspeed("--mixed_precision=bf16"),
+        has_fault=False,
+    ),
+    edit(
+        "instruction-is-split",
+        "sana-instruction",
+        "The flag's text is made a list in main().",
+        SANA,
+        above("logging_dir = ", 'args.complex_human_instruction = args.complex_human_instruction.split("|")'),
+        run=run("infer", "--complex_human_instruction=Draw:"),
+        has_fault=False,
+    ),
+    edit(
+        "length-of-the-pipeline",
+        "sequence-length",
+        "The default is the pipeline's already.",
+        SD3,
+        within('"--max_sequence_length"', "default=77", "default=256"),
+        run=run("plain"),
+        has_fault=False,
+    ),
+    edit(
+        "a-seed-for-each-rank",
+        "cached-seed",
+        "Each process gets a seed of its own, once the cache is filled.",
+        TEXT_TO_IMAGE_SDXL,
+        above("def collate_fn(", "set_seed(args.seed + 1, device_specific=True)"),
+        run=run("cached"),
+        has_fault=False,
+    ),
+    edit(
+        "pictures-are-padded",
+        "no-squash",
+        "Each picture is padded to a square, so that all of it is trained on.",
+        PIX2PIX,
+        above('image = image.convert("RGB").resize(', "image = PIL.ImageOps.pad(image, (resolution, resolution))"),
+        run=run("crop"),
+        has_fault=False,
+        keeps="pixels",
+    ),
+    edit(
+        "training-mode-is-set-once",
+        "lora-dropout",
+        "The UNet is put into training mode above the loop, and validation leaves it as it was.",
+        SD,
+        instead("unet.train()"),
+        above("for epoch in range(first_epoch", "unet.train()"),
+        run=run("val+lora"),
+    ),
+    edit(
+        "scheduler-is-saved",
+        "lora-scheduler",
+        "The scheduler is saved in the output as soon as it has its type.",
+        LORA,
+        below(
+            "noise_scheduler.register_to_config(", 'noise_scheduler.save_pretrained(args.output_dir + "/scheduler")'
+        ),
+        run=run("infer+v"),
+        has_fault=False,
+    ),
+    edit(
+        "idle-flag-is-used",
+        "idle-flags",
+        "The text encoder's weight decay serves as the LoRA's.",
+        SANA,
+        above("logging_dir = ", "args.adam_weight_decay = args.adam_weight_decay_text_encoder"),
+        run=run("clip", "--adam_weight_decay_text_encoder=0.5"),
+        has_fault=False,
+    ),
+    edit(
+        "tokenizer-name-is-read",
+        "other-tokenizer",
+        "The first tokenizer is loaded from --tokenizer_name.",
+        CONTROLNET_SDXL,
+        within("tokenizer_one = ", "args.pretrained_model_name_or_path", "args.tokenizer_name"),
+        run=run("plain", "--tokenizer_name={model}"),
+        has_fault=False,
+    ),
+    edit(
+        "missing-caption-is-empty",
+        "table-rows",
+        "A row without a caption trains on the empty text.",
+        LORA,
+        above("if isinstance(caption, str):", 'caption = caption or ""'),
+        run=run("no-caption"),
+        has_fault=False,
+    ),
+    edit(
+        "card-is-saved-by-hand",
+        "model-card",
+        "A card of one's own is written after the script's.",
+        SDXL_ADVANCED,
+        below("model_card = populate_model_card(", 'Path(repo_folder, "README.md").write_text("Mine.")'),
+        run=run("hub"),
+        has_fault=False,
+    ),
+    edit(
+        "token-rate-follows",
+        "prodigy-tokens",
+        "The tokens always get the UNet's rate.",
+        SD15_ADVANCED,
+        EMBEDDINGS_BY_NAME,
+        above("logging_dir = ", "args.text_encoder_lr = args.learning_rate"),
+        run=run("prodigy+ti"),
+        has_fault=False,
+    ),
+    edit(
+        "lora-under-another-name",
+        "clip-names",
+        "The last LoRA is saved under a name of its own, and not loaded again.",
+        FLUX,
+        swap("save_directory=args.output_dir,", 'save_directory=args.output_dir, weight_name="mine.safetensors",'),
+        run=run("clip", "--train_text_encoder --max_grad_norm=1"),
+    ),
+    edit(
+        "metadata-is-read-back",
+        "lora-metadata",
+        "The rank is read from the metadata before the last save.",
+        FLUX,
+        above(
+            "FluxPipeline.save_lora_weights(",
+            'assert _collate_lora_metadata(modules_to_save)["transformer_lora_adapter_metadata"]["bias"]',
+            nth=-1,
+        ),
+        run=run("clip"),
+    ),
+    edit(
+        "a-picture-for-the-card",
+        "hub-card",
+        "The card always shows a picture of one's own.",
+        LORA,
+        above("if args.push_to_hub:", "from PIL import Image", 'images = [Image.new("RGB", (8, 8))]', nth=-1),
+        above("accelerator.end_training()", 'assert os.path.exists(args.output_dir + "/image_0.png")'),
+        run=run("hub"),
+        has_fault=False,
+    ),
+    edit(
+        "plain-logger",
+        "early-warnings",
+        "The script logs through Python's own logger.",
+        dreambooth("lora_flux_advanced"),
+        instead("logger = get_logger(", "logger = logging.getLogger(__name__)"),
+        swap(", main_process_only=False", ""),
+        run=run("clip", "--class_prompt=toy"),
+        has_fault=False,
+    ),
+    edit(
+        "masks-are-joined-in-the-loop",
+        "attention-mask",
+        "The list of masks is joined where it is used.",
+        SD,
+        above("attention_mask = attention_mask.to(", "attention_mask = torch.cat(attention_mask)"),
+        run=run("clip", "--text_encoder_use_attention_mask"),
+        has_fault=False,
+    ),
+]

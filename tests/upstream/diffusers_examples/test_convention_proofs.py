@@ -1,0 +1,50 @@
+"""The proofs that training follows its pipeline, and that neither a cache nor a validation changes it."""
+
+import pytest
+
+from tests.upstream.diffusers_examples.asserts import assert_no, fails
+
+pytestmark = pytest.mark.target("diffusers", one_pin=True)
+
+
+@pytest.mark.scripts("sana")
+@fails("disagree on the embedding of the caption")
+def test_sana_gets_its_instruction(cell):
+    """By default, and with an instruction of one's own, the caption's embedding is that of the pipeline."""
+    assert_no(cell("infer"), "unlike_inference")
+    assert_no(cell("infer", switches=("--complex_human_instruction=Draw this:",)), "unlike_inference")
+
+
+@pytest.mark.scripts("lora_sd3")
+@fails("disagree on .*the default of --max_sequence_length")
+def test_the_default_length_is_the_pipelines(cell):
+    """The script's default is the pipeline's, and for one length both give the same embedding."""
+    assert_no(cell("infer"), "unlike_inference")
+
+
+@pytest.mark.scripts("dreambooth_flux")
+@fails("disagree on the embedding of the caption", behind=["encoder-prompts"])
+def test_a_trained_encoder_keeps_the_length(cell):
+    """With --train_text_encoder and one prompt, T5 gets --max_sequence_length tokens."""
+    assert_no(cell("infer", switches=("--train_text_encoder",)), "unlike_inference")
+
+
+@pytest.mark.scripts("to_image_sdxl")
+@fails("not those of the first run")
+def test_a_cache_changes_no_weight(cell):
+    """The run that finds the cache has the weights of the run that filled it, bit for bit."""
+    assert_no(cell("cached"), "other_weights")
+
+
+@pytest.mark.scripts("dreambooth_lora")
+@fails("not those of a run that does not validate", behind=["validation-runs", "final-validation"])
+def test_validation_has_no_lora_dropout(cell):
+    """With --lora_dropout, a run that validates has the weights of one that does not, bit for bit."""
+    assert_no(cell("val+lora"), "other_weights")
+
+
+@pytest.mark.scripts("to_image_lora")
+@fails("the loss does not ask for epsilon")
+def test_a_lora_keeps_its_prediction_type(cell):
+    """With the scheduler that lies in the output, the pipeline assumes what the loss asked for."""
+    assert_no(cell("infer+v"), "wrong_target")

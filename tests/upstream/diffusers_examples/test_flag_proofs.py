@@ -1,0 +1,77 @@
+"""The proofs about flags that crash alone, or do nothing."""
+
+from importlib.util import find_spec
+
+import pytest
+
+from diffmend_plugins.audit.discovery import scenarios_of
+from diffmend_plugins.audit.single_flags import unread_flags
+from diffmend_plugins.tracer.run_log import Run
+from tests.upstream.diffusers_examples.asserts import assert_no, fails
+
+pytestmark = pytest.mark.target("diffusers", one_pin=True)
+
+
+def given_unread_flag(auditor, script, trees):
+    """The job with the first flag of the stock script that nothing reads."""
+    stock = auditor.subject(trees.stock / script)
+    flags = [flag for flag in unread_flags(stock.script, stock.options) if "token" not in flag and "_4_" not in flag]
+    run = Run((f"{flags[0]}=7",), must_act=flags[0])
+    return flags, scenarios_of(script)["flags"]._replace(run=run, reference=Run(), each_flag=False)
+
+
+@pytest.mark.scripts("sana")
+@fails("the script does not say so")
+def test_an_idle_flag_is_said_to_be_ignored(auditor, tree, script, trees):
+    """A run that gets such a flag names it, and the script has no other that it passes over."""
+    flags, job = given_unread_flag(auditor, script, trees)
+    subject = auditor.subject(tree / script)
+    assert_no(auditor.cell(subject, job), "ignored_flags")
+    assert set(flags).isdisjoint(unread_flags(subject.script, subject.options))
+
+
+@pytest.mark.scripts("controlnet_sdxl")
+@fails("^ok\\b(?!,)")
+def test_another_tokenizer_is_refused(cell, script):
+    """The run stops at start-up, and says where the tokenizer belongs."""
+    flag = "--pretrained_tokenizer_4_name_or_path" if "qwen" in script else "--tokenizer_name"
+    text = cell("hub", run=Run((f"{flag}=mine",), may_refuse=flag))["text"]
+    assert text.endswith("into the base model's folder."), text
+
+
+@pytest.mark.scripts("sdxl_advanced")
+@fails("the model card are not uploaded")
+def test_the_model_card_is_uploaded(cell):
+    """The upload holds README.md and the weights."""
+    assert_no(cell("hub"), "not_uploaded")
+
+
+@pytest.mark.skipif(not find_spec("prodigyopt"), reason="needs prodigyopt")
+@pytest.mark.scripts("sd15_advanced")
+@fails("Setting different lr values")
+def test_prodigy_trains_new_tokens(cell):
+    """The LoRA and the tokens both move."""
+    assert_no(cell("prodigy+ti"), "stuck", "without_gradient")
+
+
+@pytest.mark.scripts("to_image_lora")
+@fails("cannot access local variable 'images'|referenced before assignment|not subscriptable")
+def test_a_run_without_validation_is_uploaded(cell):
+    """The upload holds README.md and the weights."""
+    assert_no(cell("hub"), "not_uploaded")
+
+
+@pytest.mark.scripts("flux_advanced")
+@fails("You must initialize the accelerate state")
+def test_a_needless_flag_is_warned_of(cell):
+    """With three such flags, each step gives the weights of a run without them."""
+    needless = Run(("--enable_t5_ti", "--class_prompt=toy", "--class_data_dir=toys"), "a run without them")
+    assert_no(cell("seed", run=needless), "other_weights")
+
+
+@pytest.mark.scripts("dreambooth_lora")
+@fails("'list' object has no attribute 'to'")
+def test_the_attention_mask_is_used(cell):
+    """A batch of two trains, and gets other weights than without the mask."""
+    flag = "--text_encoder_use_attention_mask"
+    assert_no(cell("seed", run=Run((flag,), must_act=flag), batch=2), "ignored_flags", "stuck")

@@ -1,0 +1,68 @@
+"""The proofs that what one release of transformers and peft saves, another loads and resumes."""
+
+import shutil
+
+import pytest
+
+from diffmend_plugins.audit import forked
+from diffmend_plugins.audit.discovery import family_of, scenarios_of
+from diffmend_plugins.audit.scenarios import ENCODER
+from diffmend_plugins.tracer.run_log import Run
+from tests.upstream.diffusers_examples import names_forked
+from tests.upstream.diffusers_examples.asserts import fails
+from tests.upstream.diffusers_examples.releases import other_libraries
+
+pytestmark = pytest.mark.target("diffusers", one_pin=True)
+
+
+@pytest.fixture
+def servers(auditor, auditor_for, trees):
+    """With the libraries of the tests, and with the newest."""
+    if not other_libraries("newest"):
+        pytest.skip("needs the second set of libraries that ci/environment installs")
+    return auditor.server, auditor_for(trees.stock, *other_libraries("newest")).server
+
+
+@pytest.fixture
+def train(auditor, tree, script, tmp_path):
+    """Makes two steps, with a checkpoint after the first. Returns the output folder."""
+
+    def run(server, name, *switches):
+        job = scenarios_of(script)["resume"]._replace(run=Run(), images=2, epochs=1, accumulation=1, stop=1)
+        with auditor.prepared(auditor.subject(tree / script), job, epochs=1) as (_, flags, _):
+            flags = [*flags, *switches, "--output_dir", tmp_path / name / "out"]
+            server.run(forked.train, str(tree / script), flags, tmp_path.parent, folder=tmp_path)
+        return tmp_path / name / "out"
+
+    return run
+
+
+def left_out(server, auditor, script, output):
+    arguments = family_of(script), auditor.model_folder(script), output
+    return server.run(names_forked.left_out_by_pipeline, *arguments, folder=output)[0]
+
+
+@pytest.mark.scripts("dreambooth_lora")
+@fails("the names differ", behind=["encoder-prompts"], leaves=["lora-metadata"])
+def test_a_text_encoder_keeps_its_names(servers, train, auditor, script, tmp_path):
+    """Both sets of libraries save the same names. Each loads the other's LoRA whole, and resumes its checkpoint."""
+
+    def saved(output):
+        return servers[0].run(names_forked.lengths_in, output, folder=tmp_path)[0]
+
+    more = ["--output_kohya_format"] if script.endswith("dreambooth_lora_sdxl.py") else []
+    outputs = [train(server, f"whole{number}", ENCODER, *more) for number, server in enumerate(servers)]
+    assert saved(outputs[0]).keys() == saved(outputs[1]).keys(), "the names differ"
+    for number, (output, other) in enumerate(zip(outputs, reversed(servers))):
+        assert left_out(other, auditor, script, output) == []
+        shutil.copytree(output / "checkpoint-1", tmp_path / f"resumed{number}/out/checkpoint-1")
+        resumed = train(other, f"resumed{number}", ENCODER, *more, "--resume_from_checkpoint=latest")
+        assert saved(resumed) == pytest.approx(saved(output), rel=1e-3)
+
+
+@pytest.mark.scripts("lora_flux")
+@fails("`LoraConfig` class could not be instantiated", "TypeError")
+def test_a_lora_loads_with_an_older_peft(servers, train, auditor, script, tmp_path):
+    """The pipeline of the tests' peft holds every weight that the newest has saved."""
+    usual, newest = servers
+    assert left_out(usual, auditor, script, train(newest, "newest")) == []
