@@ -18,7 +18,8 @@ from safetensors.torch import save_file
 def with_clip_level(weights: dict[str, Any], has_level: bool) -> dict[str, Any]:
     """A LoRA's weights, with or without the level `text_model` in the names of its first text encoder."""
     start = "text_encoder.text_model." if has_level else "text_encoder."
-    return {re.sub(r"^text_encoder\.(text_model\.)?", start, name): weight for name, weight in weights.items()}
+    of_clip = re.compile(r"^text_encoder\.(text_model\.)?(?=encoder\.layers\.)")
+    return {of_clip.sub(start, name): weight for name, weight in weights.items()}
 
 
 def restore_clip_names(folder: str, **models: Any) -> None:

@@ -55,8 +55,11 @@ def test_the_script_and_deepspeed_accumulate_alike(flag, configured, steps):
 
 
 def test_only_the_first_text_encoder_is_renamed():
-    others = {"text_encoder_2.text_model.encoder.a": 2, "unet.text_encoder.a": 3}
-    usual, flat = {"text_encoder.text_model.encoder.a": 1, **others}, {"text_encoder.encoder.a": 1, **others}
+    others = {"text_encoder_2.text_model.encoder.layers.0": 2, "unet.text_encoder.layers.0": 3}
+    usual, flat = (
+        {"text_encoder.text_model.encoder.layers.0": 1, **others},
+        {"text_encoder.encoder.layers.0": 1, **others},
+    )
     assert with_clip_level(usual, True) == with_clip_level(flat, True) == usual
     assert with_clip_level(usual, False) == with_clip_level(flat, False) == flat
 

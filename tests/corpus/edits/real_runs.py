@@ -102,6 +102,17 @@ EDITS = [
         has_fault=False,
     ),
     edit(
+        "hook-loads-more",
+        "deepspeed-hooks",
+        "The hook that loads copes with DeepSpeed, and also brings back a value of one's own.",
+        SD,
+        instead("accelerator.register_save_state_pre_hook("),
+        above("while len(models) > 0:", "args.loaded = True", "if not models:", "    return"),
+        below("accelerator.load_state(", "assert args.loaded"),
+        run=run("deepspeed", accumulation=1),
+        has_fault=False,
+    ),
+    edit(
         "other-ranks-save-too",
         "deepspeed-ranks",
         "The other ranks save in a statement of their own.",
