@@ -8,7 +8,9 @@ from __future__ import annotations
 import hashlib
 import os
 import random
+import shutil
 import sys
+import time
 from argparse import ArgumentParser
 from importlib import import_module
 from io import BytesIO
@@ -138,7 +140,16 @@ def digests_in(folder: Path) -> dict[str, str]:
     return digests
 
 
+def _remove_slowly(real: Any, path: Any, *args: Any, **kwargs: Any) -> None:
+    """A real checkpoint takes long enough to delete that every rank which looks for it still finds it."""
+    if "checkpoint-" in os.path.basename(path):
+        time.sleep(0.3)
+    real(path, *args, **kwargs)
+
+
 def _launch(run: Run) -> None:
+    if run.engine:
+        around(shutil, "rmtree", _remove_slowly)
     if run.engine == DEEPSPEED:
         use_deepspeed()
     if "--report_to=wandb" in run.switches:

@@ -179,13 +179,20 @@ def _under(engine: str, scenario: Scenario) -> Scenario:
     return scenario._replace(run=run, reference=scenario.reference._replace(engine=engine))
 
 
+def _on_two_ranks(engine: str, name: str, about: str) -> Scenario:
+    """The resumed run deletes the checkpoint that it came from."""
+    scenario = resumed(name, f"{about} on two ranks, resumed under --checkpoints_total_limit", stop=2)
+    assert scenario.run
+    run = scenario.run._replace(switches=("--checkpoints_total_limit=1",))
+    return _under(engine, scenario._replace(run=run, ranks=2, images=4, accumulation=1, epochs=2))
+
+
 def deepspeed_jobs(validation: str) -> list[Scenario]:
     half = Run((BF16, validation), engine=DEEPSPEED, may_refuse=_ONE_MODEL)
-    on_two = resumed("deepspeed+r", "DeepSpeed on two ranks, resumed", "--checkpoints_total_limit=2", stop=2)
     encoder = Run((ENCODER,), engine=DEEPSPEED, may_refuse=_ONE_MODEL)
     return [
         _under(DEEPSPEED, resumed("deepspeed", "DeepSpeed ZeRO 2, resumed, and what is saved")),
-        _under(DEEPSPEED, on_two._replace(ranks=2, images=4, accumulation=1, epochs=2)),
+        _on_two_ranks(DEEPSPEED, "deepspeed+r", "DeepSpeed"),
         _under(DEEPSPEED, resumed("deepspeed+ema", "DeepSpeed, resumed with an average of the weights", "--use_ema")),
         job("deepspeed+val", "DeepSpeed in bfloat16, with validation", half),
         job("deepspeed+clip", "DeepSpeed with a tiny --max_grad_norm", Run((_TINY_NORM,), engine=DEEPSPEED)),
@@ -193,9 +200,7 @@ def deepspeed_jobs(validation: str) -> list[Scenario]:
     ]
 
 
-SHARDED = _under(
-    FSDP, resumed("fsdp", "FSDP 2 on two ranks, resumed", "--checkpoints_total_limit=2", stop=2)
-)._replace(ranks=2, images=4, accumulation=1, epochs=2, needs=("--fsdp_text_encoder",))
+SHARDED = _on_two_ranks(FSDP, "fsdp", "FSDP 2")._replace(needs=("--fsdp_text_encoder",))
 
 
 def _ends(name: str, about: str, *switches: str, base: str = "", **settings: Any) -> Scenario:

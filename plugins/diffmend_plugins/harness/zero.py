@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
-import time
 from datetime import timedelta
 from importlib import import_module
 from typing import Any
@@ -15,13 +13,6 @@ from accelerate import Accelerator, DistributedType, PartialState
 from diffmend_plugins.harness.spying import around
 
 _PATIENCE = timedelta(seconds=10)
-
-
-def _remove_slowly(real: Any, path: Any, *args: Any, **kwargs: Any) -> None:
-    """A real checkpoint takes long enough to delete that every rank which looks for it still finds it."""
-    if "checkpoint-" in os.path.basename(path):
-        time.sleep(0.3)
-    real(path, *args, **kwargs)
 
 
 def _save_together(real: Any, accelerator: Any, *args: Any, **options: Any) -> Any:
@@ -43,6 +34,5 @@ def use_deepspeed() -> None:
     # Without a GPU, accelerate would take each rank for the only one.
     around(PartialState, "_prepare_backend", lambda *_: ("gloo", DistributedType.MULTI_CPU))
     around(Accelerator, "save_state", _save_together)
-    around(shutil, "rmtree", _remove_slowly)
     # Its faster sums over shared memory are optional, and take minutes to compile.
     vars(import_module("deepspeed.comm.torch"))["build_shm_op"] = lambda: None

@@ -122,7 +122,7 @@ EDITS = [
             "if not accelerator.is_main_process and global_step % args.checkpointing_steps == 0:",
             '    accelerator.save_state(os.path.join(args.output_dir, "checkpoint-" + str(global_step)))',
         ),
-        run=run("deepspeed+r", "--checkpoints_total_limit=9"),
+        run=run("deepspeed+r"),
         has_fault=False,
     ),
     edit(

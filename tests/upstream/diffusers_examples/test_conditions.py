@@ -10,7 +10,7 @@ from diffmend.scan import FileSet, scripts_in, values_of
 from diffmend.system.launcher import Command
 from diffmend.workspace import Tree
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
-from diffmend_plugins.tracer.run_log import DEEPSPEED, VELOCITY, ZERO_SNR, ZERO_SNR_VELOCITY, Run
+from diffmend_plugins.tracer.run_log import DEEPSPEED, FSDP, VELOCITY, ZERO_SNR, ZERO_SNR_VELOCITY, Run
 from tests.engine.project import diffmend
 from tools.census_file import census
 
@@ -44,6 +44,7 @@ def shared_facts_of(scenario):
         "DeepSpeed's config has no train_micro_batch_size_per_gpu": True,
         "transformers is 5.6 or later, here or where the LoRA is loaded or resumed": False,
         "it is to be loaded with an older peft": False,
+        "it runs under FSDP": run.engine == FSDP,
         "wandb is not installed": "--report_to=wandb" not in run.switches,
     }
 

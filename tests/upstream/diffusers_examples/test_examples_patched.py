@@ -165,7 +165,9 @@ def test_scan_lists_a_faulty_scenario_and_no_sound_one(trees, name):
         if CENSUS[name][key] != "ok":
             is_right = any(patches[patch].cures_in(path, key) for patch in listed)
         else:
-            unseen = ["empty-prompts", "empty-rows"] * (key != "dropout") + ["validation-draws"] * (key == "readme")
+            unseen = ["empty-prompts", "empty-rows"] * (key != "dropout") + ["validation-draws"] * (
+                not scenario.reference
+            )
             unseen += ["noise-precision"] * (not key.startswith("ends")) + ["cached-seed"] * (key != "cached")
             unseen += ["sequence-length"] * (key != "infer")
             is_right = all(patch in unseen or patches[patch].is_met(path, Run({})).holds for patch in listed)
