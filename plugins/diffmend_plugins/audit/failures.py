@@ -14,6 +14,7 @@ from diffmend_plugins.harness.forkserver import Failure
 _PROBE = tuple(f"{Path(__file__).parent.with_name(name)}{os.sep}" for name in ("audit", "tracer"))
 _PROBE += (str(Path(__file__).parent.with_name("harness") / "cpu.py"),)
 _GENERATING = str(Path(__file__).parent.with_name("harness") / "generating.py")
+_OTHER_DTYPE = re.compile("should be the same|same dtype")  # which does not depend on the model's size
 
 
 def last_line(failure: Failure) -> str:
@@ -49,7 +50,7 @@ def failed(failure: Failure, script: Path, versions: Mapping[str, str], is_own_r
     reason = ""
     if in_probe or is_refusal or failure.kind in ("Timeout", "Unmeasurable", "ImportError", "ModuleNotFoundError"):
         reason = reason_for(failure, script, versions)
-    elif any(file == _GENERATING for file, _, _ in failure.frames):
+    elif any(file == _GENERATING for file, _, _ in failure.frames) and not _OTHER_DTYPE.search(failure.message):
         reason = f"the tiny model could not generate, so try it without validation ({last_line(failure)})"
     elif is_own_run and failure.kind == "FileNotFoundError":
         reason = f"the audit has no stand-in for a path among your flags ({last_line(failure)})"

@@ -64,6 +64,7 @@ class Recorder:
         flags = {name: value for name, value in self._summary.flags.items() if vars(self._flags).get(name) == value}
         if flags.get("mixed_precision", "") is None:  # which leaves it to the launcher
             flags["mixed_precision"] = flags["launcher_precision"] = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
+        flags["uses_deepspeed"] = os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true"
         flags["ranks"] = int(os.environ.get("WORLD_SIZE", 1))
         return replace(deepcopy(self._summary), flags=flags, trained=sorted(self._trained.values()))
 

@@ -9,7 +9,8 @@ class TestDeepspeedDtype(ScriptTest):
     # Without the fix, it fails with `should be the same`.
     def test_validation_in_bfloat16(self, tmp_path):
         flags = f"""
-            {INSTANCE_DATA} --max_train_steps 1 --mixed_precision bf16 --validation_prompt TOK --num_validation_images 1
+            {INSTANCE_DATA} --max_train_steps 1 --mixed_precision bf16
+            --validation_prompt TOK --num_validation_images 1
             """
         train_with_deepspeed(self, tmp_path, flags)
 

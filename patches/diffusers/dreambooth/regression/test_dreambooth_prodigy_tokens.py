@@ -10,7 +10,9 @@ class TestProdigyTokens(ScriptTest):
     # Without the fix, it fails with `Setting different lr values`.
     def test_prodigy_with_textual_inversion(self, tmp_path):
         pytest.importorskip("prodigyopt")
+        (tmp_path / f"out{tmp_path}").mkdir(parents=True)  # where the script saves the tokens, if given a path
         flags = "--train_text_encoder_ti --train_text_encoder_ti_frac 1 --optimizer prodigy --learning_rate 1"
         self.train(tmp_path, f"{INSTANCE_DATA} --max_train_steps 2 --lr_warmup_steps 0 {flags}")
 
-        assert all(tokens.isfinite().all() for tokens in load_file(tmp_path / "out/out_emb.safetensors").values())
+        (file,) = tmp_path.rglob("*_emb.safetensors")
+        assert all(tokens.isfinite().all() for tokens in load_file(file).values())

@@ -75,6 +75,8 @@ class DreamBooth:
             values.update(_job_values(scenario, run, data))
         else:
             values["--mixed_precision"] = "no"  # a job leaves it to its launcher
+        if PRODIGY in switches or ENCODER not in options:  # Prodigy is to meet its default, and the others ignore it
+            values.pop("--text_encoder_lr", None)
         if scenario.cached and _CACHE in options:
             switches.append(_CACHE)
         if scenario.rare_shape and "--use_aspect_ratio_buckets" in options:
@@ -122,8 +124,6 @@ def _job_values(scenario: Scenario, run: Run, data: TracerData) -> dict[str, obj
         "--train_text_encoder_ti_frac": 1,
         "--checkpointing_steps": scenario.stop or 100,
     }
-    if PRODIGY in run.switches:
-        del values["--text_encoder_lr"]  # its default is not Prodigy's rate
     if scenario.saves_encoders:
         values.update({"--train_text_encoder_frac": 0.4, "--max_grad_norm": 0.001})
     if ADAM8 in run.switches:
