@@ -256,8 +256,17 @@ EDITS = [
         has_fault=False,
     ),
     edit(
-        "decay-is-raised-in-main",
+        "average-at-every-step",
         "moving-average",
+        "The loop updates the average at every step.",
+        ENTRY,
+        (LOOP, swap("start_steps % 100 == 0", "start_steps % 1 == 0")),
+        run=Run(f"{ENCODER} --ema_update"),
+        has_fault=False,
+    ),
+    edit(
+        "decay-is-raised-in-main",
+        "average-dtype",
         "main() gives the loop the decay of 100 steps.",
         ENTRY,
         swap("ema_decay=args.ema_decay", "ema_decay=args.ema_decay ** 100"),

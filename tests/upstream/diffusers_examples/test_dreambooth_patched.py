@@ -177,7 +177,10 @@ def test_a_fix_does_no_harm_where_the_owner_was_first(trees, auditor, tmp_path, 
     text = (trees.stock / path(name)).read_text()
     assert old in text
     (tmp_path / "mine.py").write_text(text.replace(old, new.format(old)))
-    assert diffmend("--target", "diffusers", "--file", tmp_path / "mine.py").status == 0
+    ran = diffmend("--target", "diffusers", "--file", tmp_path / "mine.py")
+    # velocity-snr reads the SNR, which one owner has changed.
+    assert re.findall(r"conflict: ([\w-]+):", ran.err) == ["velocity-snr"] * ("compute_snr" in old), ran.err
+    assert ran.status == ("compute_snr" in old)
     scenario = SCENARIOS[scenario]._replace(images=4, class_images=4)
     assert auditor.cell(auditor.subject(tmp_path / "mine.py", path(name)), scenario)["text"] == "ok"
 

@@ -57,7 +57,8 @@ def fork(request, tmp_path):
     [
         # Its extractors stop after --num_items rows, and the fix would report all others as missing.
         # Its data set has more asserts, and bad-rows would count the rows that they refuse.
-        ("sakshamsingh1", "train/train_pyramid_flow_orig.py", "unwritten-rows bad-rows"),
+        # It picks the frames of a clip in its own way.
+        ("sakshamsingh1", "train/train_pyramid_flow_orig.py", "unwritten-rows bad-rows frame-rate"),
         # It builds its whole pyramid in the branch that the fix would let latents go past, and decodes in new places.
         ("DogyunPark", "train/train_pyramid_flow_ours_stage2.py", "latents-past-vae decode-latent"),
     ],
@@ -85,7 +86,7 @@ def test_a_public_fork_is_patched_and_drops_rows_to_the_null(fork, renamed, conf
 @pytest.mark.parametrize("fork", ["sakshamsingh1"], indirect=True)
 def test_a_public_forks_own_scripts_make_and_load_the_null(fork, server, workspace_for, tmp_path):
     """The other fork cannot take a step without a VAE."""
-    assert run(fork, "--skip", "unwritten-rows,bad-rows,bad-share").status == 0
+    assert run(fork, "--skip", "unwritten-rows,frame-rate,bad-rows,bad-share").status == 0
     workspace = workspace_for(fork, "pyramid_flux")
     flags = [*workspace.common_flags, *FLAGS.split(), "--output_dir", tmp_path, "--load_vae_latent", "--cfg_rate", 1]
     (text,) = server.run(forked.first_text, ENTRY, flags, folder=fork, ranks=1)

@@ -30,7 +30,7 @@ def scanned(folder, monkeypatch, *command, launch=None):
         (8, "--use_flash_attn", ""),
         (8, "--use_flash_attn --use_temporal_pyramid", "flash-attention"),
         (8, "--use_flash_attn --model_name pyramid_mmdit", "flash-attention"),
-        (8, "--warmup_lr 0 --ema_update --load_ema_model a.bin", "warm-up-rate load-ema moving-average"),
+        (8, "--warmup_lr 0 --ema_update --load_ema_model a.bin", "warm-up-rate load-ema moving-average average-dtype"),
         (8, "--start_epoch 3", "ignored-flags"),
         (8, "--no_pin_mem", "ignored-flags"),
         (8, "--lr_scheduler linear --load_vae", "schedule-help load-vae latents-past-vae"),

@@ -127,3 +127,12 @@ def test_the_average_follows_the_weights(clips):
     for name in first:
         expected = first[name].double().lerp(trained[name].double(), 1 - 0.9999**100)
         assert torch.allclose(average[name].double(), expected, atol=1e-6), "the average has not followed"
+
+
+@pytest.mark.fails_on_stock("AssertionError", "^the average is rounded", leaves=["moving-average"])
+def test_the_average_keeps_small_updates(clips):
+    """With a decay of 1, it is the first weights to the last bit of float32."""
+    first = load_file(clips.model / "diffusion_transformer_384p" / "diffusion_pytorch_model.safetensors")
+    clips.run("--iters_per_epoch", 1, "--ema_update", "--ema_decay", 1)
+    average = torch.load(clips.average(1))
+    assert all(torch.equal(average[name].float(), first[name]) for name in first), "the average is rounded"
