@@ -192,6 +192,7 @@ def test_a_photo_is_plain_if_it_is_upright(ask, pictures, orientation, answer):
 def test_what_only_looks_like_a_checkpoint(ask, tmp_path, name, answer):
     fact, values = "--output_dir holds what only looks like a checkpoint", {"output_dir": "out"}
     assert ask(fact, values) is None
+    assert ask(fact, {**values, "instance_data_dir": "."}) is False
     for folder in ("checkpoint-5", name):
         (tmp_path / "out" / folder).mkdir(parents=True)
     (tmp_path / "out/checkpoint-5/random_states_0.pkl").touch()

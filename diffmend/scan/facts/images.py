@@ -35,7 +35,7 @@ def _is_picture(path: Path) -> bool:
     return path.suffix.lower() in _PICTURES and not path.name.startswith(".") and path.is_file()
 
 
-def _data_folder(run: LocalRun) -> Path:
+def data_folder(run: LocalRun) -> Path:
     for name in _DATA_FLAGS:
         if run.flag(name):
             return run.path(name)
@@ -48,7 +48,7 @@ def _is_plain_folder(run: LocalRun) -> bool:
 
 
 def _pictures(run: LocalRun) -> Iterator[Path]:
-    folder = _data_folder(run)
+    folder = data_folder(run)
     pictures = filter(_is_picture, _entries(folder) if _is_plain_folder(run) else _limited(folder.rglob("*")))
     first = next(pictures, None)
     if not first:  # they lie in an archive, or somewhere else
@@ -60,14 +60,14 @@ def _pictures(run: LocalRun) -> Iterator[Path]:
 def _class_pictures(run: LocalRun) -> list[Path]:
     """A folder that is missing beside the instance images has yet to be made. Without those, this may be another machine."""
     folder = run.path("class_data_dir")
-    if not folder.exists() and _data_folder(run).is_dir():
+    if not folder.exists() and data_folder(run).is_dir():
         return []
     return list(filter(_is_picture, _entries(folder)))
 
 
 def _metadata(run: LocalRun) -> list[str]:
     """Return the rows of the data set's one metadata.jsonl."""
-    (file,) = [path for path in _limited(_data_folder(run).rglob("*")) if path.name == "metadata.jsonl"]
+    (file,) = [path for path in _limited(data_folder(run).rglob("*")) if path.name == "metadata.jsonl"]
     with file.open(encoding="utf-8-sig") as lines:
         rows = list(islice(filter(str.strip, lines), MOST_FILES + 1))
     if len(rows) > MOST_FILES:
@@ -99,7 +99,7 @@ def _is_stray(path: Path) -> bool:
 
 def has_stray_file(run: LocalRun) -> bool:
     if _is_plain_folder(run):
-        if any(map(_is_stray, _entries(_data_folder(run)))):
+        if any(map(_is_stray, _entries(data_folder(run)))):
             return True
     elif not run.flag("dataset_name"):
         raise Unsettled

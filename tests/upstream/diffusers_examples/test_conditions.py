@@ -43,7 +43,6 @@ def shared_facts_of(scenario):
         "DeepSpeed's config has another number of accumulation steps than the flag": scenario.accumulation > 1,
         "DeepSpeed's config has no train_micro_batch_size_per_gpu": True,
         "transformers is 5.6 or later, here or where the LoRA is loaded or resumed": False,
-        "it is to be loaded with an older peft": False,
         "it runs under FSDP": run.engine == FSDP,
         "wandb is not installed": "--report_to=wandb" not in run.switches,
     }
@@ -109,6 +108,7 @@ def test_a_faulty_scenario_is_listed_and_a_sound_one_is_not(trees, name):
             listed.pop(patch, None)
         if not key.startswith("ends"):  # no other scenario measures the noise
             listed.pop("noise-precision", None)
+        listed.pop("lora-metadata", None)  # which takes a second peft to see
         if "--max_grad_norm" not in scenario.flags(data, options):  # without which no check sees the clipping
             listed.pop("clip-trained", None)
         cures = [patch for patch in listed if listed[patch] and trees.target.patches[patch].cures_in(path, key)]
