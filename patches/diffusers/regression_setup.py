@@ -13,8 +13,6 @@ from PIL import Image
 from safetensors.torch import load_file
 from test_examples_utils import ExamplesTestsAccelerate, run_command
 
-from diffusers import DDPMScheduler, DiffusionPipeline
-
 
 LORA_WEIGHTS = "out/pytorch_lora_weights.safetensors"
 
@@ -132,6 +130,8 @@ def train_with_deepspeed(test, folder, flags, processes=1, before=""):
 
 def with_scheduler(model, folder, **settings):
     """Saves a copy of the model whose scheduler has these settings. Returns the flag that names it."""
+    from diffusers import DDPMScheduler, DiffusionPipeline
+
     pipeline = DiffusionPipeline.from_pretrained(model)
     pipeline.scheduler = DDPMScheduler.from_config(pipeline.scheduler.config, **settings)
     pipeline.save_pretrained(folder / "base")

@@ -107,6 +107,8 @@ def test_no_selection_mends_a_crash_and_leaves_a_silent_fault(trees):
     # These let no run get further than it did: one acts after the LoRA is saved, and the others end no crash.
     harmless = {"final-validation", "rank-shuffle", "class-barrier"}
     harmless |= {"resume-path", "resume-position", "rank-schedule"}
+    harmless |= {"picture-formats", "deepspeed-flags", "lora-dropout", "lora-metadata", "other-tokenizer"}
+    harmless |= {"whole-checkpoints", "deepspeed-ranks"}  # which act at a checkpoint, when the run has trained already
     harmless |= {"launcher-fp16", "validation-dtype"}  # which hide nothing: bfloat16 meets the same silent faults
     for name in needed - harmless:
         chosen = Selection(only=[name]).to_apply(trees.target)
