@@ -7,6 +7,7 @@ same lines in dozens of scripts, and upstream would rather have them once.
 from __future__ import annotations
 
 import posixpath
+import re
 from copy import copy
 from itertools import takewhile
 from typing import Sequence
@@ -51,7 +52,10 @@ def with_library(patch: Patch, plan: Plan) -> Patch:
         needs += part.needs
         files[path] = copy(part)
         files[path].needs = _imports_for(part, patch.library.module)
-    library.new_text = licence_of(plan) + module_of(needs)
+    licence = licence_of(plan)
+    if licence and not any(need.is_import for need in needs):
+        licence += "\n"  # a definition has two blank lines above it
+    library.new_text = licence + module_of(needs)
     return patch._replace(files=files)
 
 
@@ -62,7 +66,7 @@ def _imports_for(part: FilePatch, module: str) -> list[Need]:
         text += "".join(f"{line.text}\n" for line in variant.lines)
     imports = []
     for need in part.needs:
-        if f"{need.name}(" not in text and f"{need.name}." not in text:
+        if not re.search(rf"(?<![\w.]){need.name}[(.]", text):
             continue
         imports.append(need if need.is_import else Need(need.name, f"from {module} import {need.name}", True))
     return imports

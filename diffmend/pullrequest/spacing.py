@@ -7,6 +7,7 @@ each problem's helpers get a place of their own, further down. What several prob
 from __future__ import annotations
 
 import ast
+import re
 from typing import Dict, Sequence, Tuple
 
 from diffmend.matching import start_of
@@ -33,6 +34,8 @@ def placed(name: str, edits: Sequence[Edit], places: Places) -> list[Edit]:
     moved = []
     for edit in edits:
         offset = places.get((name, edit.key))
+        if offset is not None and edit.key.startswith("import"):  # which is then out of order
+            edit = edit._replace(text=re.sub(r"\r?\n$", r"  # isort: skip\g<0>", edit.text))
         moved.append(edit if offset is None else edit._replace(start=offset, end=offset))
     return in_order(moved)
 

@@ -90,16 +90,19 @@ def test_the_requests_merge_in_the_order_of_the_index(trees_of, tmp_path, name):
         git(clone, "merge", "--quiet", "--no-edit", f"fixes/{request['problem']}")
 
     library = {patch.library.path for patch in trees.target.patches.values() if patch.library}
-    shared = sum((lines_of((clone / path).read_bytes()) for path in library), Counter())
+    shared = set()
+    for path in library:
+        shared.update(map(ast.unparse, ast.parse((clone / path).read_bytes()).body))
     for write in trees.plan.writes:
-        assert lines_of((clone / write.name).read_bytes()) - shared == lines_of(write.new) - shared, write.name
+        assert lines_of((clone / write.name).read_bytes(), shared) == lines_of(write.new, shared), write.name
     if name == "diffusers":
         changed = [write.name for write in trees.plan.writes]
         for command in (["check"], ["format", "--check"]):
             subprocess.run([sys.executable, "-m", "ruff", *command, "--no-cache", *changed], cwd=clone, check=True)
 
 
-def lines_of(code):
-    """Imports and blank lines aside."""
+def lines_of(code, shared):
+    """Imports, blank lines and the `shared` definitions aside."""
     statements = [node for node in ast.parse(code).body if not isinstance(node, (ast.Import, ast.ImportFrom))]
-    return Counter(filter(None, "\n".join(map(ast.unparse, statements)).splitlines()))
+    own = [text for text in map(ast.unparse, statements) if text not in shared]
+    return Counter(filter(None, "\n".join(own).splitlines()))
