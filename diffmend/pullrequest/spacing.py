@@ -37,7 +37,21 @@ def placed(name: str, edits: Sequence[Edit], places: Places) -> list[Edit]:
         if offset is not None and edit.key.startswith("import"):  # which is then out of order
             edit = edit._replace(text=re.sub(r"\r?\n$", r"  # isort: skip\g<0>", edit.text))
         moved.append(edit if offset is None else edit._replace(start=offset, end=offset))
-    return in_order(moved)
+    return _with_joined_imports(in_order(moved))
+
+
+def _with_joined_imports(edits: Sequence[Edit]) -> list[Edit]:
+    """Two names from a request's new module go on one line."""
+    joined: list[Edit] = []
+    for edit in edits:
+        start, _, names = edit.text.partition(" import ")
+        last = joined[-1] if joined else None
+        is_plain = edit.key.startswith("import~from") and "#" not in edit.text
+        if last and is_plain and last.start == edit.start and re.fullmatch(rf"{start} import [\w, ]+\s+", last.text):
+            joined[-1] = last._replace(text=f"{last.text.rstrip()}, {names}")
+        else:
+            joined.append(edit)
+    return joined
 
 
 def _places_in(name: str, requests: Sequence[Request]) -> dict[str, int]:
