@@ -24,7 +24,7 @@ class Script(NamedTuple):
     casts_paths: bool  # an edit has `datasets` open those paths
     takes_caption_lists: bool
     takes_longest_caption: bool  # of such a list, where the others draw one
-    always_crops: bool  # it takes the middle square of each picture of a pair, where the others squash them
+    always_crops: bool  # it takes the middle square of each picture of a pair, where the others give both one shape
     crops_on_request: bool  # with --center_crop
 
 
