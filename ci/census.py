@@ -2,8 +2,9 @@
 
 Without options it writes the results into patches/diffusers/census.json; run `python tools/tables.py` after it.
 Exits 1 unless the patched scripts are all clean, each stock fault names a cure, and each sound run keeps its weights.
-Usage: python ci/census.py [OUT [--part dreambooth|families] [--scenario NAME...] [OPTION]...]
+Usage: python ci/census.py [OUT [--part dreambooth|families] [--scenario NAME...] [--patched] [OPTION]...]
 where an option, such as --ref v0.39.0, goes to `apply`. With --scenario, the other scenarios keep their results.
+--patched audits the patched scripts alone, which takes less than half as long, and records nothing.
 """
 
 from __future__ import annotations
@@ -118,31 +119,40 @@ def scripts_of(part: str, tree: Path) -> list[str]:
     return [name for name in names if not name.startswith("test") and "flax" not in name]
 
 
+def audited(tree: Path, out: Path, part: str, scenarios: list[str]) -> Report:
+    chosen = ["--scenario", *scenarios] if scenarios else []
+    folder = out / tree.name
+    report = diffmend("audit", tree, "--pretend-gpu", "--script", *scripts_of(part, tree), *chosen, "--out", folder)
+    (folder / "audit.json").write_text(json.dumps(report))
+    print(f"{part}, {tree.name}: {report['totals']}", flush=True)
+    return report
+
+
+def faults_left(after: Report) -> list[str]:
+    return [f"{key}: {cell['text']}, once patched" for key, cell in cells_of(after).items() if cell["state"] != "ok"]
+
+
 def complaints(before: Report, after: Report, changed: list[str]) -> list[str]:
-    found = []
-    for key, cell in cells_of(after).items():
-        if cell["state"] != "ok":
-            found.append(f"{key}: {cell['text']}, once patched")
+    found = faults_left(after)
     for key, cell in cells_of(before).items():
         if cell["state"] != "ok" and not cell["cures"]:
             found.append(f"{key} names no cure")
     return found + [f"{name} was sound, and its weights changed" for name in changed if name not in MAY_CHANGE]
 
 
-def main(out: Path, part: str, scenarios: list[str], options: list[str], scratch: Path) -> list[str]:
+def patched_side(out: Path, part: str, scenarios: list[str], options: list[str], scratch: Path) -> list[str]:
+    diffmend("apply", scratch / "patched", *options)
+    return faults_left(audited(scratch / "patched", out, part, scenarios))
+
+
+def both_sides(out: Path, part: str, scenarios: list[str], options: list[str], scratch: Path) -> list[str]:
     stock, patched, kept = scratch / "stock", scratch / "patched", scratch / "kept"
     applied = diffmend("apply", patched, *options)
     for tree, leaving in ((stock, ()), (kept, ("--only", *IN_EVERY_RUN))):
         shutil.copytree(patched, tree)
         diffmend("revert", tree, *leaving)
 
-    chosen = ["--scenario", *scenarios] if scenarios else []
-    audit = ("--pretend-gpu", "--script", *scripts_of(part, stock), *chosen, "--out")
-    after, before = (diffmend("audit", tree, *audit, out / tree.name) for tree in (patched, stock))
-    for tree, report in ((stock, before), (patched, after)):
-        (out / tree.name / "audit.json").write_text(json.dumps(report))
-    print(f"Before: {before['totals']}\nAfter: {after['totals']}", flush=True)
-
+    after, before = (audited(tree, out, part, scenarios) for tree in (patched, stock))
     keeps_weights = compare_saved(before, after) if part == "families" else {}
     with ThreadPoolExecutor() as pool:
         for half in pool.map(lambda n: compare_weights(before["scripts"][n::2], stock, kept, applied), (0, 1)):
@@ -163,13 +173,15 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", choices=PARTS)
     parser.add_argument("--scenario", nargs="+", default=[])
+    parser.add_argument("--patched", action="store_true")
     own, rest = parser.parse_known_args(sys.argv[2:])
     # ci/environment keeps DeepSpeed in a folder of its own.
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), f"{sys.prefix}/deepspeed"]))
+    take = patched_side if own.patched else both_sides
     faults = []
     for part in [own.part] if own.part else PARTS:
         with tempfile.TemporaryDirectory(prefix="diffmend-census-") as temporary:
-            faults += main(
+            faults += take(
                 Path(*sys.argv[1:2] or ["build/census"], part), part, own.scenario, rest, Path(temporary).resolve()
             )
     sys.exit("\n".join(faults) or 0)

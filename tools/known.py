@@ -14,6 +14,7 @@ from fnmatch import fnmatch
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Iterator
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from diffmend.patchfile import SOUND_RESULTS, Catalog, Known, Target
@@ -22,7 +23,7 @@ from diffmend.planning import Plan, Selection
 from diffmend.syntax.source import decode
 from diffmend.upstream import git, git_bytes
 from diffmend.workspace import SingleFile, Tree
-from tools.learning import Rows, dump_known, learn
+from tools.learning import Rows, dump_known, learn, learn_among_fixes
 
 _NO_BLOBS = "--filter=blob:none"
 
@@ -44,22 +45,26 @@ def rows_of(catalog: Catalog, name: str, repository: Path, path: str, blobs: lis
     by_folder = {}
     for folder in folders:
         by_folder.update({(folder, *key): " ".join(row) for key, row in rows.items()})
-    known = Known(by_folder, dict.fromkeys(folders, FORMAT))
-    return {**rows, (path, SOUND_RESULTS): sound_results(target._replace(known=known), path, versions)}
+    target = target._replace(known=Known(by_folder, dict.fromkeys(folders, FORMAT)))
+
+    # What `apply` makes of a version has passed all its checks, so that text needs no check again.
+    results = set()
+    pinned = git(repository, "ls-tree", target.pin(None).commit, "--", path).split()
+    for blob, plan in zip(blobs, plans_of(target, path, versions)):
+        results.update(text_digest(SOUND_RESULTS, decode(path, write.new or b"")[0]) for write in plan.writes)
+        if blob in pinned:
+            learn_among_fixes(rows, plan)
+    return {**rows, (path, SOUND_RESULTS): list(results)}
 
 
-def sound_results(target: Target, path: str, versions: list[bytes]) -> list[str]:
-    """Return the digests of what `apply` makes of each version, after all its checks. Those texts need no check again."""
+def plans_of(target: Target, path: str, versions: list[bytes]) -> Iterator[Plan]:
     target = target.narrowed({name: [path] for name in target.patches})
     if not Selection().parts(target):
-        return []
-    digests = set()
+        return
     with tempfile.TemporaryDirectory(prefix="diffmend-known-") as scratch:
         for data in versions:
             Path(scratch, "script.py").write_bytes(data)
-            for write in Plan(target, Tree(Path(scratch), SingleFile("script.py", path)), Selection()).writes:
-                digests.add(text_digest(SOUND_RESULTS, decode(path, write.new or b"")[0]))
-    return list(digests)
+            yield Plan(target, Tree(Path(scratch), SingleFile("script.py", path)), Selection())
 
 
 def write(catalog: Catalog, name: str, glob: str) -> None:

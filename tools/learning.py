@@ -17,7 +17,9 @@ from diffmend.matching.state import dependencies_at, locate
 from diffmend.matching.user_code import defines, digests_of
 from diffmend.patchfile import STOCK_FILES, STOCK_FUNCTIONS, FilePatch, Target
 from diffmend.patchfile.known import FORMAT, text_digest
+from diffmend.planning import Plan
 from diffmend.planning.edited import touched_functions
+from diffmend.syntax.edits import splice, without_owners
 from diffmend.syntax.scopes import forget
 from diffmend.syntax.source import Source
 
@@ -43,6 +45,29 @@ def learn(target: Target, path: str, versions: Iterable[str]) -> Rows:
     for name, part in parts.items():
         rows[name].update(digests_of(dependencies_at(plugins, [], part)).values())
     return {(path, name): list(row.elements()) for name, row in rows.items()}
+
+
+def learn_among_fixes(rows: Rows, plan: Plan) -> None:
+    """Add what each patch depends on once all the others are in, as they are in a clone that has lost its record.
+
+    The plan is that of one stock file. The proofs run these fixes together, so their lines are as safe as upstream's.
+    """
+    file = plan.single_file
+    if not (file and plan.record):
+        return
+    (entry,) = plan.record[file.name]
+    for unit in plan.going_in:
+        name, path = unit.patch.name, file.upstream_path
+        part, source = (
+            unit.patch.files[path],
+            Source(path, splice(entry.before or "", without_owners(entry.edits, [name]))),
+        )
+        with suppress(Conflict):
+            sites = locate(part, source)
+            if not isinstance(sites, Fit):
+                found = Counter(digests_of(dependencies_at(source, sites, part)).values())
+                rows[path, name] = list((Counter(rows[path, name]) | found).elements())
+        forget(source)
 
 
 def _learn_version(source: Source, part: FilePatch, row: Counter[str], functions: Counter[str]) -> None:

@@ -1,4 +1,4 @@
-"""Keeps what a LoRA's file says the same across releases of transformers and peft. Patches copy this into the scripts.
+"""Keeps what a LoRA's file or a checkpoint says the same across releases of transformers and peft. Patches copy this into the scripts.
 
 From transformers 5.6 on, CLIP's plain text model has no level `text_model` in its names. Every released LoRA has it.
 """
@@ -20,6 +20,17 @@ def with_clip_level(weights: dict[str, Any], has_level: bool) -> dict[str, Any]:
     start = "text_encoder.text_model." if has_level else "text_encoder."
     of_clip = re.compile(r"^text_encoder\.(text_model\.)?(?=encoder\.layers\.)")
     return {of_clip.sub(start, name): weight for name, weight in weights.items()}
+
+
+def accept_other_clip_names(text_encoder: Any) -> None:
+    """Let it load weights with or without the level `text_model`, which CLIP lost in transformers 5.6."""
+    level = "text_model." if hasattr(text_encoder, "text_model") else ""
+
+    def rename(weights: dict[str, Any], prefix: str, *_: Any) -> None:
+        for name in list(weights):
+            weights[re.sub(rf"^{prefix}(text_model\.)?", prefix + level, name)] = weights.pop(name)
+
+    text_encoder._register_load_state_dict_pre_hook(rename)  # its public twin needs torch 2.5
 
 
 def restore_clip_names(folder: str, **models: Any) -> None:

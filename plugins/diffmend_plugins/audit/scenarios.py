@@ -239,6 +239,13 @@ UNTIDY = RESUME._replace(
 EACH_FLAG = job("flags", "each flag alone, with the others at their defaults", Run(), each_flag=True)
 
 
+def validation_picture(validation: str) -> Scenario:
+    about = "a 16-bit picture as the source of validation"
+    return job(
+        "formats+val", about, Run((validation,)), images=1, class_images=0, epochs=1, formats=True, sources="dark"
+    )
+
+
 def service_jobs(validation: str) -> list[Scenario]:
     """Stand-ins take the place of both services."""
     both = Run(("--push_to_hub", "--report_to=wandb", validation))

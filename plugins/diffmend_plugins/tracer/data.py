@@ -12,6 +12,7 @@ from diffmend_plugins.tracer.formats import FORMATS, picture, save_as
 
 # Steps of 8 survive bfloat16. All are darker than white and lighter than black, which a blank tensor would read as.
 _GREYS = range(12, 250, 8)
+VALIDATION_GREY = 184  # between two of those steps
 TOKEN = "<sks>"  # what textual inversion is to learn
 
 
@@ -81,7 +82,8 @@ class TracerData:
         rows = [bytes([5 * y % 256, (grey + 7 * y * y) % 256, grey]) * self.size for y in range(self.striped_height)]
         return Image.frombytes("RGB", (self.size, self.striped_height), b"".join(rows))
 
-    def _save_in_formats(self) -> None:
+    def _save_in_formats(self, side: int) -> None:
+        save_as("16-bit", picture(side, VALIDATION_GREY), self.validation_image)
         for name in self.expected:
             save_as(self.format_of(name), picture(self.size, self.grey(name)), self.path(name))
             if self.sources and not is_class(name):
@@ -110,7 +112,7 @@ class TracerData:
         if self.flaw == "caption":
             del rows[-1][self.caption_column]
         if self.formats:
-            self._save_in_formats()
+            self._save_in_formats(side)
         if self.captions:
             (self.instance_folder / "metadata.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
         return self

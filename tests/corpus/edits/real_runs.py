@@ -12,6 +12,7 @@ from tests.corpus.edits.text_to_image import SDXL as TEXT_TO_IMAGE_SDXL
 
 SD, SANA = dreambooth("lora"), dreambooth("lora_sana")
 CONTROLNET = "examples/controlnet/train_controlnet.py"
+INVERSION = "examples/textual_inversion/textual_inversion.py"
 CONFIG = "accelerator.state.deepspeed_plugin.deepspeed_config"
 
 
@@ -256,6 +257,15 @@ EDITS = [
         FLUX,
         swap("save_directory=args.output_dir,", 'save_directory=args.output_dir, weight_name="mine.safetensors",'),
         run=run("clip", "--train_text_encoder --max_grad_norm=1"),
+    ),
+    edit(
+        "state-is-loaded-by-hand",
+        "inversion-names",
+        "The text encoder loads a state of the user's own before training.",
+        INVERSION,
+        above("text_encoder.resize_token_embeddings(", "text_encoder.load_state_dict(text_encoder.state_dict())"),
+        run=run("resume"),
+        has_fault=False,
     ),
     edit(
         "metadata-is-read-back",

@@ -17,6 +17,13 @@ def test_each_format_is_trained_on_as_it_looks(cell):
 
 
 @pytest.mark.scripts("pix2pix")
+@fails("16-bit validation image")
+def test_validation_gets_its_picture_as_it_looks(cell):
+    """A 16-bit picture that validation starts from reaches the model with its greys."""
+    assert_no(cell("formats+val"), "wrong_looks")
+
+
+@pytest.mark.scripts("pix2pix")
 @fails("the picture is squashed")
 def test_a_tall_picture_is_not_squashed(cell):
     """The model gets a square of it, and the same square of its source."""

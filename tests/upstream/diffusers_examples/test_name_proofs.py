@@ -42,6 +42,17 @@ def left_out(server, auditor, script, output):
     return server.run(names_forked.left_out_by_pipeline, *arguments, folder=output)[0]
 
 
+def assert_resumed_by_the_other(servers, train, folder, *switches):
+    def saved(output):
+        return servers[0].run(names_forked.lengths_in, output, folder=folder)[0]
+
+    for number, (first, second) in enumerate([servers, reversed(servers)]):
+        whole = train(first, f"whole{number}", *switches)
+        shutil.copytree(whole / "checkpoint-1", folder / f"resumed{number}/out/checkpoint-1")
+        resumed = train(second, f"resumed{number}", *switches, "--resume_from_checkpoint=latest")
+        assert saved(resumed) == pytest.approx(saved(whole), rel=1e-3)
+
+
 @pytest.mark.scripts("dreambooth_lora")
 @fails("the names differ", behind=["encoder-prompts"], leaves=["lora-metadata"])
 def test_a_text_encoder_keeps_its_names(servers, train, auditor, script, tmp_path):
@@ -66,3 +77,22 @@ def test_a_lora_loads_with_an_older_peft(servers, train, auditor, script, tmp_pa
     """The pipeline of the tests' peft holds every weight that the newest has saved."""
     usual, newest = servers
     assert left_out(usual, auditor, script, train(newest, "newest")) == []
+
+
+@pytest.mark.scripts("textual_inversion")
+@fails("Missing key", "RuntimeError")
+def test_inversion_is_resumed_with_another_transformers(servers, train, tmp_path):
+    """Each set of libraries resumes the other's checkpoint, and ends on the embedding of a run that never stopped."""
+    assert_resumed_by_the_other(servers, train, tmp_path)
+
+
+@pytest.mark.thorough
+class TestOncePatched:
+    @pytest.fixture
+    def tree(self, trees):
+        return trees.patched
+
+    @pytest.mark.parametrize("script", [f"examples/dreambooth/train_dreambooth{end}.py" for end in ("", "_flux")])
+    def test_a_whole_text_encoder_is_resumed_with_another_transformers(self, servers, train, tmp_path):
+        # The bias of attention's keys has no gradient but rounding noise, which Adam's usual epsilon blows up.
+        assert_resumed_by_the_other(servers, train, tmp_path, ENCODER, "--adam_epsilon=0.0001")

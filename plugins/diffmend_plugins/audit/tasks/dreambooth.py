@@ -75,7 +75,9 @@ class DreamBooth:
             values.update(_job_values(scenario, run, data))
         else:
             values["--mixed_precision"] = "no"  # a job leaves it to its launcher
-        if PRODIGY in switches or ENCODER not in options:  # Prodigy is to meet its default, and the others ignore it
+        if PRODIGY in switches:  # it is to meet the default rates
+            del values["--learning_rate"]
+        if PRODIGY in switches or ENCODER not in options:  # the others ignore it
             values.pop("--text_encoder_lr", None)
         if scenario.cached and _CACHE in options:
             switches.append(_CACHE)
@@ -284,9 +286,11 @@ _JOBS = [
     shared.FORMATS._replace(
         name="formats+src", about="those formats in source images", sources="bright", class_images=0, needs=(_PRIOR,)
     ),
+    shared.validation_picture(_VALIDATION),
     shared.UNTIDY,
     *shared.ARITHMETIC,
     resumed("prodigy", "resumed with Prodigy, at its READMEs' rate of 1", PRODIGY, "--learning_rate=1"),
+    job("prodigy+rate", "Prodigy at the script's default rate", Run((PRODIGY,))),
     job("prodigy+enc", "Prodigy with a trained text encoder", Run((PRODIGY, "--learning_rate=1", ENCODER))),
     job("prodigy+ti", "Prodigy with textual inversion", Run((PRODIGY, "--learning_rate=1", _INVERSION))),
     *shared.service_jobs(_VALIDATION),

@@ -28,7 +28,7 @@ class Tabular:
             spellings = _PROMPTS if switch == _VALIDATION else [shared.flag_of(switch)]
             if not any(flag in options for flag in spellings):
                 return False
-        return True
+        return not scenario.sources or any(flag in options for flag in _SOURCES)
 
     def data(self, scenario: Scenario, folder: Path, options: Collection[str]) -> TracerData:
         data = _data_for(folder, scenario.images, options)
@@ -240,6 +240,7 @@ _JOBS = [
         needs=("--cache_dir",),
     ),
     shared.FORMATS,
+    shared.validation_picture(_VALIDATION),
     job(
         "no-caption",
         "a row without a caption, or a refusal that names its file",
