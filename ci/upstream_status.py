@@ -1,6 +1,6 @@
 """Says, in Markdown, which patches upstream's newest commit has fixed and which no longer fit.
 
-Exits 1 if one no longer fits or an upstream cannot be reached.
+It also lists the commits that change a script and have no row in history.tsv. Exits 1 if a patch no longer fits or an upstream cannot be reached.
 """
 
 from __future__ import annotations
@@ -9,9 +9,14 @@ import json
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 from typing import Any
 
 from pins import APPLY, targets
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+from diffmend.patchfile import Catalog
+from diffmend.upstream import History, git
 
 
 def states(target: str, *options: str) -> dict[str, Any] | str:
@@ -60,6 +65,22 @@ def report(target: str) -> bool:
     return not groups["No longer fits"]
 
 
+def report_commits(name: str) -> None:
+    target = Catalog().target(name)
+    if not target.history.rows:
+        return
+    pin, known = target.pin(None), tuple(fix.commit for fix in target.history.rows)
+    with tempfile.TemporaryDirectory() as scratch:
+        history = History.cloned(pin.url, [pin.commit], Path(scratch, "upstream.git"))
+        span = ["HEAD", pin.commit, f"^{known[0]}", "--", *target.history.paths]
+        commits = git(history.repository, "log", "--first-parent", "--reverse", "--format=%H %as %s", *span)
+    new = [f"    {line[:10]}{line[40:]}\n" for line in commits.splitlines() if not line.startswith(known)]
+    print(f"Commits without a row in history.tsv: {len(new)}\n\n{''.join(new)}")
+
+
 if __name__ == "__main__":
-    results = [report(target["name"]) for target in targets() if target["pins"]]
+    results = []
+    for name in [target["name"] for target in targets() if target["pins"]]:
+        results.append(report(name))
+        report_commits(name)
     sys.exit(0 if all(results) else 1)

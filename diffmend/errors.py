@@ -22,6 +22,10 @@ class FormatError(UserError):
     def __init__(self, path: object, line: int, message: str, column: int = 1) -> None:
         super().__init__(f"{path}:{line}:{column}: {message}")
 
+    def __reduce__(self) -> tuple[type[UserError], tuple[str]]:
+        """The maintainers' tools read patches in other processes, which hand an error back pickled."""
+        return UserError, (str(self),)
+
 
 class Conflict(Exception):
     """A patch does not fit a file. Patches that do not depend on it go on."""

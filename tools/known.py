@@ -21,25 +21,15 @@ from diffmend.patchfile import SOUND_RESULTS, Catalog, Known, Target
 from diffmend.patchfile.known import FORMAT, KNOWN, text_digest
 from diffmend.planning import Plan, Selection
 from diffmend.syntax.source import decode
-from diffmend.upstream import git, git_bytes
+from diffmend.upstream import History
 from diffmend.workspace import SingleFile, Tree
 from tools.learning import Rows, dump_known, learn, learn_among_fixes
 
-_NO_BLOBS = "--filter=blob:none"
 
-
-def versions_of(repository: Path, target: Target, path: str) -> list[str]:
-    """Return the blobs that the file has had in the history of the pins, the default branch and the tags."""
-    tips = ["HEAD", "--tags", *(pin.commit for pin in target.pins)]
-    options = ["--format=", "--raw", "--no-abbrev", "--no-renames", "--full-history", "-m"]
-    changes = git(repository, "log", *options, *tips, "--", path).splitlines()
-    return sorted({line.split()[3] for line in changes if line.startswith(":")} - {"0" * 40})
-
-
-def rows_of(catalog: Catalog, name: str, repository: Path, path: str, blobs: list[str]) -> Rows:
+def rows_of(catalog: Catalog, name: str, history: History, path: str, blobs: list[str]) -> Rows:
     gc.set_threshold(1_000_000)
     target = catalog.target(name)
-    versions = [git_bytes(repository, b"", "cat-file", "blob", blob) for blob in blobs]
+    versions = list(map(history.read, blobs))
     rows = learn(target, path, (decode(path, data)[0] for data in versions))
     folders = {patch.target_folder for patch in target.patches.values()}
     by_folder = {}
@@ -48,11 +38,11 @@ def rows_of(catalog: Catalog, name: str, repository: Path, path: str, blobs: lis
     target = target._replace(known=Known(by_folder, dict.fromkeys(folders, FORMAT)))
 
     # What `apply` makes of a version has passed all its checks, so that text needs no check again.
-    results = set()
-    pinned = git(repository, "ls-tree", target.pin(None).commit, "--", path).split()
+    results: set[str] = set()
+    pinned = history.blob_at(target.pin(None).commit, path)
     for blob, plan in zip(blobs, plans_of(target, path, versions)):
         results.update(text_digest(SOUND_RESULTS, decode(path, write.new or b"")[0]) for write in plan.writes)
-        if blob in pinned:
+        if blob == pinned:
             learn_among_fixes(rows, plan)
     return {**rows, (path, SOUND_RESULTS): list(results)}
 
@@ -80,15 +70,11 @@ def write(catalog: Catalog, name: str, glob: str) -> None:
             path, key, *digests = words
             rows[path, key] = digests
     with tempfile.TemporaryDirectory(prefix="diffmend-known-") as scratch, ProcessPoolExecutor() as pool:
-        repository = Path(scratch, "upstream.git")
-        git(Path(scratch), "clone", "--quiet", "--bare", _NO_BLOBS, "--", target.pin(None).url, str(repository))
-        git(repository, "fetch", "--quiet", "origin", *(pin.commit for pin in target.pins))
-        versions = [versions_of(repository, target, path) for path in paths]
-        # The clone has no file contents. Asking for all of these at once is far quicker than one by one.
-        wanted = "".join(f"{blob}\n" for blob in chain(*versions)).encode()
-        fetch = ["-c", "fetch.negotiationAlgorithm=noop", "fetch", "--quiet", "--no-tags", "--no-write-fetch-head"]
-        git_bytes(repository, wanted, *fetch, _NO_BLOBS, "--stdin", "origin")
-        for found in pool.map(partial(rows_of, catalog, name, repository), paths, versions):
+        commits = [pin.commit for pin in target.pins]
+        history = History.cloned(target.pin(None).url, commits, Path(scratch, "upstream.git"))
+        versions = [sorted({change.blob for change in history.changes(path, commits)}) for path in paths]
+        history.fetch(chain(*versions))
+        for found in pool.map(partial(rows_of, catalog, name, history), paths, versions):
             rows.update(found)
     (folder / KNOWN).write_text(dump_known(rows), encoding="utf-8")
     print(f"Wrote {folder / KNOWN}, from {sum(map(len, versions))} versions of {len(paths)} files")

@@ -57,7 +57,7 @@ jobs:
   census:
     name: Every script of diffusers, before and after
     runs-on: ubuntu-latest
-    timeout-minutes: 120
+    timeout-minutes: 240
     steps:
       - uses: actions/checkout@v7
         with:
@@ -79,7 +79,7 @@ jobs:
   newest:
     name: The census on the newest releases of the libraries
     runs-on: ubuntu-latest
-    timeout-minutes: 150
+    timeout-minutes: 270
     steps:
       - uses: actions/checkout@v7
         with:
@@ -178,6 +178,16 @@ jobs:
       - run: |
           source ci/environment
           python ci/copies.py | tee -a "$GITHUB_STEP_SUMMARY"
+
+  history:
+    name: Upstream's own fixes, and every release rebased
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - run: python3 ci/history.py | tee -a "$GITHUB_STEP_SUMMARY"
 
   integrations:
     name: SARIF and the pre-commit hook

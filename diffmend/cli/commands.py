@@ -54,7 +54,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--python": {"metavar": "PATH", "help": "your training environment's Python; default: this one"},
     "--json": _switch("print the result as JSON"),
     "--verbose": _switch("list every patch, file and conflict"),
-    "--out": {"type": path, "metavar": "DIR", "help": "the folder to write to"},
+    "--out": {"type": path, "metavar": "DIR", "help": "the folder to write to; for rebase, also a file"},
     "--fix": _switch("apply the fixes that fit; with a COMMAND, only those for its faults"),
     "--diff": _switch("print what --fix would change, and write nothing"),
     "--sarif": _switch("print the result as SARIF 2.1.0"),
@@ -109,6 +109,15 @@ COMMANDS = {
         ("--target", *_CATALOG, "--json"),
         ("explain prompt-order", "explain \"KeyError: 'text'\""),
         usage="NAME or ERROR [options]",
+    ),
+    "rebase": Command(
+        FOR_RUNS,
+        "Carries your edits of an old copy onto the pinned script, and applies the fixes.",
+        "It fetches upstream's history, and writes FILE_rebased.py, or --out. Your file stays as it is.\n"
+        "What it cannot merge stands between conflict markers, as git leaves it.",
+        ("--target", "--as", *_SELECTION, *_CATALOG, "--pin", "--source", "--json", "--out"),
+        ("rebase my_script.py",),
+        usage="FILE [options]",
     ),
     "check": Command(
         FOR_RUNS,

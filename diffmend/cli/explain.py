@@ -1,6 +1,6 @@
 """`diffmend explain` says all that is known of one fault, found by its patch's name or by its error text.
 
-It reads only the patch file, so it needs no checkout and no network.
+It reads only the patch file or the row of upstream's history, so it needs no checkout and no network.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import textwrap
 from argparse import Namespace
 from typing import NamedTuple
 
-from diffmend.cli import output, shared
+from diffmend.cli import explain_history, output, shared
 from diffmend.errors import UserError, first_few, unknown
 from diffmend.patchfile import IMPACTS, Patch, Run, Target, conditions_in_words
 
@@ -25,12 +25,22 @@ class _Fault(NamedTuple):
 
 def run(args: Namespace) -> int:
     text = " ".join(args.text).strip()
-    faults = []
-    for target in shared.targets_of(args):
+    targets, faults = shared.targets_of(args), []
+    names: set[str] = set()
+    for target in targets:
         faults += [_Fault(target, patch) for patch in target.patches.values()]
-    found = _named(faults, text) or _showing(faults, text) or _mentioning(faults, text)
+        names.update(target.patches, target.history.by_name)
+    found = _named(faults, text)
+    mended = [] if found else explain_history.named(targets, text)
+    if not mended:
+        found = found or _showing(faults, text) or _mentioning(faults, text)
+    if not found:
+        mended = mended or explain_history.mentioning(targets, text)
+    if mended:
+        explain_history.show(mended, args.json)
+        return 0
     if not found and re.fullmatch(r"[\w/\[\]-]+", text):
-        raise UserError(unknown("patch", text, {fault.patch.name for fault in faults}))
+        raise UserError(unknown("patch", text, names))
     if not found:
         raise UserError(
             "no known fault shows that text; try its last line or a few of its words, or `scan` your script"

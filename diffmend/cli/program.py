@@ -14,7 +14,7 @@ from typing import Any, NoReturn, Sequence
 
 from diffmend import __version__
 from diffmend.cli import output
-from diffmend.cli.commands import ALTERNATIVES, COMMANDS, OPTIONS, Command
+from diffmend.cli.commands import ALTERNATIVES, COMMANDS, OPTIONS, Command, path
 from diffmend.cli.settings import settings_for
 from diffmend.errors import Conflict, UserError, unknown
 from diffmend.system.secrets import without_values
@@ -77,6 +77,7 @@ def _parser() -> ArgumentParser:
         if command.takes_paths:
             subparser.add_argument("paths", nargs="*", metavar="PATH", help="files and folders; default: here")
     subparsers.choices["explain"].add_argument("text", nargs="+", metavar="NAME", help="a patch, or an error's text")
+    subparsers.choices["rebase"].add_argument("file", type=path, metavar="FILE", help="your copy of a script")
     return parser
 
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from diffmend import __version__
 from diffmend.cli.scan_report import Result, advice, shown, worst_first
-from diffmend.patchfile import IMPACTS, Patch
+from diffmend.patchfile import IMPACTS, Target
 from diffmend.scan import ScannedScript, Survey, Verdict
 
 # In a SARIF message, braces would be taken for placeholders, and brackets for links.
@@ -54,7 +54,7 @@ def as_sarif(survey: Survey) -> dict[str, object]:
     results, rules = [], {}
     for script, finding in worst_first(survey.reported):
         rule = f"{script.target}/{finding.patch}"
-        rules[rule] = {"id": rule, **_rule_texts(targets[script.target].patches[finding.patch])}
+        rules[rule] = {"id": rule, **_rule_texts(targets[script.target], finding.patch)}
         level = "error" if finding.certain else "warning"
         properties = {"severity": finding.severity, "impact": finding.impact, "origin": script.origin}
         entry = _sarif_entry(level, finding.message, script.file, finding.line)
@@ -68,17 +68,20 @@ def as_sarif(survey: Survey) -> dict[str, object]:
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
 
 
-def _rule_texts(patch: Patch) -> dict[str, object]:
+def _rule_texts(target: Target, name: str) -> dict[str, object]:
     """GitHub's code scanning refuses a rule without these three."""
-    cause = " ".join([patch.harm, *patch.description.split()])
-    helps = [
-        cause,
-        f"`diffmend scan --fix --only {patch.name}` mends it, and `diffmend explain {patch.name}` tells more.",
-    ]
-    if patch.impact:
-        helps.insert(1, f"If your run meets it, {IMPACTS[patch.impact].advice}")
+    if name in target.patches:
+        patch = target.patches[name]
+        harm, impact, remedy = patch.harm, patch.impact, f"scan --fix --only {name}"
+        cause = " ".join([harm, *patch.description.split()])
+    else:
+        fix = target.history.by_name[name]
+        harm, impact, remedy, cause = fix.harm, fix.impact, "rebase FILE", fix.harm
+    helps = [cause, f"`diffmend {remedy}` mends it, and `diffmend explain {name}` tells more."]
+    if impact:
+        helps.insert(1, f"If your run meets it, {IMPACTS[impact].advice}")
     return {
-        "shortDescription": {"text": patch.harm.translate(_SARIF_ESCAPES)[:_LONGEST_DESCRIPTION]},
+        "shortDescription": {"text": harm.translate(_SARIF_ESCAPES)[:_LONGEST_DESCRIPTION]},
         "fullDescription": {"text": cause[: _LONGEST_DESCRIPTION - 100].translate(_SARIF_ESCAPES)},
         "help": {"text": "\n\n".join(helps).translate(_SARIF_ESCAPES)},
     }

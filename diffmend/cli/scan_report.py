@@ -211,6 +211,10 @@ def _show_next_steps(result: Result, findings: Sequence[Finding]) -> None:
     if fixable:
         which = "them" if 1 < fixable == len(findings) else fixable
         output.say(f"--fix mends {which}, and `revert` undoes that. `explain NAME` tells more about each.")
+    behind = len([finding for finding in findings if finding.commit and not finding.fixable])
+    if behind:
+        faults = counted(behind, "fault")
+        output.say(f"For the {faults} that upstream has mended since, run: {output.program()} rebase FILE")
     if result.unmet:
         others = counted(len(result.unmet), "fault")
         output.say(f"Left as it is: {others} that only other commands meet. Scan again when you change the command.")

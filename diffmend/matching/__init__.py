@@ -10,7 +10,9 @@
 """
 
 from diffmend.matching.imports import import_block
+from diffmend.matching.marks import ALONE, Marked, function_digest, marked_statements
+from diffmend.matching.reachability import unused_around
 from diffmend.matching.rewrite import start_of
 from diffmend.matching.soundness import Use, call_that_fails, use_without_definition
 from diffmend.matching.state import ABSENT, APPLIED, CONFLICT, NOT_NEEDED, PENDING, STATES, Fit, fit, reads_as_applied
-from diffmend.matching.user_code import OK_COMMENT
+from diffmend.matching.vouching import OK_COMMENT

@@ -4,9 +4,10 @@ The digest is the same on every Python and in any layout. Its first six digits s
 which locals are numbered and not named. The last two stand for their names, so that statements of one structure can be
 told apart while a renamed local is still recognised.
 
-A fix does not care about all of a statement, so there are three depths:
+A fix does not care about all of a statement, so there are four depths:
 
 - WHOLE takes all of it. That is for code that the fix removes.
+- HEAD leaves out its blocks and the help of a flag. That is for the marks of upstream's history.
 - USE leaves out its blocks, its messages, the numbers that it asserts, and keyword arguments that have none of the
   fix's values. That is for a statement that uses what the fix changes.
 - ORIGIN takes only the kind of thing that it makes, without targets and arguments. That is for a statement that sets
@@ -24,7 +25,7 @@ from typing import Any, Collection
 from diffmend.matching.values import flag_of, value_of
 from diffmend.syntax.nodes import BLOCKS, DEFINITIONS, identifiers, own_nodes
 
-WHOLE, USE, ORIGIN = "whole", "use", "origin"
+WHOLE, HEAD, USE, ORIGIN = "whole", "head", "use", "origin"
 _STRUCTURE_DIGITS, _NAME_DIGITS = 6, 2
 _IGNORED_FIELDS = {"ctx", "kind", "type_comment", "type_params", "annotation", "returns"}
 
@@ -41,6 +42,11 @@ def fingerprint(
     outliner = _Outliner(depth, names, renamable, blank)
     structure = _hash([depth, outliner.outline(code)])
     return structure[:_STRUCTURE_DIGITS] + _hash(list(outliner.numbers))[:_NAME_DIGITS]
+
+
+def head_digest(node: ast.stmt) -> str:
+    """Names count here, since many a fix only swaps one variable for another."""
+    return _hash(_Outliner(HEAD, (), set(), ()).outline(node))
 
 
 def structure_of(digest: str) -> str:
@@ -62,7 +68,7 @@ class _Outliner:
             return [self.outline(each) for each in part]
         if not isinstance(part, ast.AST):
             is_message = isinstance(part, str) and " " in part
-            return "text" if is_message and self.depth != WHOLE else part
+            return "text" if is_message and self.depth in (USE, ORIGIN) else part
         if part in self.blank:
             return "blank"
         if isinstance(part, (ast.Name, ast.arg)):
@@ -85,8 +91,10 @@ class _Outliner:
             return self.outline(ast.Assign([node.target], node.value))  # type: ignore[arg-type]
         if isinstance(node, ast.JoinedStr):  # Python 3.12 leaves empty strings among the parts
             return [kind, self.outline([each for each in node.values if getattr(each, "value", None) != ""])]
-        if isinstance(node, DEFINITIONS) and self.depth != WHOLE:
+        if isinstance(node, DEFINITIONS) and self.depth in (USE, ORIGIN):
             return [kind, node.name]
+        if self.depth == HEAD and isinstance(node, ast.keyword) and node.arg == "help":
+            return "help"
 
         if self.depth == USE and isinstance(node, ast.Call) and any(self.names):
             keywords = [keyword for keyword in node.keywords if _names_in(keyword).intersection(self.names)]

@@ -9,8 +9,8 @@ from __future__ import annotations
 import ast
 from typing import Iterator, NamedTuple, Sequence
 
-from diffmend.matching.user_code import OK_COMMENT, is_vouched_for
 from diffmend.matching.values import dotted_name, flag_of
+from diffmend.matching.vouching import OK_COMMENT, is_vouched_for
 from diffmend.syntax.nodes import own_nodes
 from diffmend.syntax.scopes import top_level
 from diffmend.syntax.source import Source

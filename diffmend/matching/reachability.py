@@ -11,21 +11,40 @@ from diffmend.syntax.scopes import Place, Scope, top_level
 from diffmend.syntax.source import Source
 
 
+def name_if_all_unused(source: Source, changes: list[PlacedChange]) -> str:
+    """In a program, a fault in code that nothing uses is no fault. Return that code's name, or an empty string.
+
+    A parser that nothing calls is an exception: the flags then come from elsewhere, and still meet the fault.
+    """
+    unused = [unused_around(source, change.scope) for change in changes]
+    for scope in unused:
+        if not scope or any("add_argument" in place.head for place in scope.places):
+            return ""
+    return unused[0].own_name if unused and unused[0] else ""
+
+
 def refuse_unused_code(source: Source, changes: list[PlacedChange]) -> None:
-    """In a program, a fault in code that nothing uses is no fault, and whatever replaced that code gets no fix.
+    """Whatever replaced the unused code gets no fix, so the rest of the fix would go in without that part."""
+    for change in changes:
+        scope = unused_around(source, change.scope)
+        if scope:
+            message = f"the fix changes `{scope.own_name}`, which nothing in this script uses"
+            raise source.conflict(scope.line, message)
+
+
+def unused_around(source: Source, scope: Scope) -> Scope | None:
+    """Return the outermost function or class around this scope that nothing uses.
 
     A file without a `main` is a module, whose functions other files may call.
     """
     if "main" not in top_level(source).bound:
-        return
+        return None
     used = _used_scopes(source)
-    for change in changes:
-        scope = change.scope
-        if scope in used:
-            continue
-        while scope.parent and scope.parent not in used:
-            scope = scope.parent
-        raise source.conflict(scope.line, f"the fix changes `{scope.own_name}`, which nothing in this script uses")
+    if scope in used:
+        return None
+    while scope.parent and scope.parent not in used:
+        scope = scope.parent
+    return scope
 
 
 def _used_scopes(source: Source) -> set[Scope]:

@@ -11,8 +11,8 @@ from bisect import bisect_left
 from typing import Any, Callable, Iterator, NamedTuple
 
 from diffmend.matching.misses import spelling
-from diffmend.matching.user_code import is_vouched_for
 from diffmend.matching.values import effect_at, mentions
+from diffmend.matching.vouching import is_vouched_for
 from diffmend.syntax.nodes import FUNCTIONS
 from diffmend.syntax.scopes import Scope, named, top_level
 from diffmend.syntax.source import Source

@@ -15,7 +15,7 @@ from diffmend.errors import Conflict
 from diffmend.matching import assumptions, flag_types, imports, names
 from diffmend.matching.flow import Dependency, dependencies_of
 from diffmend.matching.placed import placed_changes
-from diffmend.matching.reachability import refuse_unbound_names, refuse_unused_code
+from diffmend.matching.reachability import name_if_all_unused, refuse_unbound_names, refuse_unused_code
 from diffmend.matching.sites import PARTLY_APPLIED, Site, applied_at, lacks, line_of, miss, site_of
 from diffmend.matching.user_code import refuse_missing_words, refuse_user_statements
 from diffmend.patchfile import FilePatch, Variant
@@ -48,7 +48,7 @@ def fit(part: FilePatch, source: Source | None, known: Sequence[str] | None = No
         with source.bounded():
             found = locate(part, source)
             if not isinstance(found, Fit):
-                return _checked(part, source, found, known, is_stock)
+                return _unless_needless(part, source, found, known, is_stock)
             if found.state == NOT_NEEDED and known is not None:
                 names.refuse_moved_assert(source, part)
             return found
@@ -176,6 +176,22 @@ def _applied(part: FilePatch, source: Source, line: int) -> Fit:
     return Fit(APPLIED)
 
 
+def _unless_needless(
+    part: FilePatch, source: Source, sites: list[Site], known: Sequence[str] | None, is_stock: bool
+) -> Fit:
+    """A hunk may match although the file lacks the fault's feature, or never runs the code that has it."""
+    unused = "" if is_stock or known is None else name_if_all_unused(source, placed_changes(sites))
+    if unused:
+        return Fit(NOT_NEEDED, f"nothing in this script uses `{unused}`")
+    try:
+        return _checked(part, source, sites, known, is_stock)
+    except Conflict:
+        without_feature = _without_feature(part, source)
+        if without_feature:
+            return without_feature
+        raise
+
+
 def _checked(part: FilePatch, source: Source, sites: list[Site], known: Sequence[str] | None, is_stock: bool) -> Fit:
     """Raise Conflict unless the fix is right at these sites, whatever else the file holds."""
     names.check_names(source, sites, part)
@@ -187,7 +203,7 @@ def _checked(part: FilePatch, source: Source, sites: list[Site], known: Sequence
     else:
         refuse_missing_words(source, sites, words - names.words_read_already(sites), known)
         if not is_stock:
-            flag_types.refuse_other_types(source, words, known)
+            flag_types.refuse_other_types(source.flags_module or source, words, known)
             refuse_unused_code(source, placed_changes(sites))
             refuse_user_statements(source, dependencies_at(source, sites, part), known)
     edits = []

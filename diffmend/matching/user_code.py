@@ -12,16 +12,16 @@ from collections import Counter
 from typing import Sequence
 
 from diffmend.matching.fingerprint import USE, fingerprint, structure_of
+from diffmend.matching.flag_types import flags_among
 from diffmend.matching.flow import Dependency
 from diffmend.matching.logs import only_logs
 from diffmend.matching.misses import spelling
 from diffmend.matching.sites import Site
 from diffmend.matching.values import effect_at
-from diffmend.syntax.nodes import FUNCTIONS, last_line_of_head
+from diffmend.matching.vouching import OK_COMMENT, is_vouched_for
+from diffmend.syntax.nodes import FUNCTIONS
 from diffmend.syntax.scopes import Scope, top_level
 from diffmend.syntax.source import Source
-
-OK_COMMENT = "# diffmend: ok"
 
 
 def digests_of(dependencies: dict[ast.stmt, Dependency]) -> dict[ast.stmt, str]:
@@ -61,14 +61,17 @@ def refuse_user_statements(source: Source, dependencies: dict[ast.stmt, Dependen
         )
 
 
-def is_vouched_for(source: Source, node: ast.stmt) -> bool:
-    return bool(re.search(r"(?i)#\s*diffmend\s*:\s*ok\b", source.lines(node.lineno, last_line_of_head(node))))
-
-
 def refuse_missing_words(source: Source, sites: list[Site], words: set[str], known: Sequence[str]) -> None:
-    """`words` are the attributes and keys that the new code reads. Those that upstream defines must be defined here."""
+    """`words` are the attributes and keys that the new code reads. Those that upstream defines must be defined here.
+
+    A flag may also be declared in a module beside the script, as one that takes a value.
+    """
+
+    def is_declared_beside(word: str) -> bool:
+        return bool(source.flags_module and any(flags_among(source.flags_module, {word})))
+
     for word in sorted(words.intersection(known)):
-        if defines(source, word):
+        if defines(source, word) or is_declared_beside(word):
             continue
         kind = "flag or attribute" if word.startswith(".") else "key"
         name = word.strip(".[]")

@@ -5,8 +5,9 @@ the formats.
 """
 
 from diffmend.patchfile.catalog import Catalog
-from diffmend.patchfile.condition import Answer, Run, answer, has_word, read_condition
+from diffmend.patchfile.condition import Answer, Run, answer, any_of, has_word, read_condition
 from diffmend.patchfile.condition_words import conditions_in_words, name_in_words
+from diffmend.patchfile.history import Derived, UpstreamFix
 from diffmend.patchfile.hunks import FilePatch
 from diffmend.patchfile.impact import IMPACTS, LABELS
 from diffmend.patchfile.known import SOUND_RESULTS, STOCK_FILES, STOCK_FUNCTIONS, Known

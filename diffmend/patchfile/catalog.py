@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Sequence
 
 from diffmend.errors import FormatError, UserError, unknown
+from diffmend.patchfile.history import UpstreamFixes
 from diffmend.patchfile.known import read_known
 from diffmend.patchfile.patch import Patch, read_patch
 from diffmend.patchfile.pins import Pin, read_pins
@@ -64,6 +65,7 @@ class Catalog:
             bundled=about.bundled,
             import_folders=[word.text for word in about.message.words("Path")],
             licence_from=about.message.text("Licence-From"),
+            version_check=about.message.text("Version-Check"),
             tools=about.tools,
             audited=about.audited,
             scripts=about.scripts,
@@ -73,6 +75,7 @@ class Catalog:
             pins=[pin for pin in self.pins.values() if pin.target == name.lower()],
             patches=patches,
             known=read_known(folders),
+            history=UpstreamFixes(folders, about.script_names),
             renamed=renamed,
         )
 

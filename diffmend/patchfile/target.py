@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Collection, Mapping, NamedTuple
 
 from diffmend.errors import UserError, unknown
+from diffmend.patchfile.history import UpstreamFixes
 from diffmend.patchfile.known import Known
 from diffmend.patchfile.patch import Patch
 from diffmend.patchfile.pins import Pin
@@ -21,6 +22,7 @@ class Target(NamedTuple):
     bundled: Path | None  # a project that is copied instead of fetched
     import_folders: list[str]  # what `run` puts on PYTHONPATH
     licence_from: str  # an upstream file whose opening comment heads each file that a pull request adds
+    version_check: str  # the function by which a script refuses an older release of upstream
     tools: dict[str, str]  # the module behind each of `audit`, `check`, `export` and `selftest`, or an empty string
     audited: list[str]  # globs of the scripts that `audit` runs
     scripts: dict[str, str]  # the upstream path of each script, by its short name
@@ -30,6 +32,7 @@ class Target(NamedTuple):
     pins: list[Pin]
     patches: dict[str, Patch]
     known: Known
+    history: UpstreamFixes
     renamed: dict[tuple[str, str], str]  # by a former name and an upstream path, the patch that holds that fix now
 
     @property

@@ -11,7 +11,8 @@ from diffmend.patchfile.scripts import ScriptNames, expanded, is_picked
 from diffmend.patchfile.textfile import Line, Message, checked_path, read_lines, read_message
 
 _HEADERS = (
-    "Subject Needs Bundled Path Audit Check Export Selftest Script Group Target-Word Script-Word Licence-From Note"
+    "Subject Needs Bundled Path Audit Check Export Selftest Script Group Target-Word Script-Word Licence-From Note "
+    "Version-Check"
 ).split()
 _FORMATS = ("1", "2")
 # What users' files of format 1 may say, and what that is called now.

@@ -6,6 +6,7 @@ its faults. `plan_revert` is the way back, and `identify` says which upstream fi
 
 from diffmend.planning.copies import identify, likeliest, resembles, shares_no_keyword, unpatched_copies
 from diffmend.planning.edited import Edited, edited_in
+from diffmend.planning.ignoring import ignored_in
 from diffmend.planning.plan import Outcome, Plan, Unit
 from diffmend.planning.reverting import Reversal, plan_revert
 from diffmend.planning.rewritten import line_in, line_named_in

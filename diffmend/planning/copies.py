@@ -4,6 +4,7 @@ The target's keywords do most of the work. Some words show that a file belongs t
 words that tell it from its siblings, such as the name of its pipeline. A file is taken for the script whose words it has
 most fully. Its own name counts only where its words do not say more. Where several scripts remain, the one with the most
 patches that fit wins. If that leaves a tie, the user is asked, because the wrong script means the wrong fixes.
+A file that has the words of no script is left to `kinship.py`.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ from typing import Collection, Iterable, Iterator, Sequence
 from diffmend.errors import Conflict, UserError, unknown
 from diffmend.matching import APPLIED, CONFLICT, PENDING, fit
 from diffmend.patchfile import FilePatch, Target
+from diffmend.planning.kinship import next_of_kin
 from diffmend.planning.plan import Plan
 from diffmend.syntax.source import Source, decode
 from diffmend.workspace import SingleFile, Tree, has_trace_of, read_record
@@ -54,7 +56,11 @@ def resembles(name: str, text: str, target: Target) -> bool:
     if not target.keywords.tell_its_copies or not _belongs_to(text, target):
         return False
     words = _ScriptWords(Source(name, text), target, target.paths)
-    return bool(words.closest()) or any(words.has_most_of(path) for path in _namesakes(name, target))
+    if words.closest() or any(words.has_most_of(path) for path in _namesakes(name, target)):
+        return True
+    with suppress(Conflict):
+        return bool(next_of_kin(Source(name, text), target))
+    return False
 
 
 def shares_no_keyword(text: str, target: Target, upstream_path: str) -> bool:
@@ -170,6 +176,10 @@ def _recognised(source: Source, target: Target) -> list[str]:
         return namesakes
     words = _ScriptWords(source, target, [path for path in target.paths if path.endswith(".py")])
     closest = words.closest() if _belongs_to(source.text, target) else []
+    if not closest and not any(map(words.has_most_of, namesakes)) and _belongs_to(source.text, target):
+        kin = next_of_kin(source, target)
+        if kin:
+            return kin
     # A script that has no word beyond those of a namesake says nothing against the file's name.
     others = closest
     for namesake in namesakes:

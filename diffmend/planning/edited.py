@@ -5,7 +5,6 @@ No check of the text can vouch for those, so `apply` and `status` name them, wit
 
 from __future__ import annotations
 
-import ast
 from contextlib import suppress
 from typing import Iterable, NamedTuple
 
@@ -13,7 +12,7 @@ from diffmend.errors import Conflict
 from diffmend.patchfile import STOCK_FUNCTIONS
 from diffmend.planning.plan import Plan
 from diffmend.syntax.edits import Edit
-from diffmend.syntax.scopes import Scope, forget, top_level
+from diffmend.syntax.scopes import Scope, forget, outermost_function, top_level
 from diffmend.syntax.source import Source
 
 
@@ -45,19 +44,10 @@ def touched_functions(source: Source, edits: Iterable[Edit]) -> list[Scope]:
             continue
         # Lines that go below a statement are inserted at the start of the next line, which may be outside its function.
         offset = edit.start - 1 if edit.rank < 0 else edit.start
-        function = _outermost_function(top_level(source), source.line_at(offset))
+        function = outermost_function(top_level(source), source.line_at(offset))
         if function:
             found[function.line] = function
     return [found[line] for line in sorted(found)]
-
-
-def _outermost_function(scope: Scope, line: int) -> Scope | None:
-    if not isinstance(scope.node, (ast.Module, ast.ClassDef)):
-        return scope
-    for inner in scope.inner:
-        if inner.line <= line <= inner.last_line:
-            return _outermost_function(inner, line)
-    return None
 
 
 def _edited(plan: Plan, path: str) -> Edited | None:

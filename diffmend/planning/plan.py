@@ -145,6 +145,8 @@ class Plan:
                 if not file:
                     continue
                 for word in sorted(ignored_in(file.text)):
+                    if word in self.target.history.by_name:
+                        continue  # it is for `scan`
                     if word not in patches:
                         log.info(f"note: a comment in {file.name} ignores nothing: {unknown('patch', word, patches)}")
                     elif patches[word] not in file.digests:

@@ -40,6 +40,8 @@ class Selection(NamedTuple):
             former_names.update({former: name for (former, _), name in target.renamed.items()})
             for name in target.patches:
                 names.update(_spellings(target, name))
+            if self.words:
+                names.update(target.history.by_name)
         for word in self.words:
             if word.rstrip("/") in groups or _matching(names, word):
                 continue
@@ -72,6 +74,14 @@ class Selection(NamedTuple):
         chosen |= _meant(target, self.extra, everything)
         chosen -= _meant(target, self.skip, everything)
         return chosen if self.within is None else chosen.intersection(self.within)
+
+    def faults_of_history(self, target: Target) -> set[Part]:
+        """Return the selected faults among those that upstream has mended itself. Only `scan` has a use for them."""
+        everything: set[Part] = set()
+        for fix in target.history.rows:
+            everything.update((fix.name, path) for path in fix.paths)
+        chosen = _meant(target, self.only, everything) if self.only else everything
+        return chosen - _meant(target, self.skip, everything)
 
     def to_apply(
         self, target: Target, recorded: Collection[str] = (), split_off: Iterable[tuple[Part, Part]] = ()

@@ -8,25 +8,27 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Iterator, Mapping, NamedTuple
+from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from diffmend.matching import CONFLICT, NOT_NEEDED, PENDING
-from diffmend.patchfile import LABELS, Answer, Patch, Run, conditions_in_words, name_in_words
+from diffmend.patchfile import LABELS, Answer, Run, answer, conditions_in_words, name_in_words, read_condition
 from diffmend.planning import Part, Plan, Unit, line_in, line_named_in
-from diffmend.scan.facts import LocalRun, settled
-from diffmend.scan.moved import module_with_the_code, modules_beside
+from diffmend.scan.facts import LocalRun, with_facts
+from diffmend.scan.moved import module_with_the_code
 from diffmend.syntax.source import Source
-from diffmend.workspace import File
+from diffmend.workspace import File, modules_beside
 
 
 class Finding(NamedTuple):
-    patch: str
+    patch: str  # or the name of a fault that upstream has mended itself
     severity: str
     impact: str
     line: int
     message: str
     certain: bool
     fixable: bool
+    commit: str = ""  # with which upstream has mended it, and the first release that has that commit
+    release: str = ""
 
     @property
     def label(self) -> str:
@@ -72,7 +74,10 @@ def scripts_in(
         # An earlier version of a fix mends the fault too, and a guard mends none.
         if lack.met.holds is False or lack.is_upgrade or patch.is_guard:
             continue
-        sentences = [patch.harm, *_triggers(lack)] if values is None else [patch.harm_to(path, lack.run)]
+        if values is None:
+            sentences = [patch.harm, *trigger_of(patch.conditions_of(path), lack.run)]
+        else:
+            sentences = [patch.harm_to(path, lack.run)]
         finding = Finding(
             patch=patch.name,
             severity=patch.severity,
@@ -83,8 +88,6 @@ def scripts_in(
             fixable=lack.unit.goes_in,
         )
         scripts[path].findings.append(finding)
-    for script in scripts.values():
-        script.findings.sort(key=lambda each: (each.order, each.line))
     return list(scripts.values())
 
 
@@ -128,35 +131,30 @@ def _lacks(
         if values is None:
             yield _Lack(unit, file, Run({}, code), Answer(True), moved_to)
         else:
-            run = _with_facts(unit.patch, path, LocalRun(values, code, folder))
+            run = with_facts(unit.patch.conditions_of(path), LocalRun(values, code, folder))
             yield _Lack(unit, file, run, unit.patch.is_met(path, run), moved_to)
 
 
-def _with_facts(patch: Patch, path: str, local: LocalRun) -> Run:
-    """Add what the files on this machine say of those things that the patch's condition still depends on."""
-    questions = patch.is_met(path, Run(local.values, local.code)).depends_on
-    return Run({**local.values, **settled(questions, local)}, local.code)
-
-
-def _triggers(lack: _Lack) -> list[str]:
+def trigger_of(conditions: Sequence[str], run: Run) -> list[str]:
     """Return a sentence that says which runs meet the fault, unless all do."""
-    patch, path = lack.unit.patch, lack.file.upstream_path
-    clauses = conditions_in_words(patch.conditions_of(path), lack.run)
-    if patch.is_met(path, lack.run).holds or not clauses:
+    clauses = conditions_in_words(conditions, run)
+    if not clauses or any(answer(read_condition(text), run).holds for text in conditions):
         return []
     return [f"A run meets it if {', or if '.join(clauses)}."]
 
 
+def doubt_about(met: Answer, run: Run) -> list[str]:
+    """Return a sentence that says what it depends on whether the run meets the fault, unless that is settled."""
+    if met.holds is not None:
+        return []
+    unknowns = [_in_words(name, run.code or "") for name in met.depends_on if name.isidentifier()]
+    unknowns += [f"whether {clause}" for clause in met.depends_on if not clause.isidentifier()]
+    return [f"This run may meet it, depending on {' and '.join(unknowns)}." if unknowns else "This run may meet it."]
+
+
 def _doubts(lack: _Lack) -> list[str]:
     """Return the sentences that say why a finding is not certain, or cannot be fixed."""
-    doubts = []
-    if lack.met.holds is None:
-        unknowns = [_in_words(name, lack.run.code or "") for name in lack.met.depends_on if name.isidentifier()]
-        unknowns += [f"whether {clause}" for clause in lack.met.depends_on if not clause.isidentifier()]
-        if unknowns:
-            doubts.append(f"This run may meet it, depending on {' and '.join(unknowns)}.")
-        else:
-            doubts.append("This run may meet it.")
+    doubts = doubt_about(lack.met, lack.run)
     if lack.moved_to:
         doubts.append(f"This copy may have it in {lack.moved_to.name}, which it imports; no fix reaches that file.")
     elif lack.unit.state == CONFLICT:

@@ -10,7 +10,7 @@ import argparse
 import ast
 import re
 from itertools import takewhile
-from typing import Collection, Iterator, Mapping, Sequence
+from typing import Collection, Iterator, Mapping, NamedTuple, Sequence
 
 from diffmend.scan.flag_sources import line_of_other_source, namespaces_in, owner_of
 from diffmend.scan.launchers import settings_of
@@ -28,25 +28,44 @@ _FILLED_IN = {"max_train_steps": "num_train_epochs", "optimizer": "adamw", "mixe
 
 def parsed_flags(source: Source, arguments: Sequence[str]) -> dict[str, object]:
     """Return the flags as the parser gives them, whatever the script makes of them later."""
-    flags, _ = _parse(parser_of(source), arguments)
+    flags, _ = _parse(parser_of(source.flags_module or source), arguments)
     return _known(flags)
+
+
+class FlagChanges(NamedTuple):
+    removed: list[str]
+    added: list[str]
+    defaults: dict[str, tuple[object, object]]  # before and after
+
+
+def changed_flags(before: Source, after: Source) -> FlagChanges:
+    old, new = (vars(parser_of(source).parse_known_args([])[0]) for source in (before, after))
+    defaults = {}
+    for name, value in old.items():
+        if name in new and value != new[name] and UNKNOWN not in (value, new[name]):
+            defaults[f"--{name}"] = value, new[name]
+    return FlagChanges(
+        [f"--{name}" for name in old if name not in new], [f"--{name}" for name in new if name not in old], defaults
+    )
 
 
 def values_of(source: Source, command: Command) -> dict[str, object]:
     """Return the flags and the launcher's settings, without any that the text does not settle."""
-    parser = parser_of(source)
+    parser = parser_of(source.flags_module or source)
     flags, other_words = _parse(parser, command.flags)
     values = _known(flags)
     variables = _loose_variables(command.flags, other_words)
     if variables:
         log.info(f"note: {variables[0]} may stand for any flags; write them out for a sure answer")
         values = {name: value for name, value in values.items() if value != parser.get_default(name)}
-    namespaces = namespaces_in(source, vars(flags))
-    values = _Assignments(source, namespaces | _USUAL_NAMESPACES).leave(values)
-    elsewhere = _other_source(source, namespaces, _known(flags), command.flags)
-    if elsewhere:
-        log.info(f"note: {elsewhere} may set any flag, so the command settles none")
-        values = {}
+    for file in filter(None, (source, source.flags_module)):
+        namespaces = namespaces_in(file, vars(flags))
+        values = _Assignments(file, namespaces | _USUAL_NAMESPACES).leave(values)
+        elsewhere = _other_source(file, namespaces, _known(flags), command.flags)
+        if elsewhere:
+            log.info(f"note: {elsewhere} may set any flag, so the command settles none")
+            values = {}
+            break
 
     settings = settings_of(command)
     if "mixed_precision" in settings:

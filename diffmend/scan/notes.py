@@ -5,8 +5,8 @@ It is no fault, so nothing mends it and it changes no exit status.
 
 from __future__ import annotations
 
-from diffmend.patchfile import Run, Target, answer, read_condition
-from diffmend.scan.facts import LocalRun, settled
+from diffmend.patchfile import Target, answer, read_condition
+from diffmend.scan.facts import LocalRun, with_facts
 
 
 def notes_for(target: Target, path: str, local: LocalRun) -> list[str]:
@@ -14,8 +14,6 @@ def notes_for(target: Target, path: str, local: LocalRun) -> list[str]:
     for note in target.notes:
         if path not in note.paths:
             continue
-        condition = read_condition(note.condition)
-        questions = answer(condition, Run(local.values, local.code)).depends_on
-        if answer(condition, Run({**local.values, **settled(questions, local)}, local.code)).holds is not False:
+        if answer(read_condition(note.condition), with_facts([note.condition], local)).holds is not False:
             sentences.append(note.sentence)
     return sentences

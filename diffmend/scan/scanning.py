@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple, Sequence
 
 from diffmend.errors import Conflict, UserError
-from diffmend.planning import Part, Plan, Selection
+from diffmend.planning import Part, Plan, Selection, ignored_in
 from diffmend.scan.facts import LocalRun
 from diffmend.scan.findings import ScannedScript, parts_for, scripts_in
 from diffmend.scan.flags import values_of
+from diffmend.scan.history import OldCopy
 from diffmend.scan.notes import notes_for
 from diffmend.scan.sorting import FileSet, Unchecked
 from diffmend.syntax.source import Source
@@ -36,23 +37,30 @@ class Scan:
         self.unchecked: list[Unchecked] = []
         self._plan: Plan | None = None
         self._readable: dict[str, Path] = {}
-        _, tree, files = file_set
+        self._old_copies: dict[str, OldCopy] = {}
+        target, tree, files = file_set
         if interrupted(tree):
             log.info(f"note: an apply or revert in {tree.shown} was cut off; `status` finishes it")
+        # A skipped fix is only left out of the report, so that others which require it can still be reported.
+        # Upstream's own fixes are read beside ours, so `--only` with one of their names plans all of ours.
+        planned = Selection() if selection.faults_of_history(target) and selection.only else selection
         try:
-            # A skipped fix is only left out of the report, so that others which require it can still be reported.
-            self._plan = file_set.plan(selection._replace(skip=()))
+            self._plan = file_set.plan(planned._replace(skip=()))
         except UserError as error:
             self.unchecked = [Unchecked(file, str(error)) for file in files.values()]
             return
         self._readable = dict(files)
         if self._plan:
             self._set_aside_unreadable(self._plan)
+            self._read_history(self._plan)
 
     @property
     def ignored(self) -> set[str]:
-        """The patches that a comment in some file silences."""
-        return {unit.patch.name for unit in self._plan.units if unit.is_ignored} if self._plan else set()
+        """The faults that a comment in some file silences."""
+        names = {unit.patch.name for unit in self._plan.units if unit.is_ignored} if self._plan else set()
+        for copy in self._old_copies.values():
+            names |= ignored_in(copy.file.text).intersection(self.file_set.target.history.by_name)
+        return names
 
     def faults(self) -> list[ScannedScript]:
         if not self._plan:
@@ -72,10 +80,11 @@ class Scan:
             others = ", ".join(plan.missing_requirements)
             log.info(f"note: {name} is checked alone, without {others}; scan their folder too")
         values = {**values_of(file.base, command), "script": posixpath.basename(origin)}
-        scripts = self._selected(scripts_in(plan, self._readable, values, command.folder))
+        run = LocalRun(values, file.base.code, command.folder)
+        scripts = self._selected(scripts_in(plan, self._readable, values, command.folder), run)
         # An optional fix may have ended what a note tells of, so a note asks about the file as it is.
         code = file.base.code if file.text == file.base.text else Source(file.name, file.text).code
-        notes = notes_for(plan.target, origin, LocalRun(values, code, command.folder))
+        notes = notes_for(plan.target, origin, run._replace(code=code))
         return Met(scripts, parts_for(plan, self._readable, values, command.folder), notes)
 
     def _set_aside_unreadable(self, plan: Plan) -> None:
@@ -91,8 +100,23 @@ class Scan:
             except Conflict as conflict:
                 self.unchecked.append(Unchecked(self._readable.pop(path), str(conflict)))
 
-    def _selected(self, scripts: list[ScannedScript]) -> list[ScannedScript]:
-        parts = self.selection.parts(self.file_set.target)
+    def _read_history(self, plan: Plan) -> None:
+        for path in list(self._readable):
+            units = {unit.patch.name: unit for unit in plan.units if path in unit.paths}
+            try:
+                file = plan.files.get(path)
+                if file:
+                    self._old_copies[path] = OldCopy(plan.target, file, units)
+            except Conflict as conflict:
+                self.unchecked.append(Unchecked(self._readable.pop(path), str(conflict)))
+
+    def _selected(self, scripts: list[ScannedScript], run: LocalRun | None = None) -> list[ScannedScript]:
+        """Add the faults that upstream has mended since, and keep those that the user has asked for."""
+        target = self.file_set.target
+        parts = self.selection.parts(target) | self.selection.faults_of_history(target)
         for script in scripts:
-            script.findings[:] = [each for each in script.findings if (each.patch, script.origin) in parts]
+            if script.origin in self._old_copies:
+                script.findings.extend(self._old_copies[script.origin].findings(run))
+            findings = [each for each in script.findings if (each.patch, script.origin) in parts]
+            script.findings[:] = sorted(findings, key=lambda each: (each.order, each.line))
         return scripts

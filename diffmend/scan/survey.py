@@ -15,7 +15,7 @@ from typing import NamedTuple, Sequence
 from diffmend.errors import UserError
 from diffmend.launches import Launch, Place
 from diffmend.patchfile import Target
-from diffmend.planning import Part, Selection
+from diffmend.planning import Selection
 from diffmend.scan.findings import Finding, ScannedScript
 from diffmend.scan.mending import Mending
 from diffmend.scan.scanning import Scan
@@ -89,13 +89,13 @@ class Survey:
         return list(scripts.values())
 
     def coverage(self, scripts: Sequence[ScannedScript]) -> tuple[set[str], set[str]]:
-        """Return the patches whose faults were looked for in these scripts, and those that the user has left out."""
+        """Return the faults that were looked for in these scripts, and those that the user has left out."""
         looked_for, known, ignored = set(), set(), set()
         for target in self.targets:
             origins = {script.origin for script in scripts if script.target == target.name}
             if origins:
-                looked_for |= _faults_among(self.selection.parts(target), origins, target)
-                known |= _faults_among(Selection().parts(target), origins, target)
+                looked_for |= _faults_among(self.selection, origins, target)
+                known |= _faults_among(Selection(), origins, target)
         for scan in self._scans.values():
             ignored |= scan.ignored
         return looked_for - ignored, (known - looked_for) | (known & ignored)
@@ -138,7 +138,7 @@ class Survey:
         if is_asked:
             self._mending_of(file_set).add(file_set, met.parts)
             for script in scan.faults():
-                self.unmet.update(finding.patch for finding in script.findings)
+                self.unmet.update(finding.patch for finding in script.findings if not finding.commit)
 
     def _not_checked(self, place: Place, reason: str) -> None:
         """A command that was typed can be typed again, so what is wrong with it is an error."""
@@ -161,5 +161,6 @@ def _merged(first: ScannedScript, second: ScannedScript) -> ScannedScript:
     return first._replace(findings=list(by_patch.values()))
 
 
-def _faults_among(parts: set[Part], origins: set[str], target: Target) -> set[str]:
-    return {name for name, path in parts if path in origins and not target.patches[name].is_guard}
+def _faults_among(selection: Selection, origins: set[str], target: Target) -> set[str]:
+    parts = {part for part in selection.parts(target) if not target.patches[part[0]].is_guard}
+    return {name for name, path in parts | selection.faults_of_history(target) if path in origins}

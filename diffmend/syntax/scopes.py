@@ -201,3 +201,13 @@ def _all_scopes(source: Source) -> list[Scope]:
         source.memo[_all_scopes] = list(top_level(source).walk())
     found: list[Scope] = source.memo[_all_scopes]
     return found
+
+
+def outermost_function(scope: Scope, line: int) -> Scope | None:
+    """Return the function or method that holds this line, and lies in no other function."""
+    if not isinstance(scope.node, (ast.Module, ast.ClassDef)):
+        return scope
+    for inner in scope.inner:
+        if inner.line <= line <= inner.last_line:
+            return outermost_function(inner, line)
+    return None

@@ -55,6 +55,7 @@ class Source:
     def __init__(self, path: str, text: str) -> None:
         self.path = path
         self.text = text
+        self.flags_module: Source | None = None  # the module beside a script that declares the script's flags
         self.memo: dict[object, Any] = {}  # what other modules have worked out from this text
 
     @cached_property

@@ -21,6 +21,7 @@ from diffmend.system import layout
 from diffmend.system.lock import locked
 from diffmend.system.notices import log
 from diffmend.upstream.client import GitError, git
+from diffmend.upstream.history import History
 
 _REF = "refs/diffmend/fetched"
 
@@ -45,7 +46,7 @@ def fetch_ref(url: str, ref: str) -> str:
     """Fetch a commit, tag or branch at depth 1, and return the commit."""
     if not re.fullmatch(r"[^-+:*\s][^:*\s]*", ref):
         raise UserError(f"'{ref}' is not the name of a commit, tag or branch")
-    shown = re.sub(r"//[^/@]*@", "//", url)  # a URL may carry a token
+    shown = _without_token(url)
     url = os.path.abspath(url) if os.path.exists(url) else url
     with _scratch(layout.cache_folder() / f"fetch-{_short(url + ref)}") as scratch:
         scratch.mkdir()
@@ -67,6 +68,24 @@ def fetch_ref(url: str, ref: str) -> str:
                 _remove(repository_of(commit))
                 os.rename(scratch, repository_of(commit))
     return commit
+
+
+def history_of(pin: Pin, source: str | None = None) -> History:
+    """Return upstream's history, which is cloned once for each pin and address."""
+    url = source or pin.url
+    shown = _without_token(url)
+    url = os.path.abspath(url) if os.path.exists(url) else url
+    repository = layout.cache_folder() / f"history-{_short(url + pin.commit)}.git"
+    with _scratch(repository) as scratch:
+        if not repository.is_dir():
+            log.info(f"Fetching the history of {shown}")
+            try:
+                History.cloned(url, [pin.commit], scratch)
+            except GitError as error:
+                advice = "check the address and the network, or name a mirror with --source"
+                raise UserError(f"cannot fetch the history of {shown} ({error}); {advice}") from None
+            os.rename(scratch, repository)
+    return History(repository)
 
 
 def check_out(commit: str, url: str, folder: Path) -> bool:
@@ -120,6 +139,10 @@ def _is_whole(commit: str) -> bool:
     except GitError:
         return False
     return True
+
+
+def _without_token(url: str) -> str:
+    return re.sub(r"//[^/@]*@", "//", url)
 
 
 def _short(text: str) -> str:

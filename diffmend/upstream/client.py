@@ -10,6 +10,7 @@ import re
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Sequence
 
 from diffmend.errors import UserError
 from diffmend.system.notices import log
@@ -37,8 +38,19 @@ def git(folder: Path, *arguments: str) -> str:
     return git_bytes(folder, b"", *arguments).decode("utf-8", "replace").strip()
 
 
-def git_bytes(folder: Path, given: bytes, *arguments: str) -> bytes:
-    """Run git in a folder with `given` as its input, and return its output."""
+def merge_texts(texts: Sequence[str], own_label: str, other_label: str) -> str:
+    """Merge one's own text, the common ancestor and the other text, which are given in that order."""
+    labels = ["-L", own_label, "-L", "their common ancestor", "-L", other_label]
+    with tempfile.TemporaryDirectory(prefix="diffmend-merge-") as scratch:
+        for number, text in enumerate(texts):
+            Path(scratch, str(number)).write_bytes(text.encode("utf-8", "surrogateescape"))
+        # Its status is the number of conflicts, up to 127.
+        result = git_bytes(Path(scratch), b"", "merge-file", "--stdout", *labels, "0", "1", "2", highest_status=127)
+    return result.decode("utf-8", "surrogateescape")
+
+
+def git_bytes(folder: Path, given: bytes, *arguments: str, highest_status: int = 0) -> bytes:
+    """Run git in a folder with `given` as its input, and return its output. A higher exit status is an error."""
     environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
     # Pins are SHA-1, and a repository that is made with another hash cannot fetch them.
     environment.update(GIT_TERMINAL_PROMPT="0", LC_ALL="C", GIT_DEFAULT_HASH="sha1")
@@ -71,7 +83,7 @@ def git_bytes(folder: Path, given: bytes, *arguments: str) -> bytes:
                 elif line:
                     messages.append(line)
         log.debug("")
-        if process.returncode:
+        if not 0 <= process.returncode <= highest_status:
             errors = [line for line in messages if line.startswith(("fatal:", "error:"))]
             reasons = errors or messages or [f"git {arguments[0]} failed with status {process.returncode}"]
             raise GitError(reasons[0])

@@ -16,6 +16,7 @@ from diffmend.syntax.edits import Edit, owners_of, share, splice, without_owners
 from diffmend.syntax.source import Source, decode, encode
 from diffmend.system.layout import path_fault
 from diffmend.workspace.merge import Merged, stacked, unpatch, words_of
+from diffmend.workspace.modules import module_with_the_flags
 from diffmend.workspace.record import Entry, Record, read_record
 from diffmend.workspace.tree import Tree
 from diffmend.workspace.writer import Write
@@ -77,6 +78,8 @@ class File:
             else:
                 self.left_over.append(entry)
         self.base = None if self.data is None or was_added_by_patch else Source(name, base)
+        if self.base and name.endswith(".py") and not self.is_stock:
+            self.base.flags_module = module_with_the_flags(files.tree.root / name, self.base)
 
     def _take_out(self, entry: Entry, text: str) -> str:
         """Return the text without the entry's fixes, and note the edits that put them back."""

@@ -115,6 +115,27 @@ def test_a_fix_of_code_that_nothing_uses_is_refused(conflict, call):
     )
 
 
+def test_a_fault_that_lies_all_in_unused_code_needs_no_fix(project):
+    project.patch("fix", "@@ m.py: report @@\n- $model.draw()\n+ $model.draw(exact=True)\n")
+    target = Catalog([project.patches]).target("demo")
+    (project.patches / "demo/known.txt").write_text(dump_known(learn(target, "m.py", [STOCK])))
+    project.write("m.py", STOCK.replace("    report(model)", "    # report(model)"))
+    assert project.states() == {"fix": "not-needed"}
+
+
+DECLARATION = '    parser.add_argument("--share", type=float, default=0)\n'
+
+
+@pytest.mark.parametrize(
+    ("declaration", "problem"),
+    [(DECLARATION, ""), (DECLARATION.replace("float", "str"), "upstream's type"), ("    pass\n", "does not define")],
+)
+def test_a_flag_may_be_declared_in_a_module_beside_the_script(project, conflict, declaration, problem):
+    project.write("flags.py", f'def declare(parser):\n    parser.add_argument("--other")\n{declaration}')
+    detail = conflict(DECLARATION, "    from flags import declare\n")
+    assert (problem in detail, bool(detail)) == (True, bool(problem)), detail
+
+
 def test_a_function_that_is_handed_on_is_used(conflict):
     assert conflict("    report(model)", "    hooks.append(report)") == ""
 

@@ -513,3 +513,12 @@ def test_a_wrong_call(scan, project, words, phrase):
     scan(*words).refused(2, phrase)
     scan("--fix", *words).refused(2, phrase)
     assert project.read("mine.py") == STOCK
+
+
+def test_flags_are_followed_into_a_module_beside_the_script(scan):
+    flags, _, rest = STOCK.partition("\n\n\n")
+    scan.write("flags.py", f"{flags}\n")
+    scan.write("mine.py", f"from flags import args\n\n\n{rest}")
+    assert scan.met("python mine.py --with_prior") == ["order"]
+    scan.write("flags.py", f"{flags}\nargs.with_prior = chance()\n")
+    assert scan.met("python mine.py --with_prior") == ["order?"]

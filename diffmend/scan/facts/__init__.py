@@ -10,10 +10,18 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Iterable
 
+from diffmend.patchfile import Run, answer, any_of, read_condition
 from diffmend.scan.facts import checkpoints, clips, images, models, options
 from diffmend.scan.facts.local_run import LocalRun, Unsettled
 
 FACTS = {**checkpoints.FACTS, **clips.FACTS, **images.FACTS, **models.FACTS, **options.FACTS}
+
+
+def with_facts(conditions: Iterable[str], local: LocalRun) -> Run:
+    """Add what the files on this machine say of those things that the conditions still depend on."""
+    run = Run(local.values, local.code)
+    questions = any_of(answer(read_condition(text), run) for text in conditions).depends_on
+    return Run({**local.values, **settled(questions, local)}, local.code)
 
 
 def settled(questions: Iterable[str], run: LocalRun) -> dict[str, bool]:

@@ -259,6 +259,15 @@ EDITS = [
         run=run("clip", "--train_text_encoder --max_grad_norm=1"),
     ),
     edit(
+        "validation-picture-is-resized",
+        "validation-picture",
+        "The control picture of validation is resized by a line of the user's own.",
+        CONTROLNET,
+        below("validation_image = Image.open(", "validation_image = validation_image.resize((32, 32))"),
+        run=run("valid"),
+        has_fault=False,
+    ),
+    edit(
         "state-is-loaded-by-hand",
         "inversion-names",
         "The text encoder loads a state of the user's own before training.",
