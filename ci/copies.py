@@ -4,7 +4,8 @@ Exits 1 if fewer than six in ten DreamBooth copies are patched without a conflic
 broken. No copy is run or imported, so whether a patch is right for a copy takes reading the diffs of --out.
 
 The origins are model-labelled. The `listed` copies were known when the fixes were written; the `further` ones were
-chosen later, before diffmend was tried on them. Copies of other trainers must not be taken for DreamBooth scripts.
+chosen later, before diffmend was tried on them. The `families` are copies of the other scripts that have half or
+more of upstream's lines. A copy of a trainer that diffmend does not cover must not be taken for one that it does.
 """
 
 from __future__ import annotations
@@ -22,7 +23,12 @@ from typing import Any
 
 from pins import APPLY
 
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+from diffmend.patchfile import Catalog
+
+COVERED = Catalog().target("diffusers").paths
 LEAST_FINE = 0.6
+GROUPS = ("DreamBooth", "other families", "other trainers")
 STATES = ("fine", "conflict", "unrecognised", "misrecognised", "broken")
 
 
@@ -59,8 +65,10 @@ def undefined_names(text: bytes) -> Counter[str]:
     )
 
 
-def is_dreambooth(origin: str) -> bool:
-    return "/train_dreambooth" in origin
+def group_of(origin: str) -> str:
+    if origin not in COVERED:
+        return "other trainers"
+    return "DreamBooth" if "/train_dreambooth" in origin else "other families"
 
 
 def judge(file: Path, origin: str, diff: Path | None) -> tuple[str, str]:
@@ -84,13 +92,13 @@ def judge(file: Path, origin: str, diff: Path | None) -> tuple[str, str]:
         if file.read_bytes() != before:
             return "broken", "revert does not give the bytes back"
     if unknown_to := [command for command, found in taken.items() if not found]:
-        return ("unrecognised", f"by {' and '.join(unknown_to)}") if is_dreambooth(origin) else ("fine", "")
+        return ("unrecognised", f"by {' and '.join(unknown_to)}") if origin in COVERED else ("fine", "")
     conflicts = [f"{each['name']}: {each['detail']}" for each in applied["patches"] if each["state"] == "conflict"]
     return ("conflict", "; ".join(conflicts)) if conflicts else ("fine", "")
 
 
 def main(out: Path | None) -> int:
-    totals: dict[str, Counter[str]] = {name: Counter() for name in ("listed", "further", "both", "other trainers")}
+    totals: dict[str, Counter[str]] = {name: Counter() for name in GROUPS}
     for row in csv.DictReader(Path(__file__).with_suffix(".tsv").read_text().splitlines(), delimiter="\t"):
         name = f"{row['set']} {row['repository']} {row['path']}"
         text = fetch(row["repository"], row["commit"], row["path"])
@@ -107,15 +115,14 @@ def main(out: Path | None) -> int:
                 state, why = "broken", str(error)
         if state != "fine":
             print(f"{name}: {state}: {' '.join(why.split())}", flush=True)
-        for group in (row["set"], "both") if is_dreambooth(row["origin"]) else ("other trainers",):
-            totals[group][state] += 1
+        totals[group_of(row["origin"])][state] += 1
     print(f"\n| copies | all | {' | '.join(STATES)} | share fine |\n" + "|---" * (len(STATES) + 3) + "|")
     shares = {group: counts["fine"] / max(counts.total(), 1) for group, counts in totals.items()}
     for group, counts in totals.items():
         cells = " | ".join(str(counts[state]) for state in STATES)
         print(f"| {group} | {counts.total()} | {cells} | {shares[group]:.0%} |")
     wrong = any(counts["misrecognised"] or counts["broken"] for counts in totals.values())
-    return int(wrong or shares["both"] < LEAST_FINE)
+    return int(wrong or shares["DreamBooth"] < LEAST_FINE)
 
 
 if __name__ == "__main__":

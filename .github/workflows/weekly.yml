@@ -137,14 +137,15 @@ jobs:
           python ci/releases.py --audit | tee -a "$GITHUB_STEP_SUMMARY"
 
   edits:
-    name: ${{ matrix.name }}, before and after scan --fix
+    name: ${{ matrix.name }}, before and after
     runs-on: ubuntu-latest
     timeout-minutes: ${{ matrix.minutes }}
     strategy:
       fail-fast: false
       matrix:
         include:
-          - { name: Edited scripts, options: "", minutes: 90 }
+          - { name: Edited scripts, options: "", minutes: 120 }
+          - { name: Edits of old releases, options: --rebase, minutes: 90 }
           - { name: Upstream's own scripts, options: --upstream, minutes: 180 }
     steps:
       - uses: actions/checkout@v7
@@ -156,14 +157,14 @@ jobs:
           cache: pip
           cache-dependency-path: requirements/test.txt
       - run: ci/edits ${{ matrix.options }}
-      - if: ${{ !cancelled() && matrix.options }}
+      - if: ${{ !cancelled() && matrix.options == '--upstream' }}
         uses: actions/upload-artifact@v7
         with:
           name: diffs
           path: build/diffs
 
   copies:
-    name: Public copies of the DreamBooth scripts
+    name: Public copies of the scripts
     runs-on: ubuntu-latest
     timeout-minutes: 45
     steps:

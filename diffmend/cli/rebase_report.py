@@ -90,7 +90,7 @@ def _fields(result: Result, commands: list[str]) -> dict[str, object]:
         "onto": result.pinned.name,
         "conflicts": result.conflicts,
         "fixed": result.fixed,
-        "findings": [finding._asdict() for finding in result.findings],
+        "findings": [finding.fields for finding in result.findings],
         "needs": result.needs,
         "flags": {"removed": flags.removed, "added": flags.added, "defaults": defaults},
         "next": commands,

@@ -29,7 +29,7 @@ def as_json(result: Result, was_fixing: bool) -> dict[str, object]:
 
 
 def _script_fields(script: ScannedScript) -> dict[str, object]:
-    findings = [finding._asdict() for finding in script.findings]
+    findings = [finding.fields for finding in script.findings]
     return {"file": shown(script.file), "target": script.target, "origin": script.origin, "findings": findings}
 
 
@@ -41,9 +41,7 @@ def _command_fields(result: Result, verdict: Verdict) -> dict[str, object]:
         "cell": place.cell or None,
         "script": shown(verdict.scripts[0].file),
         "unresolved": verdict.launch.unresolved,
-        "findings": [
-            {"file": shown(each.file), **finding._asdict()} for each, finding in worst_first(verdict.scripts)
-        ],
+        "findings": [{"file": shown(each.file), **finding.fields} for each, finding in worst_first(verdict.scripts)],
         "notes": list(verdict.notes),
         "advice": advice(result, verdict),
     }

@@ -31,6 +31,12 @@ class Finding(NamedTuple):
     release: str = ""
 
     @property
+    def fields(self) -> dict[str, object]:
+        """As JSON has them. Only a fault of upstream's history has a commit and a release."""
+        left_out = () if self.commit else ("commit", "release")
+        return {name: value for name, value in self._asdict().items() if name not in left_out}
+
+    @property
     def label(self) -> str:
         return self.impact or self.severity
 

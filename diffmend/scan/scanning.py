@@ -85,7 +85,15 @@ class Scan:
         # An optional fix may have ended what a note tells of, so a note asks about the file as it is.
         code = file.base.code if file.text == file.base.text else Source(file.name, file.text).code
         notes = notes_for(plan.target, origin, run._replace(code=code))
-        return Met(scripts, parts_for(plan, self._readable, values, command.folder), notes)
+        parts = parts_for(plan, self._readable, values, command.folder)
+        # In an old copy, a patch may mend a fault that its own condition, written for the pin, does not speak of.
+        met = {finding.patch for script in scripts for finding in script.findings if finding.fixable}
+        parts |= {
+            (fix.patch, origin)
+            for fix in plan.target.history.rows
+            if fix.name in met and fix.patch and origin in fix.paths
+        }
+        return Met(scripts, parts, notes)
 
     def _set_aside_unreadable(self, plan: Plan) -> None:
         """A file that cannot be read or compiled is noted as unchecked."""

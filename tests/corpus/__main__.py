@@ -2,6 +2,7 @@
 
 An edit passes on a conflict, or where the comparison holds. One that does not work before the fixes fails.
 With --upstream it runs what upstream wrote instead: each version of each script of diffusers, and its research projects.
+With --rebase it puts each edit into an old release, and takes that through `rebase`.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from diffmend.errors import UserError
 from diffmend_plugins.harness.forkserver import Failure
 from tests.corpus.cases import target_of
 from tests.corpus.edits import all_edits
+from tests.corpus.rebased import try_rebase
 from tests.corpus.runners import runner_of, stock_of
 from tests.corpus.trial import Result, try_edit
 from tests.corpus.upstreams import released_versions, research_projects, try_version
@@ -88,6 +90,8 @@ def sum_up(results, seconds):
 def main(options, scratch):
     start = time.monotonic()
     cases = [*research_projects(scratch), *released_versions()] if options.upstream else all_edits()
+    if options.rebase:  # which takes one file
+        cases = [case for case in cases if commit_of(case) == ("diffusers", "") and all(map(callable, case.changes))]
     cases = sorted(chosen(cases, options.names), key=commit_of)
     if options.list:
         for case in cases:
@@ -95,7 +99,9 @@ def main(options, scratch):
         return 0
     if options.keep and any((options.keep / case.name).exists() for case in cases):
         raise UserError(f"{options.keep} holds scripts of an earlier run; remove them, or name another folder")
-    attempt = partial(try_version, diffs=options.diffs) if options.upstream else try_edit
+    attempt = try_rebase if options.rebase else try_edit
+    if options.upstream:
+        attempt = partial(try_version, diffs=options.diffs)
     queue = SimpleQueue()
     for case in cases:
         queue.put(case)
@@ -112,6 +118,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--upstream", action="store_true", help="upstream's own scripts, as RELEASE/SCRIPT or research/*"
     )
+    parser.add_argument("--rebase", action="store_true", help="each edit in an old release, through `rebase`")
     parser.add_argument("--list", action="store_true", help="print the cases, and run none")
     parser.add_argument("--jobs", type=int, default=2, help="how many run at once; default 2")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave each script there, before and after")

@@ -39,7 +39,7 @@ def faults(upstream, folder, text, *words):
     """Without our own patch's, and with a question mark where it says "may"."""
     (folder / "mine.py").write_bytes(text.encode())
     (script,) = json.loads(upstream("scan", "--json", *words).out)["scripts"]
-    return [each["patch"] + "?" * (not each["certain"]) for each in script["findings"] if each["commit"]]
+    return [each["patch"] + "?" * (not each["certain"]) for each in script["findings"] if "commit" in each]
 
 
 @pytest.mark.parametrize(
@@ -138,3 +138,11 @@ def test_a_bad_row_is_named(project, tmp_path, row, error):
     upstream = OldUpstream(project, tmp_path / "upstream")
     (project.patches / "demo/history.tsv").write_text(f"\n{row}\n")
     upstream("explain", "anything").refused(2, "history.tsv:2", error)
+
+
+def test_fix_mends_a_commands_fault_that_the_patchs_own_condition_leaves_out(project, tmp_path):
+    upstream = OldUpstream(project, tmp_path / "upstream")
+    project.patch("sides", MENDS_ALL, "Severity: silent", "When: slow")
+    assert write_rows(upstream, *rows_of(upstream, patch="sides"))
+    assert faults(upstream, tmp_path, UPDATED, "--fix", "--", "python", "mine.py") == []
+    assert "rows.sort()" in (tmp_path / "mine.py").read_text()

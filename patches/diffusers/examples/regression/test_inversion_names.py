@@ -1,6 +1,5 @@
-from safetensors.torch import load_file, save_file
-
 from regression_setup import ScriptTest, grey_images
+from safetensors.torch import load_file, save_file
 
 
 class TestInversionNames(ScriptTest):
