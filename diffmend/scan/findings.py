@@ -135,7 +135,10 @@ def _lacks(
         if moved_to:  # a condition asks about code that may now lie in either file
             code += modules[path][moved_to].code
         if values is None:
-            yield _Lack(unit, file, Run({}, code), Answer(True), moved_to)
+            # The file's own text may rule the fault out, as where it lacks the flag that brings it on.
+            is_ruled_out = unit.patch.is_met(path, Run({}, code)).holds is False
+            may_hold = not is_ruled_out or unit.patch.is_met(path, Run({})).holds is False
+            yield _Lack(unit, file, Run({}, code), Answer(may_hold), moved_to)
         else:
             run = with_facts(unit.patch.conditions_of(path), LocalRun(values, code, folder))
             yield _Lack(unit, file, run, unit.patch.is_met(path, run), moved_to)

@@ -268,6 +268,14 @@ EDITS = [
         has_fault=False,
     ),
     edit(
+        "settings-have-a-note",
+        "logged-token",
+        "The trackers get one more setting.",
+        SD,
+        below("tracker_config = vars(", 'tracker_config["note"] = "mine"'),
+        run=run("plain"),
+    ),
+    edit(
         "state-is-loaded-by-hand",
         "inversion-names",
         "The text encoder loads a state of the user's own before training.",

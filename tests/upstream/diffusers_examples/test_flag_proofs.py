@@ -5,6 +5,7 @@ from importlib.util import find_spec
 import pytest
 
 from diffmend_plugins.audit.discovery import scenarios_of
+from diffmend_plugins.audit.forked import train
 from diffmend_plugins.audit.single_flags import unread_flags
 from diffmend_plugins.tracer.run_log import Run
 from tests.upstream.diffusers_examples.asserts import assert_no, fails
@@ -75,3 +76,15 @@ def test_the_attention_mask_is_used(cell):
     """A batch of two trains, and gets other weights than without the mask."""
     flag = "--text_encoder_use_attention_mask"
     assert_no(cell("seed", run=Run((flag,), must_act=flag), batch=2), "ignored_flags", "stuck")
+
+
+@pytest.mark.scripts("dreambooth_lora")
+@fails("the token is in logs")
+def test_the_hub_token_is_in_no_file(forked, script, tmp_path):
+    """TensorBoard's files hold the run's other settings, and no file of the output holds the token."""
+    output = tmp_path / "out"
+    forked(train, scenarios_of(script)["plain"], "--hub_token=made-up-token", "--output_dir", output)
+    files = {file.relative_to(output): file.read_bytes() for file in output.rglob("*") if file.is_file()}
+    assert any(b"learning_rate" in data for name, data in files.items() if name.parts[0] == "logs")
+    for name, data in files.items():
+        assert b"made-up-token" not in data, f"the token is in {name}"
