@@ -41,8 +41,11 @@ def licence_of(plan: Plan) -> str:
     return "".join([*lines, "\n"]) if lines else ""
 
 
-def with_library(patch: Patch, plan: Plan) -> Patch:
-    """Return the patch as one that adds the module and imports from it. A tree without that package keeps its copies."""
+def with_library(patch: Patch, plan: Plan, beside: Sequence[Patch] = ()) -> Patch:
+    """Return the patch as one that adds the module and imports from it. A tree without that package keeps its copies.
+
+    `beside` are the request's other patches. One of them may add that very module already.
+    """
     if not patch.library or not (plan.tree.root / library_files(patch)[1]).is_file():
         return patch
     library = FilePatch()
@@ -56,6 +59,9 @@ def with_library(patch: Patch, plan: Plan) -> Patch:
     if licence and not any(need.is_import for need in needs):
         licence += "\n"  # a definition has two blank lines above it
     library.new_text = licence + module_of(needs)
+    for other in beside:
+        if patch.library.path in other.files and other.files[patch.library.path].new_text == library.new_text:
+            del files[patch.library.path]
     return patch._replace(files=files)
 
 
@@ -66,7 +72,7 @@ def _imports_for(part: FilePatch, module: str) -> list[Need]:
         text += "".join(f"{line.text}\n" for line in variant.lines)
     imports = []
     for need in part.needs:
-        if not re.search(rf"(?<![\w.]){need.name}[(.]", text):
+        if not re.search(rf"(?<![\w.]){need.name}[(.)]", text):
             continue
         imports.append(need if need.is_import else Need(need.name, f"from {module} import {need.name}", True))
     return imports

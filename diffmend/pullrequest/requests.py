@@ -87,7 +87,7 @@ def _request_for(problem: str, plan: Plan) -> Request:
         if patch.departs and patch.problem != problem:
             continue  # a change of what upstream meant is for the maintainers to weigh in a request of its own
         if set(paths).intersection(going_in.get(name, ())):
-            patch = with_library(patch, plan)
+            patch = with_library(patch, plan, beside=list(patches.values()))
         patches[name] = patch
     alone = Plan(plan.target._replace(patches=patches), plan.tree, Selection(only=list(patches)))
     if alone.conflicts:
