@@ -7,10 +7,13 @@ import shutil
 
 import pytest
 import torch
+from PIL import Image
 
+from diffmend_plugins.audit.discovery import scenarios_of
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
-from tests.upstream.diffusers_examples import details_forked, older_forked
-from tests.upstream.diffusers_examples.asserts import fails
+from diffmend_plugins.tracer.capture import pixels_of
+from tests.upstream.diffusers_examples import details_forked, older_forked, runs_forked
+from tests.upstream.diffusers_examples.asserts import assert_no, fails
 from tests.upstream.diffusers_examples.releases import RELEASES
 
 pytestmark = pytest.mark.target("diffusers", slow=True)
@@ -44,6 +47,45 @@ def run_job(auditor, subject):
             return auditor.server.run(job, *arguments, folder=auditor.scratch)[0]
 
     return run
+
+
+@pytest.fixture
+def runs(auditor, subject, script, tmp_path):
+    """Starts the script on one image once for each text of further flags, all with one output folder and cache."""
+
+    def run(job, *texts, scenario="plain", ranks=0, on_device=None):
+        own, scenario = subject(), scenarios_of(script)[scenario]._replace(images=max(ranks, 1), batch=1)
+        results = []
+        with auditor.prepared(own, scenario, epochs=1) as (_, flags, _):
+            flags += ["--cache_dir", tmp_path / "cache"] if "--cache_dir" in flags else []
+            for text in texts:
+                arguments = (str(own.script), [*flags, *text.split()], tmp_path.parent)
+                seen = auditor.server.run(job, *arguments, folder=tmp_path, ranks=ranks, on_device=on_device)
+                results += seen
+        return results
+
+    return run
+
+
+def differing(one, other):
+    """The names of the tensors that differ, or that just one side has."""
+    assert one
+    shared = one.keys() & other.keys()
+    return [name for name in {**one, **other} if name not in shared or not one[name].equal(other[name])]
+
+
+def assert_resumes(runs, flags="", **options):
+    flags += " --max_train_steps=2 --checkpointing_steps=1 --learning_rate=0.01"
+    unbroken, resumed = runs(runs_forked.saved, flags, f"{flags} --resume_from_checkpoint=checkpoint-1", **options)
+    assert differing(unbroken, resumed) == [], "the resumed run has other weights"
+
+
+def ramp(folder, width, height):
+    """Saves a picture that gets lighter from left to right."""
+    picture = Image.linear_gradient("L").rotate(90).resize((width, height)).convert("RGB")
+    folder.mkdir()
+    picture.save(folder / "ramp.png")
+    return picture
 
 
 def edited_model(subject, folder, **vae_settings):
@@ -203,3 +245,193 @@ def test_encoders_that_are_loaded_for_validation_are_in_half_precision(trees, au
         arguments = (str(subject.script), flags, auditor.scratch)
         (seen,) = auditor.server.run(older_forked.dtypes_in_validation, *arguments, folder=auditor.scratch)
     assert seen == {torch.float16}
+
+
+@at("v0.24.0")
+@pytest.mark.scripts("to_image_sdxl")
+@fails("the base model is saved")
+def test_the_average_follows_the_weights(runs):
+    """After two steps, the saved UNet has 2/11 of the first step's weights and 9/11 of the second's."""
+    ((steps, saved),) = runs(runs_forked.steps_and_saved_unet, "--use_ema --max_train_steps=2")
+    start, first, _, second = steps
+    assert not saved.equal(start), "the base model is saved"
+    assert torch.allclose(saved, (2 * first + 9 * second) / 11, rtol=0, atol=1e-6)
+
+
+@at("v0.24.0")
+@pytest.mark.scripts("to_image_sdxl")
+@fails("validation changes the weights")
+def test_a_validation_of_the_average_changes_no_weight(runs):
+    """The step after a validation starts from the weights that the step before it gave."""
+    flags = "--use_ema --max_train_steps=2 --validation_prompt=a --num_validation_images=1 --validation_epochs=1"
+    ((start, first, validated, _),) = runs(runs_forked.weights_around_steps, flags)
+    assert not first.equal(start)
+    assert validated.equal(first), "validation changes the weights"
+
+
+@at("v0.24.0")
+@pytest.mark.thorough
+@pytest.mark.scripts("dreambooth_lora")
+@pytest.mark.with_patches("first-lines")
+@fails("the resumed run has other weights", behind=["first-lines"])
+def test_a_lora_of_diffusers_own_layers_is_resumed(runs):
+    """The UNet and the text encoders end with the unbroken run's weights, bit for bit."""
+    assert_resumes(runs, "--train_text_encoder")
+
+
+@at("v0.25.0")
+@pytest.mark.thorough
+@pytest.mark.scripts("dreambooth_lora")
+@fails("the resumed run has other weights")
+def test_a_lora_of_peft_is_resumed(runs):
+    """The UNet and the text encoders end with the unbroken run's weights, bit for bit."""
+    assert_resumes(runs, "--train_text_encoder")
+
+
+@at("v0.20.0")
+@pytest.mark.thorough
+@pytest.mark.scripts("lora_sdxl")
+@fails("the resumed run has other weights")
+def test_the_first_hook_resumes_both_encoders(runs):
+    """The UNet and the text encoders end with the unbroken run's weights, bit for bit."""
+    assert_resumes(runs, "--train_text_encoder")
+
+
+@at("v0.29.0")
+@pytest.mark.thorough
+@pytest.mark.scripts("lora_sd3")
+@fails("the resumed run has other weights")
+def test_the_transformers_lora_is_resumed(runs):
+    """The run ends with the unbroken run's weights, bit for bit."""
+    assert_resumes(runs)
+
+
+@at("v0.24.0")
+@pytest.mark.scripts("to_image_lora")
+@fails("the resumed run has other weights")
+def test_a_checkpoint_holds_the_lora(runs):
+    """On a CPU, where the stock script runs at all, a resumed run ends with the unbroken run's weights."""
+    assert_resumes(runs, "--num_validation_images=0", on_device=False)
+
+
+@at("v0.24.0")
+@pytest.mark.thorough
+@pytest.mark.scripts("to_image_lora")
+@fails("the ranks have other weights")
+def test_two_ranks_train_one_lora(runs):
+    """Both ranks end with the same weights, and the LoRA is trained on a GPU too."""
+    first, second = runs(runs_forked.weights_around_steps, "--num_validation_images=0", ranks=2, on_device=False)
+    assert first[-1].equal(second[-1]), "the ranks have other weights"
+    (saved,) = runs(runs_forked.saved, "--num_validation_images=0")
+    assert all(weight.any() for weight in saved.values())
+
+
+@at("v0.24.0")
+@pytest.mark.scripts("lora_sdxl")
+@fails("told of column 30", behind=["told-crops"])
+@pytest.mark.with_patches("told-crops")
+def test_a_flipped_crop_is_told(runs, tmp_path):
+    """The VAE gets the square of the mirrored picture that starts where SDXL is told."""
+    mirrored = pixels_of(ramp(tmp_path / "wide", 48, 32)).flip(2)
+    (tmp_path / "wide/metadata.jsonl").write_text('{"file_name": "ramp.png", "text": "a"}')
+    (seen,) = runs(runs_forked.first_step, f"--random_flip --dataset_name={tmp_path}/wide")
+    left = int(seen["sizes"][0][3])
+    assert left <= 16, f"SDXL is told of column {left}"
+    assert torch.allclose(seen["pixels"][0], mirrored[:, :, left : left + 32], atol=1e-3)
+
+
+@at("v0.24.0")
+@pytest.mark.thorough
+@pytest.mark.scripts("to_image_sdxl")
+@fails("the first run's caption")
+def test_the_cache_of_latents_holds_no_old_captions(runs):
+    """A second run that drops every caption gets other text embeddings than the first."""
+    first, second = runs(runs_forked.first_step, "", "--proportion_empty_prompts=1")
+    assert not first["texts"].equal(second["texts"]), "the second run gets the first run's caption"
+
+
+@at("v0.29.0")
+@pytest.mark.thorough
+@pytest.mark.scripts("to_image_sdxl")
+@fails("the first run's size")
+def test_the_cache_of_latents_follows_the_resolution(runs):
+    """A second run at twice the resolution gets latents that are twice as wide."""
+    first, second = runs(runs_forked.first_step, "--resolution=32", "--resolution=64")
+    assert second["latents"].shape[-1] == 2 * first["latents"].shape[-1], "the latents have the first run's size"
+
+
+@at("v0.21.0")
+@pytest.mark.scripts("dreambooth_lora")
+@fails("the text encoders are not trained")
+def test_a_checkpointed_encoder_is_trained(runs):
+    """The text encoders' LoRA is that of a run without gradient checkpointing."""
+    flags = "--train_text_encoder --max_train_steps=2"
+    plain, checkpointed = runs(runs_forked.saved_like_transformers_4, flags, f"{flags} --gradient_checkpointing")
+    ups = [name for name in plain if "text_encoder" in name and ".up." in name]
+    assert any(checkpointed[name].any() for name in ups), "the text encoders are not trained"
+    assert all(torch.allclose(checkpointed[name], plain[name], rtol=0, atol=1e-6) for name in ups)
+
+
+@at("v0.21.0")
+@pytest.mark.thorough
+@pytest.mark.scripts("lora_sdxl")
+@pytest.mark.with_patches("skipped-layer")
+@fails("the text encoders are not trained", behind=["skipped-layer"])
+def test_two_ranks_train_checkpointed_encoders(runs):
+    """The text encoders' LoRA is trained, although the ranks look for weights without a gradient."""
+    flags = "--train_text_encoder --max_train_steps=2 --gradient_checkpointing"
+    saved, _ = runs(runs_forked.saved, flags, ranks=2)
+    ups = [weight for name, weight in saved.items() if "text_encoder" in name and ".up." in name]
+    assert any(up.any() for up in ups), "the text encoders are not trained"
+
+
+@at("v0.31.0")
+@pytest.mark.scripts("flux_advanced")
+@fails("T5's tokens are not trained")
+def test_the_tokens_of_t5_are_trained(runs):
+    """T5's saved tokens differ from those of a run whose rate is 0."""
+    flags = "--train_text_encoder_ti --enable_t5_ti --train_text_encoder_ti_frac=1 --instance_prompt=TOK"
+    trained, still = runs(runs_forked.saved, f"{flags} --text_encoder_lr=0.01", f"{flags} --text_encoder_lr=0")
+    assert any(name.endswith(": t5") for name in differing(trained, still)), "T5's tokens are not trained"
+
+
+@at("v0.20.0")
+@pytest.mark.scripts("dreambooth_lora")
+@fails("the class image has another prompt")
+def test_the_class_prompt_is_encoded_ahead(runs):
+    """Both rows get the embeddings that they get when each step encodes their prompts."""
+    live, ahead = runs(runs_forked.first_step, "", "--pre_compute_text_embeddings", scenario="prior1")
+    assert torch.allclose(live["texts"], ahead["texts"], atol=1e-5), "the class image has another prompt"
+
+
+@at("v0.39.0")
+@pytest.mark.thorough
+@pytest.mark.scripts("lora_flux2")
+@fails("the picture is squashed")
+def test_a_picture_keeps_its_shape_in_its_bucket(cell):
+    """The model gets a square of a tall picture and of its source, and with --center_crop the middle one."""
+    assert_no(cell("crop"), "wrong_crop")
+    assert_no(cell("centre"), "wrong_crop")
+
+
+@at("v0.39.0")
+@pytest.mark.thorough
+@pytest.mark.scripts("kontext")
+@fails("the class image is squashed")
+def test_a_class_image_keeps_its_shape(runs, tmp_path):
+    """The model gets the middle square of a wide class image."""
+    whole = pixels_of(ramp(tmp_path / "wide", 48, 16))
+    flags = f"--center_crop --class_data_dir={tmp_path}/wide --num_class_images=1"
+    (pixels,) = runs(runs_forked.first_pixels, flags, scenario="prior1")
+    assert torch.allclose(pixels[1], whole[:, :, 16:32], atol=0.01), "the class image is squashed"
+
+
+@at("v0.26.0")
+@pytest.mark.thorough
+@pytest.mark.scripts("inversion_sdxl")
+@fails("a fragment")
+def test_a_large_picture_is_resized_before_its_crop(runs, tmp_path):
+    """The model gets the whole of a square picture that is four times too large, flipped or not."""
+    whole = pixels_of(ramp(tmp_path / "large", 128, 128).resize((32, 32)))
+    (pixels,) = runs(runs_forked.first_pixels, f"--center_crop --train_data_dir={tmp_path}/large")
+    assert any(torch.allclose(pixels[0], each, atol=0.02) for each in (whole, whole.flip(2))), "it is a fragment"

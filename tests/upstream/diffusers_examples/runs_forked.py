@@ -1,0 +1,96 @@
+"""What a run is given and what it saves, on any release from 0.20 on. It runs in a forked process."""
+
+import random
+import sys
+
+import diffusers
+import transformers
+from accelerate import PartialState
+from accelerate.optimizer import AcceleratedOptimizer
+from torch.nn.utils import parameters_to_vector
+from torchvision.transforms import RandomCrop
+
+from diffmend_plugins.audit.forked import train
+from diffmend_plugins.harness.generating import generate_little
+from diffmend_plugins.harness.spying import after, around
+from diffmend_plugins.tracer.output import tensors_in
+
+
+def saved(script, flags, scratch):
+    """The tensors in the output, without its checkpoints."""
+    generate_little()
+    train(script, flags, scratch)
+    if not PartialState().is_main_process:  # which may still be saving
+        return {}
+    return {name: tensor.clone() for name, tensor in tensors_in(flags[flags.index("--output_dir") + 1]).items()}
+
+
+def saved_like_transformers_4(script, flags, scratch):
+    """`verify` may bring transformers 5, whose checkpointing has other defaults. It is then given the old ones."""
+
+    def enable(real, model):
+        real(model, {"use_reentrant": True})
+        model.get_input_embeddings()._forward_hooks.clear()
+
+    if not transformers.__version__.startswith("4."):
+        around(transformers.PreTrainedModel, "gradient_checkpointing_enable", enable)
+    return saved(script, flags, scratch)
+
+
+def weights_around_steps(script, flags, scratch):
+    """This rank's trained weights as one vector, before the first step, after it, before the second, and so on."""
+    seen = []
+
+    def step(real, optimizer):
+        weights = optimizer.param_groups[0]["params"]
+        seen.append(parameters_to_vector(weights).detach().cpu())
+        real(optimizer)
+        seen.append(parameters_to_vector(weights).detach().cpu())
+
+    around(AcceleratedOptimizer, "step", step)
+    # In 0.24, a second rank loads the output without waiting for the first to save it.
+    diffusers.UNet2DConditionModel.load_attn_procs = lambda *_, **__: None
+    generate_little()
+    train(script, flags, scratch)
+    return seen
+
+
+def steps_and_saved_unet(script, flags, scratch):
+    steps = weights_around_steps(script, flags, scratch)
+    unet = diffusers.UNet2DConditionModel.from_pretrained(flags[flags.index("--output_dir") + 1], subfolder="unet")
+    return steps, parameters_to_vector(unet.parameters()).detach()
+
+
+def first_pixels(script, flags, scratch):
+    """What the VAE is first given. The run ends there."""
+    seen = []
+
+    def encode(_, vae, pixels):
+        seen.append(pixels.cpu())
+        sys.exit()
+
+    around(diffusers.AutoencoderKL, "encode", encode)
+    train(script, flags, scratch)
+    return seen[0]
+
+
+def first_step(script, flags, scratch):
+    """What the VAE and the UNet are first given. The run ends there.
+
+    A random crop starts at the third column where it has a choice, and each picture that may be flipped is.
+    """
+    seen = {}
+
+    def forward(_, unet, latents, timesteps, *texts, **given):
+        seen["latents"] = latents.detach().cpu()
+        seen["texts"] = (texts[0] if texts else given["encoder_hidden_states"]).detach().cpu()
+        if "added_cond_kwargs" in given:
+            seen["sizes"] = given["added_cond_kwargs"]["time_ids"].tolist()
+        sys.exit()
+
+    random.random = lambda: 0.25
+    RandomCrop.get_params = staticmethod(lambda image, size: (0, min(2, image.width - size[1]), *size))
+    after(diffusers.AutoencoderKL, "encode", lambda _, vae, pixels: seen.setdefault("pixels", pixels.cpu()))
+    around(diffusers.UNet2DConditionModel, "forward", forward)
+    train(script, flags, scratch)
+    return seen
