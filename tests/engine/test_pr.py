@@ -249,6 +249,21 @@ def test_a_split_request_keeps_one_copy_of_a_helper_in_the_library(project, tmp_
         )
 
 
+def test_two_patches_of_a_request_share_its_library(project, tmp_path):
+    helper = "@@ imports * @@\n+ from diffmend_plugins.image_folders import list_image_files\n@@ * @@\n"
+    headers = "Scripts: a.py", "Library: src/kit/images.py kit.images", "Problem: images"
+    project.patch("images", f"{helper}- os.listdir($folder)\n+ list_image_files($folder)\n", *headers)
+    project.patch("handed-on", f"{helper}- map(os.walk, $all)\n+ each($all, list_image_files)\n", *headers)
+    project.write("a.py", "import os\nfrom kit import each\n\nos.listdir(os.curdir)\n\nmap(os.walk, [])\n")
+    project.write("src/kit/__init__.py", "")
+    for command in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        git(project.tree, *command)
+    project.ok("pr", "--split", "--out", "out")
+    assert (mailed(project, tmp_path, "out/images") / "src/kit/images.py").read_text().count(
+        "def list_image_files"
+    ) == 1
+
+
 def test_a_library_needs_its_file_and_its_module(project):
     project.patch("images", "@@ a.py @@\n- one\n+ two\n", "Library: src/kit/images.py")
     project.run("status").refused(2, "'Library:' names a new Python file, and then its module")
