@@ -81,7 +81,7 @@ def _request_for(problem: str, plan: Plan) -> Request:
         going_in.setdefault(unit.patch.name, []).extend(unit.paths)
     own = {name: paths for name, paths in going_in.items() if plan.target.patches[name].problem == problem}
     target = _without_uncovered(plan.target)
-    patches = {}
+    patches: dict[str, Patch] = {}
     for name, paths in Selection(only=list(own)).to_apply(target.narrowed(own)).items():
         patch = target.patches[name].within(paths)
         if patch.departs and patch.problem != problem:
