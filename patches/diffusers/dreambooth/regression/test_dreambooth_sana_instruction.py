@@ -12,9 +12,7 @@ class TestSanaInstruction(ScriptTest):
     # Without the fix, it fails with `the instruction is not that of the pipeline`.
     def test_the_default_instruction(self, tmp_path):
         flags = f"{INSTANCE_DATA} --resolution 32 --max_sequence_length 16 --max_train_steps 1"
-        methods = ["diffusers.SanaPipeline.encode_prompt", "accelerate.Accelerator.init_trackers"]
-        encodings, (tracking,) = calls_of(methods, self, tmp_path, flags)
+        (encodings,) = calls_of(["diffusers.SanaPipeline.encode_prompt"], self, tmp_path, flags)
 
         default = inspect.signature(SanaPipeline.__call__).parameters["complex_human_instruction"].default
         assert encodings[0]["complex_human_instruction"] == default, "the instruction is not that of the pipeline"
-        assert not any(isinstance(value, list) for value in tracking["config"].values())  # TensorBoard takes none

@@ -6,7 +6,7 @@ class TestInversionNames(ScriptTest):
     model = "hf-internal-testing/tiny-stable-diffusion-torch"
     script = "examples/textual_inversion/textual_inversion.py"
 
-    # Without the fix, it fails with `Missing key(s) in state_dict`.
+    # Without the fix, it fails with `Error(s) in loading state_dict for CLIPTextModel`.
     def test_a_checkpoint_of_another_transformers(self, tmp_path):
         data = f"--train_data_dir {grey_images(tmp_path)} --placeholder_token <toy> --initializer_token a"
         flags = f"{data} --checkpointing_steps 2 --max_train_steps 2"
