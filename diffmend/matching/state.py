@@ -48,7 +48,7 @@ def fit(part: FilePatch, source: Source | None, known: Sequence[str] | None = No
         with source.bounded():
             found = locate(part, source)
             if not isinstance(found, Fit):
-                return _unless_needless(part, source, found, known, is_stock)
+                return _checked(part, source, found, known, is_stock)
             if found.state == NOT_NEEDED and known is not None:
                 names.refuse_moved_assert(source, part)
             return found
@@ -176,24 +176,11 @@ def _applied(part: FilePatch, source: Source, line: int) -> Fit:
     return Fit(APPLIED)
 
 
-def _unless_needless(
-    part: FilePatch, source: Source, sites: list[Site], known: Sequence[str] | None, is_stock: bool
-) -> Fit:
-    """A hunk may match although the file lacks the fault's feature, or never runs the code that has it."""
+def _checked(part: FilePatch, source: Source, sites: list[Site], known: Sequence[str] | None, is_stock: bool) -> Fit:
+    """Raise Conflict unless the fix is right at these sites, whatever else the file holds."""
     unused = "" if is_stock or known is None else name_if_all_unused(source, placed_changes(sites))
     if unused:
         return Fit(NOT_NEEDED, f"nothing in this script uses `{unused}`")
-    try:
-        return _checked(part, source, sites, known, is_stock)
-    except Conflict:
-        without_feature = _without_feature(part, source)
-        if without_feature:
-            return without_feature
-        raise
-
-
-def _checked(part: FilePatch, source: Source, sites: list[Site], known: Sequence[str] | None, is_stock: bool) -> Fit:
-    """Raise Conflict unless the fix is right at these sites, whatever else the file holds."""
     names.check_names(source, sites, part)
     if not is_stock:
         refuse_unbound_names(placed_changes(sites))

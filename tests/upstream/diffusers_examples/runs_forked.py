@@ -5,7 +5,7 @@ import sys
 
 import diffusers
 import transformers
-from accelerate import PartialState
+from accelerate import Accelerator, PartialState
 from accelerate.optimizer import AcceleratedOptimizer
 from torch.nn.utils import parameters_to_vector
 from torchvision.transforms import RandomCrop
@@ -94,3 +94,11 @@ def first_step(script, flags, scratch):
     around(diffusers.UNet2DConditionModel, "forward", forward)
     train(script, flags, scratch)
     return seen
+
+
+def tracked_settings(script, flags, scratch):
+    """What the script hands its trackers as the run's settings."""
+    settings = {}
+    around(Accelerator, "init_trackers", lambda real, accelerator, name, config: settings.update(config))
+    train(script, flags, scratch)
+    return settings

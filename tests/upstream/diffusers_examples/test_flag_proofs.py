@@ -9,6 +9,7 @@ from diffmend_plugins.audit.forked import train
 from diffmend_plugins.audit.single_flags import unread_flags
 from diffmend_plugins.tracer.run_log import Run
 from tests.upstream.diffusers_examples.asserts import assert_no, fails
+from tests.upstream.diffusers_examples.runs_forked import tracked_settings
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
 
@@ -88,3 +89,11 @@ def test_the_hub_token_is_in_no_file(forked, script, tmp_path):
     assert any(b"learning_rate" in data for name, data in files.items() if name.parts[0] == "logs")
     for name, data in files.items():
         assert b"made-up-token" not in data, f"the token is in {name}"
+
+
+@pytest.mark.parametrize("script", ["examples/dreambooth/train_dreambooth_lora_sana.py"])
+def test_the_settings_are_ones_that_tensorboard_takes(forked, script):
+    """It refuses a list, which the tensorboardX of these tests would let through."""
+    settings = forked(tracked_settings, scenarios_of(script)["plain"])
+    assert "complex_human_instruction" in settings
+    assert [name for name, value in settings.items() if isinstance(value, list)] == []

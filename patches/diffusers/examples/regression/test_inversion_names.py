@@ -11,6 +11,7 @@ class TestInversionNames(ScriptTest):
         data = f"--train_data_dir {grey_images(tmp_path)} --placeholder_token <toy> --initializer_token a"
         flags = f"{data} --checkpointing_steps 2 --max_train_steps 2"
         self.train(tmp_path, flags)
+        self.train(tmp_path, f"{flags} --resume_from_checkpoint latest")
         learned = load_file(tmp_path / "out/learned_embeds.safetensors")["<toy>"].clone()
         file = tmp_path / "out/checkpoint-2/model.safetensors"
         saved = {name: weight.clone() for name, weight in load_file(file).items()}
