@@ -36,6 +36,7 @@ def shared_facts_of(scenario):
     run = scenario.run or Run()
     return {
         "a picture has 16 bits, transparency, CMYK inks or an EXIF turn": scenario.formats,
+        "the validation picture has 16 bits, transparency, CMYK inks or an EXIF turn": scenario.formats,
         "--output_dir holds what only looks like a checkpoint": run.untidy,
         "the base model predicts the velocity": run.base in (VELOCITY, ZERO_SNR_VELOCITY),
         "the base model predicts the noise, with zero terminal SNR": run.base == ZERO_SNR,
