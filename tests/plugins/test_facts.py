@@ -213,3 +213,11 @@ def test_the_rows_of_a_table(ask, pictures, row, is_incomplete, has_list):
     values = {"train_data_dir": "set", "caption_column": "text", "conditioning_image_column": "source"}
     assert ask("a row lacks its caption or picture, or a column of pictures holds text", values) is is_incomplete
     assert ask("a row has a list of captions", values) is has_list
+
+
+def test_the_pictures_of_validation_are_looked_at(ask, tmp_path):
+    fact = "the validation picture has 16 bits, transparency, CMYK inks or an EXIF turn"
+    Image.new("RGB", (8, 8)).save(tmp_path / "plain.png")
+    Image.new("I;16", (8, 8)).save(tmp_path / "deep.png")
+    given = ["plain.png", ["plain.png", "deep.png"], "https://example.invalid/plain.png"]
+    assert [ask(fact, {"validation_image": each}) for each in given] == [False, True, None]

@@ -176,7 +176,16 @@ def has_unusual_picture(run: LocalRun) -> bool:
     return bool(run.flag("with_prior_preservation")) and not all(map(is_plain, _class_pictures(run)))
 
 
+def has_unusual_validation_picture(run: LocalRun) -> bool:
+    """The flag takes one file or several. A URL names no file here, and so settles nothing."""
+    given = run.flag("validation_image") or run.flag("val_image_url_or_path")
+    if not (given and run.folder):
+        raise Unsettled
+    return not all(is_plain(run.folder / name) for name in ([given] if isinstance(given, str) else given))
+
+
 FACTS = {
+    "the validation picture has 16 bits, transparency, CMYK inks or an EXIF turn": has_unusual_validation_picture,
     "a row has a list of captions": has_list_of_captions,
     "a row lacks its caption or picture, or a column of pictures holds text": has_incomplete_row,
     "a picture has 16 bits, transparency, CMYK inks or an EXIF turn": has_unusual_picture,

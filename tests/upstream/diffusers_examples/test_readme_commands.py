@@ -25,6 +25,10 @@ LOCAL = {
     "train_data_dir": "pictures",
     "dataset_name": "data",
 }
+# The READMEs have their reader download these.
+VALIDATION_PICTURES = (
+    "conditioning_image_1.png conditioning_image_2.png openpose.png 2_pose_1024.jpg 3_pose_1024.jpg".split()
+)
 
 
 def blocks_of(trees):
@@ -46,6 +50,8 @@ def lay_out_local_files(folder):
         (folder / name).mkdir()
         for number in range(5):
             Image.new("RGB", (48, 32)).save(folder / name / f"{number}.jpg")
+    for name in VALIDATION_PICTURES:
+        Image.new("RGB", (48, 32)).save(folder / name)
     rows = [json.dumps({"file_name": f"{number}.jpg", "text": "a dog"}) for number in range(5)]
     (folder / "data/metadata.jsonl").write_text("\n".join(rows))
     # As `accelerate config default`, which the READMEs ask for, writes it on one GPU.
