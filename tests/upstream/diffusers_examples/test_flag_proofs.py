@@ -94,6 +94,6 @@ def test_the_hub_token_is_in_no_file(forked, script, tmp_path):
 @pytest.mark.parametrize("script", ["examples/dreambooth/train_dreambooth_lora_sana.py"])
 def test_the_settings_are_ones_that_tensorboard_takes(forked, script):
     """It refuses a list, which the tensorboardX of these tests would let through."""
-    settings = forked(tracked_settings, scenarios_of(script)["plain"])
+    settings = forked(tracked_settings, scenarios_of(script)["plain"]._replace(batch=1))
     assert "complex_human_instruction" in settings
     assert [name for name, value in settings.items() if isinstance(value, list)] == []
