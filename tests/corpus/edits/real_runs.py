@@ -265,7 +265,6 @@ EDITS = [
         CONTROLNET,
         below("validation_image = Image.open(", "validation_image = validation_image.resize((32, 32))"),
         run=run("valid"),
-        has_fault=False,
     ),
     edit(
         "settings-have-a-note",
@@ -282,7 +281,6 @@ EDITS = [
         INVERSION,
         above("text_encoder.resize_token_embeddings(", "text_encoder.load_state_dict(text_encoder.state_dict())"),
         run=run("resume"),
-        has_fault=False,
     ),
     edit(
         "metadata-is-read-back",
