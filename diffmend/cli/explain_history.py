@@ -97,7 +97,7 @@ def _text(mended: Mended) -> str:
     for heading, lines in sections.items():
         if lines:
             parts.append("\n  ".join([f"{heading}:", *lines]))
-    return "\n\n".join([*parts, "This is model-labelled from upstream's commit, and was not run."])
+    return "\n\n".join([*parts, "This is model-labelled from reading upstream's commit."])
 
 
 def _who_meets(fixes: Sequence[UpstreamFix]) -> list[str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from diffmend.matching import CONFLICT, NOT_NEEDED, PENDING
-from diffmend.patchfile import LABELS, Answer, Run, answer, conditions_in_words, name_in_words, read_condition
+from diffmend.patchfile import LABELS, Answer, Patch, Run, answer, conditions_in_words, name_in_words, read_condition
 from diffmend.planning import Part, Plan, Unit, line_in, line_named_in
 from diffmend.scan.facts import LocalRun, with_facts
 from diffmend.scan.moved import module_with_the_code
@@ -135,13 +135,19 @@ def _lacks(
         if moved_to:  # a condition asks about code that may now lie in either file
             code += modules[path][moved_to].code
         if values is None:
-            # The file's own text may rule the fault out, as where it lacks the flag that brings it on.
-            is_ruled_out = unit.patch.is_met(path, Run({}, code)).holds is False
-            may_hold = not is_ruled_out or unit.patch.is_met(path, Run({})).holds is False
-            yield _Lack(unit, file, Run({}, code), Answer(may_hold), moved_to)
+            yield _Lack(unit, file, Run({}, code), Answer(not _is_ruled_out(unit.patch, path, code)), moved_to)
         else:
             run = with_facts(unit.patch.conditions_of(path), LocalRun(values, code, folder))
             yield _Lack(unit, file, run, unit.patch.is_met(path, run), moved_to)
+
+
+def _is_ruled_out(patch: Patch, path: str, code: str) -> bool:
+    """Whether this file's text shows that no command meets the fault, as where it lacks the flag that brings it on.
+
+    A fault with `When: False` is met by other code than a training run, so it is still listed.
+    """
+    without_text, with_text = patch.is_met(path, Run({})), patch.is_met(path, Run({}, code))
+    return with_text.holds is False and without_text.holds is not False
 
 
 def trigger_of(conditions: Sequence[str], run: Run) -> list[str]:
