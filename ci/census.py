@@ -2,8 +2,9 @@
 
 Without options it writes the results into patches/diffusers/census.json; run `python tools/tables.py` after it.
 Exits 1 unless the patched scripts are all clean, each stock fault names a cure, and each sound run keeps its weights.
-Usage: python ci/census.py [OUT [--part dreambooth|families] [--scenario NAME...] [--patched] [OPTION]...]
-where an option, such as --ref v0.39.0, goes to `apply`. With --scenario, the other scenarios keep their results.
+Usage: python ci/census.py [OUT [--part PART] [--script GLOB...] [--stale] [--scenario NAME...] [--patched] [OPTION]...]
+where an option, such as --ref v0.39.0, goes to `apply`. The scripts and scenarios that are left out keep their results.
+--stale takes the scripts whose patched text is not the one that their results are about.
 --patched audits the patched scripts alone, which takes less than half as long, and records nothing.
 """
 
@@ -18,6 +19,7 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +29,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "plugins"))
 from diffmend_plugins.audit.auditor import Auditor
 from diffmend_plugins.audit.discovery import scenarios_of
-from tools.census_file import Report, record_marks, record_sound_runs
+from tools.census_file import Report, census, digest_of, record
 
 # Where stock leaves a fifth image out, there is no sound run to compare with, but there is with four.
 DIVISIBLE = ("plain", "captions", "cache")
@@ -112,19 +114,24 @@ def compare_saved(before: Report, after: Report) -> dict[str, bool]:
     return results
 
 
-def scripts_of(part: str, tree: Path) -> list[str]:
-    names: list[str] = []
+def scripts_of(part: str, patched: Path, asked: argparse.Namespace) -> list[str]:
+    measured = {script.get("digest") for script in census()["scripts"].values()} if asked.stale else set()
+    names = []
     for folder in PARTS[part]:
-        names += sorted(file.stem for file in tree.glob(f"examples/{folder}/t*.py"))
-    return [name for name in names if not name.startswith("test") and "flax" not in name]
+        for file in sorted(patched.glob(f"examples/{folder}/t*.py")):
+            is_trainer = not file.stem.startswith("test") and "flax" not in file.stem
+            is_asked_for = any(fnmatch(file.stem, pattern) for pattern in asked.script)
+            if is_trainer and is_asked_for and digest_of(file) not in measured:
+                names.append(file.stem)
+    return names
 
 
-def audited(tree: Path, out: Path, part: str, scenarios: list[str]) -> Report:
+def audited(tree: Path, out: Path, scripts: list[str], scenarios: list[str]) -> Report:
     chosen = ["--scenario", *scenarios] if scenarios else []
     folder = out / tree.name
-    report = diffmend("audit", tree, "--pretend-gpu", "--script", *scripts_of(part, tree), *chosen, "--out", folder)
+    report = diffmend("audit", tree, "--pretend-gpu", "--script", *scripts, *chosen, "--out", folder)
     (folder / "audit.json").write_text(json.dumps(report))
-    print(f"{part}, {tree.name}: {report['totals']}", flush=True)
+    print(f"{out.name}, {tree.name}: {report['totals']}", flush=True)
     return report
 
 
@@ -140,19 +147,22 @@ def complaints(before: Report, after: Report, changed: list[str]) -> list[str]:
     return found + [f"{name} was sound, and its weights changed" for name in changed if name not in MAY_CHANGE]
 
 
-def patched_side(out: Path, part: str, scenarios: list[str], options: list[str], scratch: Path) -> list[str]:
-    diffmend("apply", scratch / "patched", *options)
-    return faults_left(audited(scratch / "patched", out, part, scenarios))
-
-
-def both_sides(out: Path, part: str, scenarios: list[str], options: list[str], scratch: Path) -> list[str]:
+def take(part: str, out: Path, asked: argparse.Namespace, options: list[str], scratch: Path) -> list[str]:
+    """Take the census of one part, and return what is wrong."""
     stock, patched, kept = scratch / "stock", scratch / "patched", scratch / "kept"
     applied = diffmend("apply", patched, *options)
+    scripts = scripts_of(part, patched, asked)
+    if not scripts:
+        print(f"{part}: no script to audit")
+        return []
+    after = audited(patched, out, scripts, asked.scenario)
+    if asked.patched:
+        return faults_left(after)
+
     for tree, leaving in ((stock, ()), (kept, ("--only", *IN_EVERY_RUN))):
         shutil.copytree(patched, tree)
         diffmend("revert", tree, *leaving)
-
-    after, before = (audited(tree, out, part, scenarios) for tree in (patched, stock))
+    before = audited(stock, out, scripts, asked.scenario)
     keeps_weights = compare_saved(before, after) if part == "families" else {}
     with ThreadPoolExecutor() as pool:
         for half in pool.map(lambda n: compare_weights(before["scripts"][n::2], stock, kept, applied), (0, 1)):
@@ -163,25 +173,23 @@ def both_sides(out: Path, part: str, scenarios: list[str], options: list[str], s
     )
 
     if not options:
-        record_marks(part, before, after, is_whole=not scenarios)
-    if not (options or scenarios):
-        record_sound_runs(part, len(keeps_weights), changed)
+        record(part, before, after, keeps_weights, is_whole=not asked.scenario)
     return complaints(before, after, changed)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", choices=PARTS)
+    parser.add_argument("--script", nargs="+", default=["*"])
+    parser.add_argument("--stale", action="store_true")
     parser.add_argument("--scenario", nargs="+", default=[])
     parser.add_argument("--patched", action="store_true")
     own, rest = parser.parse_known_args(sys.argv[2:])
     # ci/environment keeps DeepSpeed in a folder of its own.
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), f"{sys.prefix}/deepspeed"]))
-    take = patched_side if own.patched else both_sides
+    out = Path(*sys.argv[1:2] or ["build/census"])
     faults = []
     for part in [own.part] if own.part else PARTS:
         with tempfile.TemporaryDirectory(prefix="diffmend-census-") as temporary:
-            faults += take(
-                Path(*sys.argv[1:2] or ["build/census"], part), part, own.scenario, rest, Path(temporary).resolve()
-            )
+            faults += take(part, out / part, own, rest, Path(temporary).resolve())
     sys.exit("\n".join(faults) or 0)

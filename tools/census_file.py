@@ -1,14 +1,16 @@
 """Reads and writes `patches/diffusers/census.json`, the results of `ci/census.py`.
 
-For each script it has the mark of every scenario, on the stock script and on the patched one. The tests of the patches'
-conditions read it, and `tools/tables.py` makes the docs' tables from it.
+For each script it has the mark of every scenario, on the stock script and on the patched one, and which sound runs kept
+their weights. A digest of the patched script says which text those results are about. The tests of the patches'
+conditions read the file, and `tools/tables.py` makes the docs' tables from it.
 """
 
 from __future__ import annotations
 
+import hashlib
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Mapping
 
 FILE = Path(__file__).resolve().parent.parent / "patches/diffusers/census.json"
 Report = dict[str, Any]
@@ -19,31 +21,32 @@ def census() -> Report:
     return content
 
 
-def record_marks(part: str, stock: Report, patched: Report, is_whole: bool) -> None:
-    """Take one part's marks from two reports of `audit`. Unless those are whole, its other scenarios keep theirs."""
-    content = census()
-    scripts = {name: each for name, each in content["scripts"].items() if each["part"] != part or not is_whole}
-    patched_cells = {script["name"]: script["cells"] for script in patched["scripts"]}
+def digest_of(script: Path) -> str:
+    return hashlib.sha256(script.read_bytes()).hexdigest()[:16]
+
+
+def record(part: str, stock: Report, patched: Report, keeps_weights: Mapping[str, bool], is_whole: bool) -> None:
+    """Take the marks from two reports of `audit`. Unless those are whole, a script's other results stay."""
+    scripts = census()["scripts"]
+    patched_scripts = {script["name"]: script for script in patched["scripts"]}
     for script in stock["scripts"]:
-        earlier = scripts.get(script["name"], {"stock": {}, "patched": {}})
-        scripts[script["name"]] = {
-            "part": part,
-            "file": "/".join(Path(script["file"]).parts[-3:]),
-            "stock": {**earlier["stock"], **_marks(script["cells"])},
-            "patched": {**earlier["patched"], **_marks(patched_cells[script["name"]])},
-        }
-    _write({**content, "scripts": dict(sorted(scripts.items()))})
-
-
-def record_sound_runs(part: str, count: int, changed: list[str]) -> None:
-    """`changed` are those with new weights."""
-    content = census()
-    content["sound_runs"][part] = {"compared": count, "changed": sorted(changed)}
-    _write(content)
-
-
-def _write(content: Report) -> None:
-    FILE.write_text(json.dumps(content, indent=1) + "\n", "utf-8")
+        name = script["name"]
+        after = patched_scripts[name]
+        if is_whole or name not in scripts:
+            scripts[name] = {
+                "part": part,
+                "file": "/".join(Path(script["file"]).parts[-3:]),
+                "stock": {},
+                "patched": {},
+            }
+        scripts[name]["stock"].update(_marks(script["cells"]))
+        scripts[name]["patched"].update(_marks(after["cells"]))
+        if is_whole:
+            sound = [run for run in keeps_weights if run.startswith(f"{name} ")]
+            scripts[name]["sound_runs"] = len(sound)
+            scripts[name]["changed"] = sorted(run for run in sound if not keeps_weights[run])
+            scripts[name]["digest"] = digest_of(Path(after["file"]))
+    FILE.write_text(json.dumps({"scripts": dict(sorted(scripts.items()))}, indent=1) + "\n", "utf-8")
 
 
 def _marks(cells: Report) -> dict[str, str]:

@@ -126,9 +126,9 @@ def faulty_scenarios() -> str:
 
 
 def sound_runs() -> str:
-    parts = census()["sound_runs"].values()
-    compared = sum(part["compared"] for part in parts)
-    changed = sorted(chain.from_iterable(part["changed"] for part in parts))
+    scripts = census()["scripts"].values()
+    compared = sum(script["sound_runs"] for script in scripts)
+    changed = sorted(chain.from_iterable(script["changed"] for script in scripts))
     return f"Of {compared} such runs, {compared - len(changed)} keep their weights. These change: {in_code(changed)}."
 
 

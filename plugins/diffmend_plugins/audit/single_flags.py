@@ -24,6 +24,13 @@ _ACTING = """
     --adam_beta1=0.5 --adam_beta2=0.5 --adam_epsilon=0.1 --adam_weight_decay=0.5 --rank=2
     --save_weight_dtype=bf16 --tokenizer_max_length=20
 """.split()
+# With these the run must end. They act on what a short run on flat pictures and a tiny model does not have.
+_ENDING = """
+    --image_interpolation_mode=nearest --guidance_scale=2 --crops_coords_top_left_h=8 --dataset_preprocess_batch_size=2
+    --num_extra_conditioning_channels=1 --save_steps=1 --dataloader_num_workers=1
+""".split()
+# These take a truth value as a word, and one run gives them all.
+_SWITCHED_OFF = ("--prodigy_decouple=False", "--prodigy_use_bias_correction=False", "--prodigy_safeguard_warmup=False")
 # These need a GPU, a service or a model that the audit does not have, or a second flag, or have their own scenario.
 _NOT_RUN = """
     --enable_xformers_memory_efficient_attention --enable_npu_flash_attention --do_fp8_training --remote_text_encoder
@@ -35,9 +42,14 @@ _OF_THE_LAUNCHER = ("--local_rank", "--help", "-h")
 
 def _runs(options: Mapping[str, object]) -> Iterator[Run]:
     acting = {flag_of(switch): switch for switch in _ACTING}
+    ending = {flag_of(switch): switch for switch in _ENDING}
+    if switched_off := tuple(switch for switch in _SWITCHED_OFF if flag_of(switch) in options):
+        yield Run(switched_off)
     for flag, default in options.items():
         if flag in acting:
             yield Run((acting[flag],), must_act=flag, may_refuse=flag[2:])
+        elif flag in ending:
+            yield Run((ending[flag],), may_refuse=flag[2:])
         elif default is False and flag not in _NOT_RUN:
             yield Run((flag,), may_refuse=flag[2:])
 
