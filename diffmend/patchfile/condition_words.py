@@ -15,6 +15,7 @@ _NOT_FLAGS = {
     "launcher": "the launcher",
     "launcher_precision": "the launcher's mixed precision",
     "uses_deepspeed": "DeepSpeed",
+    "compiles": "torch.compile",
     "script": "the script",
 }
 _VERBS = {

@@ -28,7 +28,7 @@ _SEVERAL = ("multi_gpu", "use_deepspeed", "use_fsdp", "use_megatron_lm")  # acce
 
 
 def settings_of(command: Command) -> dict[str, object]:
-    """Return those of `launcher`, `ranks`, `mixed_precision` and `uses_deepspeed` that the launcher settles."""
+    """Return those of `launcher`, `ranks`, `mixed_precision`, `uses_deepspeed` and `compiles` that the launcher settles."""
     variables, words = {}, []
     for word in command.launcher:
         assignment = _ASSIGNMENT.fullmatch(word)
@@ -41,6 +41,7 @@ def settings_of(command: Command) -> dict[str, object]:
     of_variables = {
         "mixed_precision": precision,
         "uses_deepspeed": variables.get("ACCELERATE_USE_DEEPSPEED", "").lower() == "true",
+        "compiles": variables.get("ACCELERATE_DYNAMO_BACKEND", "no").lower() != "no",
     }
     for index, name in enumerate(names):
         if re.fullmatch(_TORCHRUN, name):
@@ -81,7 +82,7 @@ def _of_torchrun(words: Sequence[str], variables: Mapping[str, str]) -> dict[str
 
 def _of_accelerate(words: Sequence[str], variables: Mapping[str, str], command: Command) -> dict[str, object]:
     """Without a configuration, what accelerate is not told depends on the machine that trains, and is unknown."""
-    given = _given(words, "num_processes", "mixed_precision", "config_file")
+    given = _given(words, "num_processes", "mixed_precision", "config_file", "dynamo_backend")
     if _hides_options(words):
         return {}
     configured: dict[str, str] | None = {}
@@ -108,6 +109,8 @@ def _of_accelerate(words: Sequence[str], variables: Mapping[str, str], command: 
         settings["uses_deepspeed"] = True
     elif configured is not None:  # whoever trains with DeepSpeed has written a configuration for it
         settings["uses_deepspeed"] = False
+    if "dynamo_backend" in given or configured is not None:
+        settings["compiles"] = {**(configured or {}), **given}.get("dynamo_backend", "no").lower() != "no"
     return settings
 
 
@@ -144,7 +147,7 @@ def _default_configuration(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def _configuration(name: str, folder: Path | None) -> dict[str, str] | None:
-    """Return the top level of the file, or None if it cannot be read."""
+    """Return the top level of the file and its `dynamo_backend`, or None if it cannot be read."""
     file = os.path.join(folder or "", os.path.expanduser(name))
     found: dict[str, str] = {}
     if os.path.isfile(file) and (folder or os.path.isabs(file)):
@@ -154,6 +157,7 @@ def _configuration(name: str, folder: Path | None) -> dict[str, str] | None:
                 found = {key: str(value) for key, value in json.loads(text).items()}
             else:
                 found = dict(re.findall(r"(?m)^(\w+) *: *['\"]?([\w-]+)", text))
+            found.update(re.findall(r"(?m)^[^#\n]*(dynamo_backend)\W+(\w+)", text))
         except (OSError, ValueError):
             pass
     if found.keys().isdisjoint(["distributed_type", "num_processes"]):

@@ -16,7 +16,8 @@ from diffmend.syntax.source import Source
 from diffmend.system.launcher import Parser
 
 UNKNOWN = object()
-_TYPES: dict[str, Callable[[str], object]] = {"int": int, "float": float, "str": str, "bool": bool}
+# To `bool` any word is true, even "False". The word is as true as that, and lets a condition ask what was meant.
+_TYPES: dict[str, Callable[[str], object]] = {"int": int, "float": float, "str": str, "bool": str.lower}
 _ACTIONS = ("store", "store_true", "store_false", "store_const", "append", "count")
 _PLAIN_SETTINGS = ("action", "nargs", "const", "default", "dest")
 

@@ -1,9 +1,12 @@
 """What a run is given and what it saves, on any release from 0.20 on. It runs in a forked process."""
 
+import os
 import random
 import sys
+from unittest.mock import Mock
 
 import diffusers
+import torch
 import transformers
 from accelerate import Accelerator, PartialState
 from accelerate.optimizer import AcceleratedOptimizer
@@ -102,3 +105,40 @@ def tracked_settings(script, flags, scratch):
     around(Accelerator, "init_trackers", lambda real, accelerator, name, config: settings.update(config))
     train(script, flags, scratch)
     return settings
+
+
+def saved_when_compiled(script, flags, scratch):
+    """The models get torch.compile's wrapper, around code that is not compiled."""
+    os.environ["ACCELERATE_DYNAMO_BACKEND"] = "eager"
+    torch.compiler.set_stance("force_eager")
+    return saved(script, flags, scratch)
+
+
+def logged_to_two_trackers(script, flags, scratch):
+    """How many sets of pictures each tracker gets."""
+    writers = [Mock(), Mock()]
+
+    def init_trackers(_, accelerator, *arguments, **settings):
+        accelerator.trackers = [Mock(writer=writer) for writer in writers]
+        for tracker in accelerator.trackers:
+            tracker.name = "tensorboard"
+
+    around(Accelerator, "init_trackers", init_trackers)
+    generate_little()
+    train(script, flags, scratch)
+    return [writer.add_images.call_count for writer in writers]
+
+
+def dtypes_at_steps(script, flags, scratch):
+    """The precision of a frozen weight of SD3 at the first two steps. The run ends there."""
+    seen = []
+
+    def forward(real, model, **inputs):
+        seen.append(str(model.pos_embed.proj.weight.dtype))
+        if len(seen) == 2:
+            sys.exit()
+        return real(model, **inputs)
+
+    around(diffusers.SD3Transformer2DModel, "forward", forward)
+    train(script, flags, scratch)
+    return seen

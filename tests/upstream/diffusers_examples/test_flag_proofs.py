@@ -3,13 +3,19 @@
 from importlib.util import find_spec
 
 import pytest
+from PIL import Image
 
 from diffmend_plugins.audit.discovery import scenarios_of
 from diffmend_plugins.audit.forked import train
 from diffmend_plugins.audit.single_flags import unread_flags
 from diffmend_plugins.tracer.run_log import Run
 from tests.upstream.diffusers_examples.asserts import assert_no, fails
-from tests.upstream.diffusers_examples.runs_forked import tracked_settings
+from tests.upstream.diffusers_examples.runs_forked import (
+    dtypes_at_steps,
+    first_pixels,
+    logged_to_two_trackers,
+    tracked_settings,
+)
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
 
@@ -97,3 +103,40 @@ def test_the_settings_are_ones_that_tensorboard_takes(forked, script):
     settings = forked(tracked_settings, scenarios_of(script)["plain"]._replace(batch=1))
     assert "complex_human_instruction" in settings
     assert [name for name, value in settings.items() if isinstance(value, list)] == []
+
+
+@pytest.mark.scripts("sana")
+@fails("the script takes False for True")
+def test_a_switch_of_prodigy_can_be_turned_off(cell):
+    """Each of the three is false after =False."""
+    names = ("decouple", "use_bias_correction", "safeguard_warmup")
+    assert_no(cell("hub", run=Run(tuple(f"--prodigy_{name}=False" for name in names))), "ignored_flags")
+
+
+@pytest.mark.scripts("dreambooth_flux")
+@fails("resized in another way")
+def test_class_images_are_resized_as_asked(forked, script, tmp_path):
+    """One picture reaches the VAE alike as an instance image and as a class image."""
+    folder = tmp_path / "noise"
+    folder.mkdir()
+    Image.effect_noise((100, 100), 64).save(folder / "0.png")
+    both = ("--instance_data_dir", folder, "--class_data_dir", folder, "--num_class_images=1")
+    instance, of_class = forked(first_pixels, scenarios_of(script)["prior1"], *both)
+    assert instance.equal(of_class), "the class image is resized in another way"
+
+
+@pytest.mark.scripts("lora_sd3")
+@fails("torch.float32")
+def test_a_checkpoint_leaves_the_model_in_its_precision(forked, script):
+    """The frozen weights are in float16 before and after a checkpoint."""
+    flags = ("--mixed_precision=fp16", "--upcast_before_saving", "--checkpointing_steps=1", "--max_train_steps=2")
+    assert forked(dtypes_at_steps, scenarios_of(script)["plain"], *flags) == ["torch.float16"] * 2
+
+
+@pytest.mark.scripts("t2i_adapter_sdxl")
+@fails("assert \\d+ == 0")
+def test_each_tracker_gets_the_pictures(forked, script):
+    """The second of two trackers gets as many as the first."""
+    first, second = forked(logged_to_two_trackers, scenarios_of(script)["valid"])
+    assert first > 0
+    assert first == second

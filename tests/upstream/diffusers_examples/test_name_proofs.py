@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
-from diffmend_plugins.audit import forked
+from diffmend_plugins.audit import forked as audit_forked
 from diffmend_plugins.audit.discovery import family_of, scenarios_of
 from diffmend_plugins.audit.scenarios import ENCODER
 from diffmend_plugins.tracer.run_log import Run
-from tests.upstream.diffusers_examples import names_forked
+from tests.upstream.diffusers_examples import names_forked, runs_forked
 from tests.upstream.diffusers_examples.asserts import fails
 from tests.upstream.diffusers_examples.releases import other_libraries
 
@@ -31,7 +31,7 @@ def train(auditor, tree, script, tmp_path):
         job = scenarios_of(script)["resume"]._replace(run=Run(), images=2, epochs=1, accumulation=1, stop=1)
         with auditor.prepared(auditor.subject(tree / script), job, epochs=1) as (_, flags, _):
             flags = [*flags, *switches, "--output_dir", tmp_path / name / "out"]
-            server.run(forked.train, str(tree / script), flags, tmp_path.parent, folder=tmp_path)
+            server.run(audit_forked.train, str(tree / script), flags, tmp_path.parent, folder=tmp_path)
         return tmp_path / name / "out"
 
     return run
@@ -96,3 +96,19 @@ class TestOncePatched:
     def test_a_whole_text_encoder_is_resumed_with_another_transformers(self, servers, train, tmp_path):
         # The bias of attention's keys has no gradient but rounding noise, which Adam's usual epsilon blows up.
         assert_resumed_by_the_other(servers, train, tmp_path, ENCODER, "--adam_epsilon=0.0001")
+
+
+@pytest.mark.scripts("sd15_advanced")
+@fails("_orig_mod")
+def test_a_compiled_model_is_saved_under_its_own_names(forked, script, tmp_path):
+    """A compiled run saves the keys of a run that is not compiled, and ends with the same weights once resumed."""
+
+    def saved(function, name, *flags):
+        flags += ("--train_text_encoder", "--max_train_steps=2", "--seed=0", "--output_dir", tmp_path / name / "out")
+        return forked(function, scenarios_of(script)["plain"], *flags)
+
+    plain, compiled = saved(runs_forked.saved, "plain"), saved(runs_forked.saved_when_compiled, "compiled")
+    assert compiled.keys() == plain.keys(), min(compiled.keys() - plain.keys())
+    saved(runs_forked.saved_when_compiled, "resumed", "--checkpointing_steps=1")
+    resumed = saved(runs_forked.saved_when_compiled, "resumed", "--resume_from_checkpoint=checkpoint-1")
+    assert all(resumed[name].equal(compiled[name]) for name in compiled)
