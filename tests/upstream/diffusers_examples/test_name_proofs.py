@@ -104,8 +104,10 @@ def test_a_compiled_model_is_saved_under_its_own_names(forked, script, tmp_path)
     """A compiled run saves the keys of a run that is not compiled, and ends with the same weights once resumed."""
 
     def saved(function, name, *flags):
-        flags += ("--train_text_encoder", "--max_train_steps=2", "--seed=0", "--output_dir", tmp_path / name / "out")
-        return forked(function, scenarios_of(script)["plain"], *flags)
+        common = ("--train_text_encoder", "--max_train_steps=2", "--checkpointing_steps=9", "--seed=0")
+        return forked(
+            function, scenarios_of(script)["plain"], *common, *flags, "--output_dir", tmp_path / name / "out"
+        )
 
     plain, compiled = saved(runs_forked.saved, "plain"), saved(runs_forked.saved_when_compiled, "compiled")
     assert compiled.keys() == plain.keys(), min(compiled.keys() - plain.keys())
