@@ -1,6 +1,6 @@
 """Scans, patches and reverts the public copies in copies.tsv, and prints those that are not fine, then the totals.
 
-Exits 1 if fewer than six in ten DreamBooth copies are patched without a conflict, or if any copy is misrecognised or
+Exits 1 if fewer than seven in ten DreamBooth copies are patched without a conflict, or if any copy is misrecognised or
 broken. No copy is run or imported, so whether a patch is right for a copy takes reading the diffs of --out.
 
 The origins are model-labelled. The `listed` copies were known when the fixes were written; the `further` ones were
@@ -14,6 +14,7 @@ import argparse
 import csv
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -27,25 +28,27 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from diffmend.patchfile import Catalog
 
 COVERED = Catalog().target("diffusers").paths
-LEAST_FINE = 0.6
+LEAST_FINE = 0.7
 GROUPS = ("DreamBooth", "other families", "other trainers")
 STATES = ("fine", "conflict", "unrecognised", "misrecognised", "broken")
 
 
-def fetch(repository: str, commit: str, path: str) -> bytes | None:
-    """Of the commit's files, only this one is transferred."""
-    with tempfile.TemporaryDirectory(prefix="diffmend-fetch-") as scratch:
-        for words in (
-            ["init", "--bare", "--template="],
-            ["remote", "add", "origin", f"https://github.com/{repository}"],
-            ["fetch", "--depth=1", "--no-tags", "--filter=blob:none", "origin", commit],
-            ["cat-file", "blob", f"{commit}:{path}"],
-        ):
-            no_prompt = {**os.environ, "GIT_TERMINAL_PROMPT": "0"}  # GitHub answers a deleted repository with a login
-            done = subprocess.run(["git", f"--git-dir={scratch}", *words], capture_output=True, env=no_prompt)
-            if done.returncode:
-                return None
-    return done.stdout
+def fetch(repository: str, commit: str, path: str, folder: Path) -> bool:
+    """Only this file is transferred, unless it declares no flags. Then the modules that may do so come with it."""
+
+    def git(*words: str) -> bool:
+        no_prompt = {**os.environ, "GIT_TERMINAL_PROMPT": "0"}  # GitHub answers a deleted repository with a login
+        return subprocess.run(["git", *words], cwd=folder, capture_output=True, env=no_prompt).returncode == 0
+
+    git("init", "--template=")
+    git("remote", "add", "origin", f"https://github.com/{repository}")
+    git("fetch", "--depth=1", "--no-tags", "--filter=blob:none", "origin", commit)
+    if not git("checkout", commit, "--", path):
+        return False
+    if b"add_argument(" not in (folder / path).read_bytes():
+        git("checkout", commit, "--", Path(path).with_name("*.py").as_posix())
+    shutil.rmtree(folder / ".git")
+    return True
 
 
 def diffmend(file: Path, *words: str) -> Any:
@@ -74,7 +77,7 @@ def group_of(origin: str) -> str:
 def judge(file: Path, origin: str, diff: Path | None) -> tuple[str, str]:
     """One of STATES, and why."""
     before, where = file.read_bytes(), ("--target", "diffusers", "--file", file.name)
-    scanned = diffmend(file, "scan")
+    scanned = diffmend(file, "scan", file.name)
     if diff and (shown := diffmend(file, "diff", *where).get("diff")):
         diff.parent.mkdir(parents=True, exist_ok=True)
         diff.write_text(shown, encoding="utf-8")
@@ -101,13 +104,11 @@ def main(out: Path | None) -> int:
     totals: dict[str, Counter[str]] = {name: Counter() for name in GROUPS}
     for row in csv.DictReader(Path(__file__).with_suffix(".tsv").read_text().splitlines(), delimiter="\t"):
         name = f"{row['set']} {row['repository']} {row['path']}"
-        text = fetch(row["repository"], row["commit"], row["path"])
-        if text is None:
-            print(f"{name}: cannot be fetched, and is not counted", flush=True)
-            continue
         with tempfile.TemporaryDirectory(prefix="diffmend-copy-") as scratch:
-            file = Path(scratch, Path(row["path"]).name)
-            file.write_bytes(text)
+            if not fetch(row["repository"], row["commit"], row["path"], Path(scratch)):
+                print(f"{name}: cannot be fetched, and is not counted", flush=True)
+                continue
+            file = Path(scratch, row["path"])
             diff = out / row["repository"].replace("/", "+") / f"{file.stem}.diff" if out else None
             try:
                 state, why = judge(file, row["origin"], diff)

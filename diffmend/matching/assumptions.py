@@ -2,7 +2,8 @@
 
 The flow of values cannot see a statement that the user deleted, nor follow a value through a library or into another
 function. A patch makes up for that in two ways. An `assumes` hunk names code that must be there. A `Tied:` header
-names a value that only upstream's statements may mention, wherever in the file they stand.
+names a value that only upstream's statements may mention, wherever in the file they stand. An `allows` hunk says the
+opposite of one kind of statement: that the fix is right beside it.
 """
 
 from __future__ import annotations
@@ -39,6 +40,14 @@ def refuse_unproven(source: Source, part: FilePatch) -> None:
             after_path = str(miss(source, variants))[len(source.path) + 1 :]
             line, _, nearest = after_path.partition(": ")
             raise Conflict(f"{source.path}:{line}: the fix assumes that {note}, and cannot see that here: {nearest}")
+
+
+def allowed_statements(source: Source, part: FilePatch) -> set[ast.stmt]:
+    allowed = set()
+    for variant in part.allowed:
+        for match in search(source, variant.before, variant.scope):
+            allowed.update(match.found[node] for node in variant.before.tracked)
+    return allowed
 
 
 def declared_dependencies(source: Source, sites: list[Site], part: FilePatch) -> Iterator[Declared]:

@@ -60,7 +60,9 @@ def dependencies_of(changes: list[PlacedChange], declared: Iterable[Declared]) -
     found.follow_aliases()
     for each in declared:
         found.add(each.scope, each.node, each.depth, each.reason, each.word)
-    return found.by_statement
+    # A statement that a hunk spells out and removes holds nothing of the user's.
+    spelt_out = {node for change in changes if not change.drops_wildcard for node in change.removed}
+    return {node: dependency for node, dependency in found.by_statement.items() if node not in spelt_out}
 
 
 class _Dependencies:

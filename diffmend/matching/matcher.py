@@ -215,6 +215,8 @@ class Matcher:
         elif isinstance(pattern, ast.NamedExpr) and _is_wildcard(pattern.target):
             for result in self._node(pattern.value, node, found):
                 yield from _bind(pattern.target.id, node, result)
+        elif _is_any_format(pattern):
+            yield found
         elif type(pattern) is not type(node):
             # Python 3.8 wraps an index, but not a slice.
             if type(pattern).__name__ == "Index" and getattr(pattern.value, "id", "") == _ANYTHING:
@@ -280,6 +282,11 @@ def _keywords(call: ast.Call) -> list[tuple[str | None, ast.expr]]:
 
 def _is_wildcard(node: Any) -> bool:
     return isinstance(node, ast.Name) and node.id.startswith(SIGIL)
+
+
+def _is_any_format(node: Any) -> bool:
+    """As in `f"{$step:...}"`, which also matches a field without a format."""
+    return isinstance(node, ast.JoinedStr) and [getattr(part, "value", None) for part in node.values] == ["..."]
 
 
 def _bind(name: str, value: Any, found: Found) -> Iterator[Found]:

@@ -10,7 +10,7 @@ from typing import Any, Collection, NamedTuple
 
 from diffmend.matching.matcher import Found, Match
 from diffmend.matching.sites import Site, changes_at
-from diffmend.matching.values import FLAGS, Effect, Value, effect_of, variables_of, word_of
+from diffmend.matching.values import FLAGS, Effect, Value, effect_of, value_of, variables_of, word_of
 from diffmend.patchfile import Change
 from diffmend.syntax.nodes import FUNCTIONS, LOOPS, SIGIL, own_nodes, plain_names, statements
 from diffmend.syntax.scopes import Scope
@@ -27,6 +27,7 @@ class PlacedChange(NamedTuple):
     outputs: set[Value]  # what the old or the new code sets or changes
     removed: list[Any]  # whole statements, or parts of `node` where a wildcard stands for code that goes
     carried: list[ast.AST]  # the parts of those that the new code keeps
+    drops_wildcard: bool  # whether code goes that the hunk does not spell out
     governed: list[ast.stmt]  # those that hold a changed expression, or that new conditions or jumps may skip
     callees: set[str]  # the functions that the new code calls
     old_indexes: set[str]  # names by which only the old code looked things up
@@ -71,7 +72,7 @@ def _free_words(free: Collection[str], found: Found) -> set[str]:
     words = set()
     for word in free:
         bound = found.get(word.replace("$", SIGIL), word)
-        words.add(bound if isinstance(bound, str) else getattr(bound, "attr", ""))
+        words.add(bound if isinstance(bound, str) else word_of(value_of(bound) or ("",)))
     return words
 
 
@@ -121,9 +122,10 @@ def _placed(change: Change, match: Match) -> PlacedChange:
         outputs=outputs,
         removed=removed if is_whole or _drops_wildcard(change) else [],
         carried=carried,
+        drops_wildcard=_drops_wildcard(change),
         governed=_governed(change, node, is_after, around),
         callees=_callees(change, found, carried),
-        old_indexes=old.indexes - variables_of(new.reads),
+        old_indexes=old.indexes - variables_of(new.reads) - effect_of(carried).indexes,
         fills_container=bool(old.changes),
         new_names=variables_of(new.reads) - variables_of(old.reads),
     )

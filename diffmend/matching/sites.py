@@ -1,11 +1,12 @@
 """Answers three questions about one hunk and one file: does it match, is it in already, and where does it go?
 
 The place where a hunk goes is its *site*. A hunk must have exactly one, among all its variants, because a choice
-between two places could be the wrong one.
+between two places could be the wrong one. Only an `or-each` variant has several: it is right wherever it fits.
 """
 
 from __future__ import annotations
 
+import ast
 from typing import Iterable, Iterator, NamedTuple
 
 from diffmend.errors import Conflict, first_few
@@ -24,6 +25,10 @@ class Site(NamedTuple):
     line: int
     edits: list[Edit]
     match: Match | None = None  # None for a text variant
+
+    @property
+    def is_one_of_many(self) -> bool:
+        return isinstance(self.variant, CodeVariant) and self.variant.is_for_each
 
 
 def changes_at(sites: list[Site]) -> Iterator[tuple[Site, Match, Change]]:
@@ -69,42 +74,58 @@ def applied_at(source: Source, variant: Variant) -> int:
             start, end = source.span(match.found[node])
             if not any(left <= start and end <= right for left, right in new_spans):
                 return 0
+    if variant.is_for_each and not variant.parsed.removed and _has_bare_place(source, variant, new_nodes):
+        return 0
     return int(new_nodes[0].lineno) if new_nodes else matches[0].scope.line
 
 
-def site_of(source: Source, variants: list[Variant]) -> Site | None:
-    """Return the one place where one variant matches, or None. Raise Conflict if there are several."""
-    sites: dict[object, Site] = {}  # by their edits, since two matches that make the same edits are no choice
-    last_resorts = []
-    for variant in variants:
-        if isinstance(variant, CodeVariant):
-            found = _code_sites(source, variant)
-        elif variant.lacking:
-            last_resorts.append(variant)
-            continue
-        else:
-            found = _text_sites(source, variant)
-        for site in found:
-            sites.setdefault(tuple(site.edits), site)
+def _has_bare_place(source: Source, variant: CodeVariant, new_nodes: list[ast.stmt]) -> bool:
+    """The context of an insertion may still match once it is made. Return whether it does with no new code beside it."""
+    beside = {line for node in new_nodes for line in (node.lineno, (node.end_lineno or 0) + 1)}
+    return any(source.line_at(site.edits[0].start) not in beside for site in _code_sites(source, variant))
+
+
+def sites_of(source: Source, variants: list[Variant]) -> list[Site]:
+    """Return the one place where one variant matches, or else those of a last resort. Raise Conflict on a choice."""
+    for_each = [variant for variant in variants if isinstance(variant, CodeVariant) and variant.is_for_each]
+    lacking = [variant for variant in variants if isinstance(variant, TextVariant) and variant.lacking]
+    sites = _distinct_sites(source, [variant for variant in variants if variant not in for_each + lacking])
+    if len(sites) != 1:
+        for variant in for_each:
+            everywhere = _distinct_sites(source, [variant])
+            if everywhere and {site.line for site in sites} <= {site.line for site in everywhere}:
+                _refuse_partly_applied(source, variant)
+                return everywhere
     if len(sites) > 1:
-        lines = sorted(site.line for site in sites.values())
+        lines = sorted(site.line for site in sites)
         message = f"the patch fits in {len(sites)} ways (lines {first_few(lines, 5)}), and must fit in one"
         raise source.conflict(lines[0], message)
-    for site in sites.values():
-        if isinstance(site.variant, CodeVariant):
-            _refuse_remains(source, site.variant)
-        return site
-    for variant in last_resorts:
-        if line_of(source, variant):
-            return Site(variant, 1, [])
-    return None
+    if sites and isinstance(sites[0].variant, CodeVariant):
+        _refuse_remains(source, sites[0].variant)
+    return sites or [Site(variant, 1, []) for variant in lacking if line_of(source, variant)][:1]
+
+
+def _distinct_sites(source: Source, variants: list[Variant]) -> list[Site]:
+    """Two matches that make the same edits are one site."""
+    sites: dict[object, Site] = {}
+    for variant in variants:
+        found = _code_sites(source, variant) if isinstance(variant, CodeVariant) else _text_sites(source, variant)
+        for site in found:
+            sites.setdefault(tuple(site.edits), site)
+    return list(sites.values())
+
+
+def _refuse_partly_applied(source: Source, variant: CodeVariant) -> None:
+    for match in search(source, variant.after, variant.scope) if variant.parsed.added else []:
+        raise source.conflict(match.found[variant.parsed.added[0]].lineno, PARTLY_APPLIED)
 
 
 def miss(source: Source, variants: list[Variant]) -> Conflict:
     """Return the conflict for a hunk that has no site. It names the nearest thing that the file has."""
     if isinstance(variants[0], TextVariant):
         return misses.nearest_line(source, _text_of(variants[0], without="+"))
-    return misses.nearest_miss(source, [variant for variant in variants if isinstance(variant, CodeVariant)])
+    expected = [variant for variant in variants if isinstance(variant, CodeVariant) and not variant.is_for_each]
+    return misses.nearest_miss(source, expected)
 
 
 def _code_sites(source: Source, variant: CodeVariant) -> list[Site]:

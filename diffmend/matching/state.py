@@ -16,7 +16,7 @@ from diffmend.matching import assumptions, flag_types, imports, names
 from diffmend.matching.flow import Dependency, dependencies_of
 from diffmend.matching.placed import placed_changes
 from diffmend.matching.reachability import name_if_all_unused, refuse_unbound_names, refuse_unused_code
-from diffmend.matching.sites import PARTLY_APPLIED, Site, applied_at, lacks, line_of, miss, site_of
+from diffmend.matching.sites import PARTLY_APPLIED, Site, applied_at, lacks, line_of, miss, sites_of
 from diffmend.matching.user_code import refuse_missing_words, refuse_user_statements
 from diffmend.patchfile import FilePatch, Variant
 from diffmend.syntax.edits import Edit
@@ -70,7 +70,9 @@ def locate(part: FilePatch, source: Source) -> list[Site] | Fit:
 
 def dependencies_at(source: Source, sites: list[Site], part: FilePatch) -> dict[ast.stmt, Dependency]:
     """Return the statements that must be upstream's for the patch to go in at these sites."""
-    return dependencies_of(placed_changes(sites, part.free), assumptions.declared_dependencies(source, sites, part))
+    found = dependencies_of(placed_changes(sites, part.free), assumptions.declared_dependencies(source, sites, part))
+    allowed = assumptions.allowed_statements(source, part)
+    return {node: dependency for node, dependency in found.items() if node not in allowed}
 
 
 def reads_as_applied(part: FilePatch, source: Source) -> bool:
@@ -101,19 +103,33 @@ def _locate(part: FilePatch, source: Source) -> list[Site] | Fit:
         line = line_of(source, variant)
         if line:
             raise source.conflict(line, note or "this code has a fix of its own; take it out, or skip the patch")
-    sites = []
+    by_hunk = []
     for variants in part.hunks:
-        site = site_of(source, variants)
-        if not site:
+        found = sites_of(source, variants)
+        if not found:
             # This comes first only to save time: the search for the nearest miss is slow.
             without_feature = _without_feature(part, source)
             if without_feature:
                 return without_feature
             raise miss(source, variants)
-        sites.append(site)
+        by_hunk.append(found)
+    sites = _without_repeats(source, part, by_hunk)
     if sites and not any(site.edits for site in sites):
         return Fit(NOT_NEEDED, f"{source.path}:{sites[0].line}: mended already")
     assumptions.refuse_unproven(source, part)
+    return sites
+
+
+def _without_repeats(source: Source, part: FilePatch, by_hunk: list[list[Site]]) -> list[Site]:
+    """The `or-each` of one hunk may also fit the place of another. If it fits nowhere else, its own code is not found."""
+    sites = [site for found in by_hunk for site in found if not (site.is_one_of_many and site.edits)]
+    taken = [site.edits for site in sites]
+    for variants, found in zip(part.hunks, by_hunk):
+        if not (found[0].is_one_of_many and found[0].edits):
+            continue
+        if all(site.edits in taken for site in found):
+            raise miss(source, variants)
+        sites += [site for site in found if site.edits not in [each.edits for each in sites]]
     return sites
 
 
@@ -191,7 +207,7 @@ def _checked(part: FilePatch, source: Source, sites: list[Site], known: Sequence
         refuse_missing_words(source, sites, words - names.words_read_already(sites), known)
         if not is_stock:
             flag_types.refuse_other_types(source.flags_module or source, words, known)
-            refuse_unused_code(source, placed_changes(sites))
+            refuse_unused_code(source, placed_changes([site for site in sites if not site.is_one_of_many]))
             refuse_user_statements(source, dependencies_at(source, sites, part), known)
     edits = []
     for site in sites:

@@ -22,8 +22,9 @@ from diffmend.patchfile.textfile import Line, checked_path
 from diffmend.patchfile.variant import CodeVariant, HunkLine, TextVariant, Variant
 from diffmend.system import layout
 
-_KINDS = ("or", "or-lacks", "imports", "new", "assumes", "fixed-if", "conflict-if", "applied-if")
-_ONLY_MATCHING = ("or-lacks", "assumes", "fixed-if", "conflict-if", "applied-if")
+_OF_A_VARIANT = ("or", "or-each", "or-lacks")
+_KINDS = (*_OF_A_VARIANT, "imports", "new", "assumes", "allows", "fixed-if", "conflict-if", "applied-if")
+_ONLY_MATCHING = ("or-lacks", "assumes", "allows", "fixed-if", "conflict-if", "applied-if")
 _HEAD = re.compile(r"@@\s+(?:(?P<kind>[\w-]+)\s+)?(?P<path>[^\s:]+)(?::\s*(?P<scope>[\w.]+))?\s+@@\s*(?P<note>.*)")
 
 
@@ -49,6 +50,7 @@ class FilePatch:
         self.needs: list[Need] = []  # the imports and plugin functions that the new code uses
         self.new_text: str | None = None  # for a file that the patch adds
         self.assumptions: list[Assumption] = []
+        self.allowed: list[CodeVariant] = []  # the last statement of each is one that the fix does not depend on
         self.fixed_if: list[Evidence] = []
         self.conflict_if: list[Evidence] = []
         self.applied_if: list[Evidence] = []
@@ -121,7 +123,7 @@ class HunkReader:
         signs = {line.sign for line in lines}
         is_python = all(file.endswith(".py") for file in files)
         fault = _fault_of_signs(kind, signs, note) or self._fault_of_order(kind, signs, selector, files)
-        needs_syntax = kind == "imports" or scope or (kind != "new" and signs == {"+"})
+        needs_syntax = kind in ("imports", "or-each", "allows") or scope or (kind != "new" and signs == {"+"})
         if not fault and needs_syntax and not is_python:
             fault = f"{selector} is not Python, so a hunk finds its place by exact lines alone"
         if fault:
@@ -135,7 +137,7 @@ class HunkReader:
         elif kind == "or-lacks" or not is_python:
             self._add_variant(files, kind, TextVariant(lines, lacking=kind == "or-lacks"), note)
         else:
-            variant = CodeVariant(self.path, scope, lines)
+            variant = CodeVariant(self.path, scope, lines, kind)
             if layout.PATCHES not in self.path.parents:  # a test parses all of our own
                 variant.parsed  # noqa: B018 (a mistake in a user's patch should show at once)
             self._add_variant(files, kind, variant, note)
@@ -157,11 +159,11 @@ class HunkReader:
         for file in files:
             part, last = self.files[file], self._last_variants.get(file)
             follows_assumption = any(last is each.variants for each in part.assumptions)
-            if kind == "or" and signs != {" "} and follows_assumption:
+            if kind in _OF_A_VARIANT and signs != {" "} and follows_assumption:
                 return "this is a variant of the 'assumes' above it, so it only matches"
             if part.new_text is not None or (kind == "new" and part.edits):
                 return f"{selector} is new in this patch, so it can have no other hunk"
-            if kind in ("or", "or-lacks") and not last:
+            if kind in _OF_A_VARIANT and not last:
                 return f"'{kind}' gives a variant of a hunk for {selector}, but there is none above it"
         return ""
 
@@ -188,8 +190,10 @@ class HunkReader:
     def _add_variant(self, files: list[str], kind: str, variant: Variant, note: str) -> None:
         for file in files:
             part = self.files[file]
-            if kind in ("or", "or-lacks"):
+            if kind in _OF_A_VARIANT:
                 self._last_variants[file].append(variant)
+            elif kind == "allows" and isinstance(variant, CodeVariant):
+                part.allowed.append(variant)
             elif kind == "fixed-if":
                 part.fixed_if.append(Evidence(variant, note))
             elif kind == "conflict-if":
@@ -212,6 +216,8 @@ def _fault_of_signs(kind: str, signs: set[str], note: str) -> str:
         return f"'{kind}' only matches; it has no '+' or '-' lines"
     if kind == "assumes" and not note:
         return "say after the second '@@' what the fix assumes"
+    if kind == "allows" and not note:
+        return "say after the second '@@' why the fix is right beside such a statement"
     if not kind and signs == {" "}:
         return "the hunk has no '+' or '-' line"
     return ""

@@ -52,15 +52,25 @@ class TextVariant(NamedTuple):
 class CodeVariant:
     """A variant that is matched against a file's syntax tree. It is parsed when needed, as one script needs few of them."""
 
-    def __init__(self, path: Path, scope: str, lines: list[HunkLine]) -> None:
+    def __init__(self, path: Path, scope: str, lines: list[HunkLine], kind: str = "") -> None:
         self.path = path
         self.scope = scope
         self.lines = lines
+        self.kind = kind  # of its hunk
+
+    @property
+    def is_for_each(self) -> bool:
+        """Whether it is a last resort that goes in wherever it fits."""
+        return self.kind == "or-each"
 
     @cached_property
     def parsed(self) -> _Parsed:
         """Raises FormatError for a hunk that is not well formed."""
-        return _Parsed(self.path, self.lines)
+        parsed = _Parsed(self.path, self.lines)
+        if self.kind == "allows":  # it is about its very last statement, at any depth
+            written = [node for node in statements(parsed.before.tree) if not is_gap(node)]
+            parsed.before.tracked = {max(written, key=lambda node: node.lineno)}
+        return parsed
 
     @property
     def before(self) -> Pattern:

@@ -191,8 +191,10 @@ def _recognised(source: Source, target: Target) -> list[str]:
         likely = [path for path in namesakes if words.has_all_of(path) or not words.has_all_of(others[0])]
         best = _best_fitting(source, [*likely, *others], target)
         found = [path for path in others if path in best] or best or namesakes
-    if len(found) == 1:
-        return found + words.rivals_of(found[0])
+    rivals = words.rivals_of(found[0]) if len(found) == 1 else []
+    if rivals:  # as in a copy that trains two models, which is then taken for the script whose statements it has
+        kin = next_of_kin(source, target)
+        return kin if kin and kin[0] in found + rivals else found + rivals
     return found
 
 

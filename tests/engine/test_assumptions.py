@@ -45,6 +45,9 @@ HUNKS = """
     @@ m.py: report @@
     - $model.draw()
     + $model.draw(exact=True)
+    @@ allows m.py: main @@ it only moves the model
+      if $_.offload:
+          $_.to("cpu")
 """
 TIED = "Tied: $model  # nothing trains it", "Tied: $encode  # it gives the empty text", "Tied: pixels  # their range"
 
@@ -163,3 +166,16 @@ def test_a_tied_assert_counts_although_upstream_has_one_of_its_shape(project, li
     (project.patches / "demo/known.txt").write_text(dump_known(learn(target, "m.py", [stock])))
     project.write("m.py", stock.replace("    return", f"    {line}\n    return"))
     assert ("uses `assert`" in project.run("status", "--json").out) == is_conflict
+
+
+@pytest.mark.parametrize(
+    ("line", "is_conflict"),
+    [
+        ('if args.offload: model.to("cpu")', False),
+        ('if args.offload: model.to("meta")', True),
+        ('if model.offload: model.to("cpu")', True),
+        ('model.to("cpu")', True),
+    ],
+)
+def test_only_the_last_statement_of_an_allows_hunk_is_allowed(conflict, line, is_conflict):
+    assert ("uses `model`" in conflict("    train(", f"    {line}\n    train(", *TIED)) == is_conflict
