@@ -160,7 +160,7 @@ def _who_meets(fault: _Fault) -> list[str]:
 def _change(patch: Patch) -> str:
     """Return the hunks that add or remove code, without their variants for other releases."""
     _, *hunks = re.split(r"(?m)^(?=@@)", patch.path.read_text("utf-8-sig", "replace"))
-    changing = [hunk for hunk in hunks if re.search(r"(?m)^[+-]", hunk) and not hunk.startswith("@@ or ")]
+    changing = [hunk for hunk in hunks if re.search(r"(?m)^[+-]", hunk) and not hunk.startswith(("@@ or ", "@@ or-each "))]
     return "".join(changing).rstrip()
 
 

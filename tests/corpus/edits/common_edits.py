@@ -4,7 +4,6 @@ from tests.corpus.cases import dreambooth, edit
 from tests.corpus.diffusers_runs import run
 from tests.corpus.editing import above, below, instead, swap, within
 from tests.corpus.edits.dreambooth_steps import SDXL
-from tests.corpus.edits.text_to_image import LORA
 
 SD, SANA = dreambooth("lora"), dreambooth("lora_sana")
 CONTROLNET = "examples/controlnet/train_controlnet.py"
@@ -34,7 +33,7 @@ EDITS = [
         "The checkpoints' names sort by their step.",
         SD,
         swap('checkpoint-{global_step}"', 'checkpoint-{global_step:05d}"'),
-        run=run("untidy"),
+        run=run("clip", "--checkpointing_steps=1 --checkpoints_total_limit=2"),
     ),
     edit(
         "validation-by-steps",
@@ -49,14 +48,14 @@ EDITS = [
         "one-more-model-is-prepared",
         "rank-schedule",
         "A small head is prepared with the rest.",
-        LORA,
+        SANA,
         instead(
             "accelerator.prepare(",
-            "head = torch.nn.Linear(1, 1).requires_grad_(False)",
-            "unet, optimizer, head, train_dataloader, lr_scheduler = accelerator.prepare("
-            "unet, optimizer, head, train_dataloader, lr_scheduler)",
+            "head = torch.nn.Linear(1, 1)",
+            "transformer, optimizer, head, train_dataloader, lr_scheduler = accelerator.prepare("
+            "transformer, optimizer, head, train_dataloader, lr_scheduler)",
         ),
-        run=run("res+r"),
+        run=run("ranks"),
     ),
     edit(
         "noise-is-added-twice",
