@@ -10,9 +10,10 @@ import textwrap
 from argparse import Namespace
 from typing import NamedTuple
 
-from diffmend.cli import explain_history, output, shared
+from diffmend.cli import explain_general, explain_history, output, shared
 from diffmend.errors import UserError, first_few, unknown
 from diffmend.patchfile import IMPACTS, Patch, Run, Target, conditions_in_words
+from diffmend.rules import RULES
 
 _MOST_IN_FULL = 3
 _COMMON_ERROR = re.compile(r"(runtime|value|type|key|index|attribute|assertion|name|os|filenotfound|import|)error")
@@ -26,11 +27,15 @@ class _Fault(NamedTuple):
 def run(args: Namespace) -> int:
     text = " ".join(args.text).strip()
     targets, faults = shared.targets_of(args), []
-    names: set[str] = set()
+    names = set(RULES)
     for target in targets:
         faults += [_Fault(target, patch) for patch in target.patches.values()]
         names.update(target.patches, target.history.by_name)
     found = _named(faults, text)
+    general = None if found else explain_general.named(text)
+    if general:
+        explain_general.show(general, args.json)
+        return 0
     mended = [] if found else explain_history.named(targets, text)
     if not mended:
         found = found or _showing(faults, text) or _mentioning(faults, text)
@@ -160,7 +165,9 @@ def _who_meets(fault: _Fault) -> list[str]:
 def _change(patch: Patch) -> str:
     """Return the hunks that add or remove code, without their variants for other releases."""
     _, *hunks = re.split(r"(?m)^(?=@@)", patch.path.read_text("utf-8-sig", "replace"))
-    changing = [hunk for hunk in hunks if re.search(r"(?m)^[+-]", hunk) and not hunk.startswith(("@@ or ", "@@ or-each "))]
+    changing = [
+        hunk for hunk in hunks if re.search(r"(?m)^[+-]", hunk) and not hunk.startswith(("@@ or ", "@@ or-each "))
+    ]
     return "".join(changing).rstrip()
 
 

@@ -129,7 +129,7 @@ def _show_diff(survey: Survey) -> int:
             output.raw(diff_of(plan, from_here=True))
             for unit in plan.conflicts:
                 output.note(f"conflict: {unit.patch.name}: {unit.detail}")
-    for file, reason in survey.unchecked:
+    for file, reason, _ in survey.unchecked:
         output.note(f"note: {file} is not checked: {reason}")
     return int(any(script.findings for script in survey.reported))
 

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from diffmend import __version__
 from diffmend.cli.scan_report import Result, advice, shown, worst_first
 from diffmend.patchfile import IMPACTS, Target
+from diffmend.rules import RULES
 from diffmend.scan import ScannedScript, Survey, Verdict
 
 # In a SARIF message, braces would be taken for placeholders, and brackets for links.
@@ -21,7 +22,7 @@ def as_json(result: Result, was_fixing: bool) -> dict[str, object]:
     fields: dict[str, object] = {
         "scripts": list(map(_script_fields, survey.reported)),
         "commands": [_command_fields(result, verdict) for verdict in survey.verdicts],
-        "unchecked": [{"file": shown(file), "reason": reason} for file, reason in survey.unchecked],
+        "unchecked": [{"file": shown(file), "reason": reason} for file, reason, _ in survey.unchecked],
     }
     if was_fixing:
         fields["fixed"] = [{"file": shown(file), "patches": patches} for file, patches in result.fixed.items()]
@@ -30,7 +31,8 @@ def as_json(result: Result, was_fixing: bool) -> dict[str, object]:
 
 def _script_fields(script: ScannedScript) -> dict[str, object]:
     findings = [finding.fields for finding in script.findings]
-    return {"file": shown(script.file), "target": script.target, "origin": script.origin, "findings": findings}
+    known = {"target": script.target or None, "origin": script.origin or None}
+    return {"file": shown(script.file), **known, "findings": findings}
 
 
 def _command_fields(result: Result, verdict: Verdict) -> dict[str, object]:
@@ -51,13 +53,19 @@ def as_sarif(survey: Survey) -> dict[str, object]:
     targets = {target.name: target for target in survey.targets}
     results, rules = [], {}
     for script, finding in worst_first(survey.reported):
-        rule = f"{script.target}/{finding.patch}"
-        rules[rule] = {"id": rule, **_rule_texts(targets[script.target], finding.patch)}
+        target = targets.get(script.target)
+        if target and (finding.commit or finding.patch in target.patches):
+            rule, texts = f"{target.name}/{finding.patch}", _texts_of(target, finding.patch)
+        else:
+            general = RULES[finding.patch]
+            cause = f"{general.harm} {general.cause}"
+            rule, texts = f"general/{general.name}", _rule_texts(general.harm, cause, general.impact, general.remedy)
+        rules[rule] = {"id": rule, **texts}
         level = "error" if finding.certain else "warning"
-        properties = {"severity": finding.severity, "impact": finding.impact, "origin": script.origin}
+        properties = {"severity": finding.severity, "impact": finding.impact, "origin": script.origin or None}
         entry = _sarif_entry(level, finding.message, script.file, finding.line)
         results.append({"ruleId": rule, **entry, "properties": properties})
-    notes = [_sarif_entry("note", f"Not checked: {reason}", file, 1) for file, reason in survey.unchecked]
+    notes = [_sarif_entry("note", f"Not checked: {reason}", file, 1) for file, reason, _ in survey.unchecked]
     run = {
         "tool": {"driver": {"name": "diffmend", "version": __version__, "rules": list(rules.values())}},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notes}],
@@ -66,8 +74,7 @@ def as_sarif(survey: Survey) -> dict[str, object]:
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
 
 
-def _rule_texts(target: Target, name: str) -> dict[str, object]:
-    """GitHub's code scanning refuses a rule without these three."""
+def _texts_of(target: Target, name: str) -> dict[str, object]:
     if name in target.patches:
         patch = target.patches[name]
         harm, impact, remedy = patch.harm, patch.impact, f"scan --fix --only {name}"
@@ -75,7 +82,12 @@ def _rule_texts(target: Target, name: str) -> dict[str, object]:
     else:
         fix = target.history.by_name[name]
         harm, impact, remedy, cause = fix.harm, fix.impact, "rebase FILE", fix.harm
-    helps = [cause, f"`diffmend {remedy}` mends it, and `diffmend explain {name}` tells more."]
+    return _rule_texts(harm, cause, impact, f"`diffmend {remedy}` mends it, and `diffmend explain {name}` tells more.")
+
+
+def _rule_texts(harm: str, cause: str, impact: str, remedy: str) -> dict[str, object]:
+    """GitHub's code scanning refuses a rule without these three."""
+    helps = [cause, remedy]
     if impact:
         helps.insert(1, f"If your run meets it, {IMPACTS[impact].advice}")
     return {

@@ -11,6 +11,7 @@ from diffmend.cli import output
 from diffmend.errors import counted
 from diffmend.launches import Place
 from diffmend.patchfile import IMPACTS
+from diffmend.rules import RULES
 from diffmend.scan import Finding, ScannedScript, Survey, Verdict
 
 _NOT_COVERED = (
@@ -31,8 +32,9 @@ class Result:
 def show(result: Result) -> None:
     survey = result.survey
     for script in survey.reported:
-        _say(f"{shown(script.file)}: taken for {script.origin} of {script.target}")
-    for file, reason in survey.unchecked:
+        if script.origin:
+            _say(f"{shown(script.file)}: taken for {script.origin} of {script.target}")
+    for file, reason, _ in survey.unchecked:
         _say(f"{shown(file)}: not checked: {reason}")
     for file, patches in result.fixed.items():
         _say(f"{shown(file)}: fixed {', '.join(patches)}")
@@ -40,10 +42,10 @@ def show(result: Result) -> None:
         output.say()
 
     asked = [verdict for verdict in survey.verdicts if verdict.is_asked]
-    if survey.scripts or not asked:
+    if survey.scripts or survey.others or not asked:
         _show_scripts(result)
     for index, verdict in enumerate(asked):
-        if index or survey.scripts:
+        if index or survey.scripts or survey.others:
             output.say()
         _show_verdict(verdict, result, is_last=verdict is asked[-1])
 
@@ -121,25 +123,26 @@ def _advice_for(finding: Finding) -> str:
 
 def _show_scripts(result: Result) -> None:
     survey = result.survey
-    findings = _show_findings(survey.scripts)
+    scripts = [*survey.scripts, *(script for script in survey.reported if not script.origin)]
+    findings = _show_findings(scripts)
     found = [verdict for verdict in survey.verdicts if not verdict.is_asked]
     for verdict in found:
         _say(f"{_opening(verdict)}, and {_faults_met(verdict.findings)}. {advice(result, verdict)}")
     if found:
         output.say()
-    if survey.scripts:
-        summary = _summary(findings, "Found", f" in {counted(len(survey.scripts), 'script')}", "have")
+    if scripts:
+        summary = _summary(findings, "Found", f" in {counted(len(scripts), 'script')}", "have")
     elif result.file_count or not survey.unchecked:
         summary = f"Found no script that diffmend can check in {counted(result.file_count, 'Python file')}."
     else:
         summary = "Found no command that diffmend can check."
     if survey.unchecked:
-        summary += f" {counted(len({file for file, _ in survey.unchecked}), 'file')} not checked."
+        summary += f" {counted(len({file for file, *_ in survey.unchecked}), 'file')} not checked."
     output.say(summary)
     if survey.scripts and not findings:
         _show_coverage(survey, survey.scripts)
     _show_next_steps(result, findings)
-    if findings:
+    if findings and survey.scripts:
         how = "FILE, or scan -- COMMAND" if found else "-- COMMAND"
         output.say(f"For those that your own run meets: {output.program()} scan {how}")
 
@@ -215,6 +218,11 @@ def _show_next_steps(result: Result, findings: Sequence[Finding]) -> None:
     if behind:
         faults = counted(behind, "fault")
         output.say(f"For the {faults} that upstream has mended since, run: {output.program()} rebase FILE")
+    general = len([finding for finding in findings if finding.patch in RULES])
+    if general:
+        output.say(
+            f"The general rules found {general}, for which there is no fix. `explain NAME` says what to change."
+        )
     if result.unmet:
         others = counted(len(result.unmet), "fault")
         output.say(f"Left as it is: {others} that only other commands meet. Scan again when you change the command.")

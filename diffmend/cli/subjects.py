@@ -57,7 +57,7 @@ def scripts_under(args: Namespace) -> list[Subject]:
     """Return the scripts and checkouts that `scan` would find under the PATHs."""
     paths = paths_of(args) or [Path()]
     file_sets, unchecked = sort_out(files_in(paths, args.settings.excludes).python, shared.targets_of(args))
-    for file, reason in unchecked:
+    for file, reason, _ in unchecked:
         log.info(f"note: {file} is not checked: {reason}")
     if not file_sets:
         raise UserError("found no script that diffmend knows; name a PATH, or a target with --target")

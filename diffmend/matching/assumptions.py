@@ -43,7 +43,7 @@ def refuse_unproven(source: Source, part: FilePatch) -> None:
 
 
 def allowed_statements(source: Source, part: FilePatch) -> set[ast.stmt]:
-    allowed = set()
+    allowed: set[ast.stmt] = set()
     for variant in part.allowed:
         for match in search(source, variant.before, variant.scope):
             allowed.update(match.found[node] for node in variant.before.tracked)

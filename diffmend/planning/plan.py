@@ -19,6 +19,7 @@ from diffmend.patchfile import Patch, Target
 from diffmend.planning.ignoring import ignored_in
 from diffmend.planning.rewritten import Fault, fault_of, line_in, line_named_in
 from diffmend.planning.selection import Part, Selection, reach
+from diffmend.rules import RULES
 from diffmend.syntax.edits import Edit
 from diffmend.syntax.scopes import forget
 from diffmend.system.layout import RECORD_FOLDER
@@ -145,7 +146,7 @@ class Plan:
                 if not file:
                     continue
                 for word in sorted(ignored_in(file.text)):
-                    if word in self.target.history.by_name:
+                    if word in self.target.history.by_name or word in RULES:
                         continue  # it is for `scan`
                     if word not in patches:
                         log.info(f"note: a comment in {file.name} ignores nothing: {unknown('patch', word, patches)}")

@@ -12,6 +12,7 @@ from typing import Collection, Iterable, Mapping, NamedTuple, Sequence, Tuple, T
 
 from diffmend.errors import UserError, unknown
 from diffmend.patchfile import Target
+from diffmend.rules import RULES
 
 Part = Tuple[str, str]  # the name of a patch, and an upstream path
 _Node = TypeVar("_Node")
@@ -32,7 +33,7 @@ class Selection(NamedTuple):
 
     def check(self, targets: Sequence[Target], recorded: Collection[str] = ()) -> None:
         """Refuse a word that means nothing in any of these targets, nor a patch that a record has."""
-        names = {_GUARDS, *recorded}
+        names = {_GUARDS, *recorded, *RULES}
         groups: set[str] = set()
         former_names = {}
         for target in targets:
@@ -82,6 +83,11 @@ class Selection(NamedTuple):
             everything.update((fix.name, path) for path in fix.paths)
         chosen = _meant(target, self.only, everything) if self.only else everything
         return chosen - _meant(target, self.skip, everything)
+
+    def among(self, names: Collection[str]) -> set[str]:
+        """Return the selected ones of some faults that belong to no target."""
+        chosen = {name for word in self.only for name in _matching(names, word)} if self.only else set(names)
+        return chosen.difference(*(_matching(names, word) for word in self.skip))
 
     def to_apply(
         self, target: Target, recorded: Collection[str] = (), split_off: Iterable[tuple[Part, Part]] = ()

@@ -20,7 +20,7 @@ from diffmend.workspace import File, modules_beside
 
 
 class Finding(NamedTuple):
-    patch: str  # or the name of a fault that upstream has mended itself
+    patch: str  # or the name of a rule, or of a fault that upstream has mended itself
     severity: str
     impact: str
     line: int
@@ -48,7 +48,7 @@ class Finding(NamedTuple):
 
 class ScannedScript(NamedTuple):
     file: Path
-    target: str
+    target: str  # this and the next are empty where only the general rules have looked at the file
     origin: str  # the upstream path of the script that it is a copy of
     findings: list[Finding]
 

@@ -7,17 +7,20 @@ from pathlib import Path
 from typing import NamedTuple, Sequence
 
 from diffmend.errors import Conflict, UserError
-from diffmend.planning import Part, Plan, Selection, ignored_in
+from diffmend.matching import CONFLICT, PENDING
+from diffmend.planning import Part, Plan, Selection, Unit, ignored_in
+from diffmend.rules import RULES
 from diffmend.scan.facts import LocalRun
 from diffmend.scan.findings import ScannedScript, parts_for, scripts_in
 from diffmend.scan.flags import values_of
+from diffmend.scan.general import AnyTrainer
 from diffmend.scan.history import OldCopy
 from diffmend.scan.notes import notes_for
 from diffmend.scan.sorting import FileSet, Unchecked
 from diffmend.syntax.source import Source
 from diffmend.system.launcher import Command
 from diffmend.system.notices import log
-from diffmend.workspace import interrupted
+from diffmend.workspace import File, interrupted
 
 
 class Met(NamedTuple):
@@ -38,12 +41,14 @@ class Scan:
         self._plan: Plan | None = None
         self._readable: dict[str, Path] = {}
         self._old_copies: dict[str, OldCopy] = {}
+        self._trainers: dict[str, AnyTrainer] = {}
         target, tree, files = file_set
         if interrupted(tree):
             log.info(f"note: an apply or revert in {tree.shown} was cut off; `status` finishes it")
         # A skipped fix is only left out of the report, so that others which require it can still be reported.
-        # Upstream's own fixes are read beside ours, so `--only` with one of their names plans all of ours.
-        planned = Selection() if selection.faults_of_history(target) and selection.only else selection
+        # Upstream's own fixes and the rules are read beside our fixes, so `--only` with one of their names plans all of ours.
+        is_beside = selection.faults_of_history(target) or selection.among(RULES)
+        planned = Selection() if is_beside and selection.only else selection
         try:
             self._plan = file_set.plan(planned._replace(skip=()))
         except UserError as error:
@@ -115,16 +120,29 @@ class Scan:
                 file = plan.files.get(path)
                 if file:
                     self._old_copies[path] = OldCopy(plan.target, file, units)
+                    self._apply_rules(file, units)
             except Conflict as conflict:
                 self.unchecked.append(Unchecked(self._readable.pop(path), str(conflict)))
 
+    def _apply_rules(self, file: File, units: dict[str, Unit]) -> None:
+        """They read the file as it is, with the fixes that it has."""
+        if not (file.base and file.name.endswith(".py")):
+            return
+        covered = {name for name, unit in units.items() if unit.state in (PENDING, CONFLICT)}
+        covered.update(finding.patch for finding in self._old_copies[file.upstream_path].findings(None))
+        source = Source(file.name, file.text) if file.edits else file.base
+        source.flags_module = file.base.flags_module
+        self._trainers[file.upstream_path] = AnyTrainer(source, self.selection, covered)
+
     def _selected(self, scripts: list[ScannedScript], run: LocalRun | None = None) -> list[ScannedScript]:
-        """Add the faults that upstream has mended since, and keep those that the user has asked for."""
+        """Add the faults that upstream has mended since and those of the rules, and keep those that the user has asked for."""
         target = self.file_set.target
         parts = self.selection.parts(target) | self.selection.faults_of_history(target)
         for script in scripts:
             if script.origin in self._old_copies:
                 script.findings.extend(self._old_copies[script.origin].findings(run))
             findings = [each for each in script.findings if (each.patch, script.origin) in parts]
+            if script.origin in self._trainers:
+                findings += self._trainers[script.origin].findings(run)
             script.findings[:] = sorted(findings, key=lambda each: (each.order, each.line))
         return scripts

@@ -25,6 +25,7 @@ _EVERYTHING = Selection()
 class Unchecked(NamedTuple):
     file: Path
     reason: str
+    is_trainer: bool = False  # whether the general rules should look at it
 
 
 class FileSet(NamedTuple):
@@ -126,7 +127,7 @@ class _Sorter:
             self.sets.setdefault(file_set.key, file_set).files[origin] = file
             return
         if reason:
-            self.unchecked.append(Unchecked(file, reason))
+            self.unchecked.append(Unchecked(file, reason, bool(is_trainer)))
 
     def _opened(self, folder: Path) -> tuple[Tree, Record]:
         if folder not in self._folders:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Sequence
@@ -16,10 +17,15 @@ from diffmend.errors import UserError
 from diffmend.launches import Launch, Place
 from diffmend.patchfile import Target
 from diffmend.planning import Selection
+from diffmend.rules import RULES
+from diffmend.scan.facts import LocalRun
 from diffmend.scan.findings import Finding, ScannedScript
+from diffmend.scan.flags import values_of
+from diffmend.scan.general import unknown_trainer
 from diffmend.scan.mending import Mending
 from diffmend.scan.scanning import Scan
 from diffmend.scan.sorting import FileSet, Unchecked, sort_out
+from diffmend.system.launcher import Command
 from diffmend.system.notices import log
 
 _UNKNOWN_SCRIPT = "it is no script that diffmend knows; if it is a copy of one, use --as"
@@ -57,12 +63,14 @@ class Survey:
         self.selection = selection
         self.original = subject.original
         self.scripts: list[ScannedScript] = []  # with all their faults
+        self.others: list[ScannedScript] = []  # the trainers in which only the general rules have found something
         self.verdicts: list[Verdict] = []
         self.unmet: set[str] = set()  # the patches of the faults that only other commands meet
         self.mendings: dict[object, Mending] = {}
         self._scans: dict[object, Scan] = {}
         self._has_some_script = any(launch.script for launch in subject.asked)
-        file_sets, self.unchecked = sort_out(subject.files, targets, subject.original)
+        file_sets, unknown = sort_out(subject.files, targets, subject.original)
+        self.unchecked = [self._by_rules(each) for each in unknown]
         for file_set in file_sets:
             scripts = self._scan_of(file_set).faults()
             self.scripts += scripts
@@ -86,6 +94,9 @@ class Survey:
                 key = os.path.realpath(script.file)
                 if key not in whole:
                     scripts[key] = _merged(scripts[key], script) if key in scripts else script
+        for script in self.others:
+            key = os.path.realpath(script.file)
+            scripts[key] = _merged(scripts[key], script) if key in scripts else script
         return list(scripts.values())
 
     def coverage(self, scripts: Sequence[ScannedScript]) -> tuple[set[str], set[str]]:
@@ -99,6 +110,20 @@ class Survey:
         for scan in self._scans.values():
             ignored |= scan.ignored
         return looked_for - ignored, (known - looked_for) | (known & ignored)
+
+    def _by_rules(self, unknown: Unchecked, command: Command | None = None) -> Unchecked:
+        """Have the rules look at a file that is no known script. It stays among those that are not checked."""
+        trainer = unknown_trainer(unknown.file, self.selection) if unknown.is_trainer else None
+        if not trainer:
+            return unknown
+        run = None
+        if command:
+            with suppress(UserError):  # a script of any kind may take flags that its parser does not show
+                run = LocalRun(values_of(trainer.source, command), trainer.source.code, command.folder)
+        findings = trainer.findings(run)
+        if findings:
+            self.others.append(ScannedScript(unknown.file, "", "", findings))
+        return Unchecked(unknown.file, f"{unknown.reason}; only the general rules looked at it")
 
     def _scan_of(self, file_set: FileSet) -> Scan:
         key = file_set.key, *file_set.files
@@ -120,6 +145,8 @@ class Survey:
         file_sets, unchecked = sort_out([launch.script], self.targets, self.original)
         if not file_sets:
             if unchecked or is_asked or _NAME_OF_A_TRAINER.search(launch.script.name):
+                if unchecked and is_asked:
+                    unchecked = [self._by_rules(unchecked[0], launch.command)]
                 reason = unchecked[0].reason if unchecked else _UNKNOWN_SCRIPT
                 self._not_checked_script(launch.place, launch.script, reason)
             return
@@ -138,7 +165,9 @@ class Survey:
         if is_asked:
             self._mending_of(file_set).add(file_set, met.parts)
             for script in scan.faults():
-                self.unmet.update(finding.patch for finding in script.findings if not finding.commit)
+                self.unmet.update(
+                    finding.patch for finding in script.findings if not finding.commit and finding.patch not in RULES
+                )
 
     def _not_checked(self, place: Place, reason: str) -> None:
         """A command that was typed can be typed again, so what is wrong with it is an error."""
