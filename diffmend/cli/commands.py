@@ -25,6 +25,12 @@ def _seconds(text: str) -> float:
     raise argparse.ArgumentTypeError(f"'{text}' is no number of seconds above 0")
 
 
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"'{text}' is no whole number above 0")
+    return int(text)
+
+
 def _switch(text: str) -> dict[str, Any]:
     return {"action": "store_true", "help": text}
 
@@ -62,6 +68,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--scenario": _names("just these scenarios", "scenarios"),
     "--compare": _switch("run the script without its fixes and with all, and say if they do harm"),
     "--limit": {"type": _seconds, "metavar": "SECONDS", "help": "stop a run after this long; default 120"},
+    "--steps": {"type": _count, "metavar": "N", "help": "end the run after this many steps; 12 are watched closely"},
     "--pretend-gpu": _switch("also refuse a tensor that is left on the CPU, as CUDA would"),
     "--split": _switch("one folder for each problem, and with --branch one branch NAME/PROBLEM"),
     "--branch": {"metavar": "NAME", "help": "also make the commits on this new branch of the checkout"},
@@ -146,6 +153,16 @@ COMMANDS = {
             "audit --target diffusers --script my_script.py --compare -- --cache_latents --train_batch_size 2 ...",
         ),
         usage="[--target NAME] [options] [-- FLAGS or COMMAND]",
+        takes_command=True,
+    ),
+    "watch": Command(
+        FOR_RUNS,
+        "Runs any PyTorch training command unchanged, and reports the silent faults that it shows.",
+        "It prints each finding when it is seen, and writes watch.json to --out, by default in the cache.\n"
+        "Its exit status is the command's own.",
+        ("--python", "--out", "--steps"),
+        ("watch --steps 12 -- accelerate launch train.py --output_dir OUT", "watch -- bash train.sh"),
+        usage="[options] -- COMMAND",
         takes_command=True,
     ),
     "run": Command(

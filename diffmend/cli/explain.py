@@ -14,6 +14,7 @@ from diffmend.cli import explain_general, explain_history, output, shared
 from diffmend.errors import UserError, first_few, unknown
 from diffmend.patchfile import IMPACTS, Patch, Run, Target, conditions_in_words
 from diffmend.rules import RULES
+from diffmend.watch import check_texts
 
 _MOST_IN_FULL = 3
 _COMMON_ERROR = re.compile(r"(runtime|value|type|key|index|attribute|assertion|name|os|filenotfound|import|)error")
@@ -36,6 +37,11 @@ def run(args: Namespace) -> int:
     if general:
         explain_general.show(general, args.json)
         return 0
+    checks, word = check_texts(), text.strip("[]").lower()
+    if word in checks and not found:
+        explain_general.show_check(word, checks[word], args.json)
+        return 0
+    names.update(checks)
     mended = [] if found else explain_history.named(targets, text)
     if not mended:
         found = found or _showing(faults, text) or _mentioning(faults, text)

@@ -1,4 +1,4 @@
-"""The part of `explain` for the faults that need no knowledge of the script: those of the general rules."""
+"""The part of `explain` for the faults that need no knowledge of the script: those of the rules and of `watch`."""
 
 from __future__ import annotations
 
@@ -30,3 +30,12 @@ def show(rule: Rule, as_json: bool) -> None:
     for heading, text in sections.items():
         parts.append("\n  ".join([f"{heading}:", *textwrap.wrap(text, 88)]))
     output.say("\n\n".join(parts))
+
+
+def show_check(name: str, text: str, as_json: bool) -> None:
+    """`text` is the docstring of a check of `watch`."""
+    harm, _, cause = (" ".join(part.split()) for part in text.partition("\n\n"))
+    if as_json:
+        output.document({"patches": [{"name": name, "target": None, "harm": harm, "cause": cause}]})
+    else:
+        output.say("\n".join([f"{name}: a check of `watch`", *textwrap.wrap(harm, 90), "", *textwrap.wrap(cause, 90)]))

@@ -129,7 +129,7 @@ def _parse(words: list[str]) -> Namespace:
     elif rest:
         raise UserError(f"unrecognized argument {rest[0]}; see --help")
     if after and not command.takes_command:
-        raise UserError("only `run`, `scan`, `audit` and `check` take a command after --")
+        raise UserError("only `run`, `watch`, `scan`, `audit` and `check` take a command after --")
     return args
 
 

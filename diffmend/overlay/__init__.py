@@ -5,4 +5,4 @@ hands the patched texts to it.
 """
 
 from diffmend.overlay.command import plan_run
-from diffmend.overlay.environment import launch
+from diffmend.overlay.environment import launch, with_site

@@ -35,11 +35,23 @@ def launch(words: Sequence[str], python: str | None, plans: Sequence[Plan], barr
                 raise UserError(f"{name} is new or not Python, so it cannot be patched in memory; use apply on a copy")
             texts[plan.tree.locate(name)] = new
     environment = _environment(plans[0].target, plans[0].tree, texts) if plans else dict(os.environ)
+    return _become(*_with_python(words, python, environment))
+
+
+def with_site(words: Sequence[str], python: str | None) -> tuple[list[str], dict[str, str]]:
+    """Return a command and an environment in which every Python process runs our `sitecustomize`, without any fix."""
+    path = os.pathsep.join(filter(None, [str(_SITE), os.environ.get("PYTHONPATH")]))
+    return _with_python(words, python, {**os.environ, "PYTHONPATH": path})
+
+
+def _with_python(
+    words: Sequence[str], python: str | None, environment: dict[str, str]
+) -> tuple[list[str], dict[str, str]]:
     if python:
         python = _found(python)
         # As in an activated environment, for a shell script and for the processes that a launcher starts.
         environment["PATH"] = os.pathsep.join([os.path.dirname(python), *os.get_exec_path()])
-    return _become(_command(words, python), environment)
+    return _command(words, python), environment
 
 
 def _found(python: str) -> str:

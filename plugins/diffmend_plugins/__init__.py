@@ -6,6 +6,6 @@ It has three jobs, and `.importlinter` keeps them apart:
    modules here, and the packages `dreambooth` and `pyramid_flow`.
 2. Tools, behind the commands `check`, `export` and `selftest`: the package `tools`. Two of them start from
    `pyramid_flow.check` and `vae_selftest`, since people run those with `python -m`.
-3. Observers, which watch a training run for `audit` and the proofs: `audit`, `tracer`, `harness` and `tiny`. They share
-   no code with the helpers, so that a fault in a fix cannot hide itself.
+3. Observers, which watch a training run for `audit` and the proofs: `audit`, `tracer`, `harness` and `tiny`; and a real
+   one: `watch`. They share no code with the helpers, so that a fault in a fix cannot hide itself.
 """

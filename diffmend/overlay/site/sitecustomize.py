@@ -1,7 +1,8 @@
 """Makes a Python process, and each one that it starts, run patched text in place of some files.
 
-`run` puts this folder, which must hold no other module, on PYTHONPATH, and the texts in the environment.
-This file runs in the user's interpreter before anything else, so it imports little, and nothing of diffmend.
+`run` puts this folder, which must hold no other module, on PYTHONPATH, and the texts in the environment. `watch` comes in
+the same way.
+This file runs in the user's interpreter before anything else, so it imports little, and nothing of the engine.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
-VARIABLE = "DIFFMEND_OVERLAY"
+VARIABLE, WATCH = "DIFFMEND_OVERLAY", "DIFFMEND_WATCH"
 
 
 class _Overlay:
@@ -113,6 +114,19 @@ def _print_tracebacks_from_linecache() -> None:
         threading.excepthook = in_thread
 
 
+def _start_watching(order: str) -> None:
+    """The plugins' folder stays off `sys.path`, since libraries that lie beside them must not shadow the user's."""
+    import json
+    from importlib import import_module
+    from importlib.util import module_from_spec
+
+    plugins, folder, steps = json.loads(order)
+    spec = PathFinder.find_spec("diffmend_plugins", [plugins])
+    if spec:
+        sys.modules[spec.name] = module_from_spec(spec)
+        import_module("diffmend_plugins.watch.start").start(folder, steps)
+
+
 def _run_the_shadowed_sitecustomize() -> None:
     here = os.path.dirname(__file__)
     spec = PathFinder.find_spec(__name__, [entry for entry in sys.path if os.path.abspath(entry) != here])
@@ -125,4 +139,6 @@ def _run_the_shadowed_sitecustomize() -> None:
 if __name__ == "sitecustomize":
     if VARIABLE in os.environ:
         _Overlay("".join(os.environ[f"{VARIABLE}_{n}"] for n in range(int(os.environ[VARIABLE])))).install()
+    if WATCH in os.environ:
+        _start_watching(os.environ[WATCH])
     _run_the_shadowed_sitecustomize()
