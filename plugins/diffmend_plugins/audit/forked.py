@@ -147,7 +147,7 @@ def _remove_slowly(real: Any, path: Any, *args: Any, **kwargs: Any) -> None:
     real(path, *args, **kwargs)
 
 
-def _launch(run: Run) -> None:
+def launch_as(run: Run) -> None:
     if run.engine:
         around(shutil, "rmtree", _remove_slowly)
     if run.engine == DEEPSPEED:
@@ -170,7 +170,7 @@ def trace(
     probe = Probe(import_module(module).MODEL, base, data)
     mock_the_hub([], [])
     generate_little()
-    _launch(run)
+    launch_as(run)
     train(script, flags, scratch, run.ambient)
     return probe.trace
 
@@ -194,7 +194,7 @@ def watch(
         watcher.log.looks = looks_of_pictures(model)
     if capture and run.compares == "arithmetic":
         draw_the_ends(capture)
-    _launch(run)
+    launch_as(run)
     train(script, flags, scratch, run.ambient)
     watcher.log.summary = recorder.summary()
     if PartialState().is_main_process:

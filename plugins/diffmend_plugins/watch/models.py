@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 import torch
 from torch.nn import Module
 
-_SHARDING = ("FullyShardedDataParallel", "FSDPModule", "DeepSpeedEngine")
+_SHARDING = {"DeepSpeedEngine": "DeepSpeed", "FullyShardedDataParallel": "FSDP", "FSDPModule": "FSDP"}
 
 
 class Models:
@@ -17,6 +17,8 @@ class Models:
         # By their ids, since a class of the user's may compare in its own way.
         self.modules: WeakValueDictionary[int, Module] = WeakValueDictionary()
         self.optimizers: WeakValueDictionary[int, Any] = WeakValueDictionary()
+        self._sharding = ""
+        self._modules_searched = 0
 
     def whole(self) -> Iterator[Module]:
         """Yield each module that is a part of no other, and each pretrained model that such a module wraps."""
@@ -31,11 +33,12 @@ class Models:
 
     def sharding(self) -> str:
         """Return what has taken the weights apart, so that an optimizer's tensors are not the model's."""
-        classes = {type(module) for module in self.modules.values()}
-        names = {base.__name__ for each in classes for base in each.__mro__}.intersection(_SHARDING)
-        if names:
-            return "DeepSpeed" if "DeepSpeedEngine" in names else "FSDP"
-        return ""
+        if not self._sharding and len(self.modules) != self._modules_searched:
+            self._modules_searched = len(self.modules)
+            classes = {type(module) for module in self.modules.values()}
+            names = {base.__name__ for each in classes for base in each.__mro__}
+            self._sharding = next((kind for name, kind in _SHARDING.items() if name in names), "")
+        return self._sharding
 
     def optimized(self) -> set[int]:
         """Return the ids of all tensors that some optimizer has."""

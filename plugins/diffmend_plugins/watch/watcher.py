@@ -80,6 +80,8 @@ class Watcher:
         is_new = self._steps_of[id(optimizer)] > self.steps
         self.steps += is_new
         self.tell("step", optimizer)
+        if is_new:
+            self.tell("new_step")
         if is_new and self.steps & (self.steps - 1) == 0:  # so that a run which is killed has left a count
             self.log.write(steps=self.steps)
         if self.is_close and self.steps >= CLOSE_STEPS:

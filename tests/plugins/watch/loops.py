@@ -142,7 +142,16 @@ FAULTY = {
     },
     "not-stepped": {"left out": [PARAMS, "list(unet.parameters())"]},
     "zero-rate": {"a short schedule": ["min(step / 3, 1)", "max(1 - step / 8, 0)"]},
-    "reseeded": {"in validation": [IN_VALIDATION, f"torch.manual_seed(5); {IN_VALIDATION}", "range(4 * ranks)", "range(3)", "step, batch in enumerate(loader)", "step, batch in enumerate([*loader] * 3)"]},
+    "reseeded": {
+        "in validation": [
+            IN_VALIDATION,
+            f"torch.manual_seed(5); {IN_VALIDATION}",
+            "range(4 * ranks)",
+            "range(3)",
+            "step, batch in enumerate(loader)",
+            "step, batch in enumerate([*loader] * 3)",
+        ]
+    },
     "eval-mode": {"after validation": ["    unet.train()\n", ""]},
     "cast-weights": {"and back": [IN_VALIDATION, f"unet.half().float(); {IN_VALIDATION}"]},
     "pixel-range": {"0 to 1": [" * 2 - 1", ""], "0 to 255": [" * 2 - 1", " * 255"]},

@@ -1,12 +1,13 @@
 """Runs a script under `watch`, in a forked process."""
 
-from diffmend_plugins.audit.forked import train
+from diffmend_plugins.audit.forked import launch_as, train
 from diffmend_plugins.harness.generating import generate_little
 from diffmend_plugins.watch import hooks
 
 
-def watched(script, flags, scratch, logs):
+def watched(script, flags, scratch, logs, run):
     generate_little()
+    launch_as(run)
     installed = hooks.install(str(logs), 0)
     try:
         train(script, flags, scratch)

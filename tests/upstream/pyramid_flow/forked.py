@@ -17,6 +17,7 @@ from diffmend_plugins.harness.scripts import run_script
 from diffmend_plugins.harness.sharding import allow_fsdp
 from diffmend_plugins.harness.spying import after, around
 from diffmend_plugins.tiny.pyramid_flow import POOLED_WIDTH, TEXT_WIDTH, save_checkpoint, tiny_vae
+from diffmend_plugins.watch import hooks
 
 __all__ = ["save_checkpoint"]
 FEATURES = ("prompt_embed", "prompt_attention_mask", "pooled_prompt_embed")
@@ -59,6 +60,12 @@ def train(path, arguments):
     after(pipeline_class(), "get_text_embeddings", lambda _, self, text, rows, device: picked.append(rows.tolist()))
     entry_script(path, arguments)
     return picked
+
+
+def train_under_watch(logs, path, arguments):
+    installed = hooks.install(str(logs), 0)
+    entry_script(path, arguments)
+    installed.watcher.end()
 
 
 def train_with_other_draws(path, arguments, draws):

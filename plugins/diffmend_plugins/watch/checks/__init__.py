@@ -16,6 +16,8 @@ from diffmend_plugins.watch.places import Place, here
 if TYPE_CHECKING:
     from diffmend_plugins.watch.watcher import Watcher
 
+_LEAST_STEPS = 3  # behind a layer that starts with zeros and a rate that starts at 0, the third has the first gradient
+
 
 class Check:
     impact = "model"
@@ -45,6 +47,17 @@ class Check:
 
     def not_made(self, reason: str) -> None:
         self._set_state("not made", reason)
+
+    def can_judge_models(self) -> bool:
+        """For a check that holds whole models against the optimizers. This also says whether the check is made."""
+        sharding = self.watcher.models.sharding()
+        if sharding:
+            self.not_made(f"{sharding} gives the optimizer other tensors than the model's")
+        elif self.watcher.steps < _LEAST_STEPS:
+            self.not_made("the run made too few steps")
+        else:
+            self.made()
+        return not sharding and self.watcher.steps >= _LEAST_STEPS
 
     def switch_off(self, error: Exception) -> None:
         if self.is_on:

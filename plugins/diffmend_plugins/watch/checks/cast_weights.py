@@ -47,6 +47,11 @@ class CastWeights(Check):
             self.report(f"After step {self.watcher.steps}, this casts trained weights from float32 to {dtype}.", place)
             self.pending = None
 
+    def on_end(self) -> None:
+        """The cast may keep the next step from coming to its backward pass."""
+        if self.watcher.is_cut_short:
+            self.on_backward()
+
     def on_optimizer(self, optimizer: Any) -> None:
         self.pending = None
 

@@ -13,22 +13,22 @@ from diffmend_plugins.watch.checks import Check
 from diffmend_plugins.watch.models import are_nonzero, weights_of
 from diffmend_plugins.watch.places import Place, here
 
-_LEAST_STEPS = 3  # behind a layer that starts with zeros and a rate that starts at 0, the third has the first gradient
-
 
 class NoGradient(Check):
     def __init__(self, watcher: Any) -> None:
         super().__init__(watcher)
         self.places: dict[int, Place] = {}  # where the optimizer of each weight was made
         self.reached: set[int] = set()
+        self.starved: list[
+            tuple[str, int, Place]
+        ] = []  # kept up to date, since the models may be gone when the run ends
 
     def on_step_begins(self, optimizer: Any) -> None:
         self._look_at(optimizer)
 
     def on_step(self, optimizer: Any) -> None:
         """A closure makes the gradients within the step."""
-        if not self.reached:
-            self._look_at(optimizer)
+        self._look_at(optimizer)
 
     def _look_at(self, optimizer: Any) -> None:
         weights: list[Any] = [weight for weight in weights_of(optimizer) if id(weight) not in self.reached]
@@ -39,27 +39,28 @@ class NoGradient(Check):
             if is_reached:
                 self.reached.add(id(weight))
 
-    def on_close_end(self) -> None:
-        sharding = self.watcher.models.sharding()
-        if sharding or self.watcher.steps < _LEAST_STEPS:
-            self.not_made(
-                f"{sharding} gives the optimizer other tensors" if sharding else "the run made too few steps"
-            )
-            return
-        self.made()
-        if not self.reached:
-            self.report(
-                "No weight of the optimizer gets a gradient, so nothing is trained.", next(iter(self.places.values()))
-            )
-            return
+    def on_new_step(self) -> None:
+        self.starved = []
         for model in self.watcher.models.whole():
             trained = [
                 id(weight) for weight in model.parameters() if weight.requires_grad and id(weight) in self.places
             ]
             if trained and self.reached.isdisjoint(trained):
-                name = type(model).__name__
-                message = f"{name} has {len(trained)} tensors in the optimizer, and none got a gradient in {self.watcher.steps} steps."
-                self.report(message, self.places[trained[0]], about=name)
+                self.starved.append((type(model).__name__, len(trained), self.places[trained[0]]))
+
+    def on_close_end(self) -> None:
+        if not self.can_judge_models():
+            return
+        if not self.reached:
+            self.report(
+                "No weight of the optimizer gets a gradient, so nothing is trained.", min(self.places.values())
+            )
+            return
+        for name, count, place in self.starved:
+            message = (
+                f"{name} has {count} tensors in the optimizer, and none got a gradient in {self.watcher.steps} steps."
+            )
+            self.report(message, place, about=name)
 
 
 CHECK = NoGradient

@@ -1,7 +1,7 @@
 """A whole model gets gradients, and no optimizer steps it.
 
 If it is meant to be trained, it is not. If it is meant to be frozen, its gradients cost time and memory. A model counts if
-most of its tensors get a gradient, since some scripts give the embeddings one for the sake of gradient checkpointing.
+most of its tensors ask for a gradient, since some scripts give the embeddings one for the sake of gradient checkpointing.
 """
 
 from __future__ import annotations
@@ -12,7 +12,6 @@ from diffmend_plugins.watch.checks import Check
 from diffmend_plugins.watch.models import sums_of, weights_of
 from diffmend_plugins.watch.places import Place, here
 
-_LEAST_STEPS = 3
 _MOST_SAMPLES = 8
 
 
@@ -20,7 +19,8 @@ class NotStepped(Check):
     def __init__(self, watcher: Any) -> None:
         super().__init__(watcher)
         self.stepped: set[int] = set()
-        self.suspects: dict[int, tuple[list[Any], list[float], Place]] = {}  # with some weights, and their sums
+        self.first_sums: dict[int, list[float]] = {}  # of some weights of each model that is idle
+        self.idle: list[str] = []  # kept up to date, since the models may be gone when the run ends
         self.place: Place | None = None
 
     def on_backward(self) -> None:
@@ -28,37 +28,32 @@ class NotStepped(Check):
 
     def on_step(self, optimizer: Any) -> None:
         self.stepped.update(map(id, weights_of(optimizer)))
-        if self.watcher.steps not in (1, 2) or not self.place or self.watcher.models.sharding():
-            return
-        for model in self.watcher.models.whole():
-            weights = list(model.parameters())
-            reached = [weight for weight in weights if weight.grad is not None]
-            if id(model) not in self.suspects and len(reached) * 2 > len(weights) and self._is_idle(weights):
-                some = reached[-_MOST_SAMPLES:]
-                self.suspects[id(model)] = some, sums_of(some), self.place
 
-    def _is_idle(self, weights: Any) -> bool:
-        return self.stepped.isdisjoint(map(id, weights))
+    def on_new_step(self) -> None:
+        if not self.watcher.models.sharding():
+            self.idle = [type(model).__name__ for model in self.watcher.models.whole() if self._is_idle(model)]
+
+    def _is_idle(self, model: Any) -> bool:
+        weights = list(model.parameters())
+        if not self.stepped.isdisjoint(map(id, weights)) or sum(each.requires_grad for each in weights) * 2 <= len(
+            weights
+        ):
+            return False
+        reached = [weight for weight in weights if weight.grad is not None]
+        if not (reached or id(model) in self.first_sums):
+            return False
+        # A model that moves is an average, or is updated by hand or from master copies. Those may move it too little.
+        sums = sums_of(weights[-_MOST_SAMPLES:])
+        has_master_copies = weights[0].element_size() < 4 and not self.stepped.issubset(self.watcher.models.names())
+        return self.first_sums.setdefault(id(model), sums) == sums and not has_master_copies
 
     def on_close_end(self) -> None:
-        suspects, self.suspects = self.suspects, {}
-        sharding = self.watcher.models.sharding()
-        if sharding or self.watcher.steps < _LEAST_STEPS:
-            self.not_made(
-                f"{sharding} gives the optimizer other tensors" if sharding else "the run made too few steps"
-            )
-            return
-        self.made()
-        has_master_copies = not self.stepped.issubset(self.watcher.models.names())
-        for model in self.watcher.models.whole():
-            some, sums, place = suspects.get(id(model), ([], [], None))
-            # A model that moves is updated by hand, or is an average.
-            if not some or not self._is_idle(model.parameters()) or sums_of(some) != sums:
-                continue
-            if not (has_master_copies and some[0].element_size() < 4):
-                name = type(model).__name__
+        if self.can_judge_models():
+            for name in self.idle:
                 self.report(
-                    f"{name} gets gradients, and no optimizer steps it. Train it, or freeze it.", place, about=name
+                    f"{name} gets gradients, and no optimizer steps it. Train it, or freeze it.",
+                    self.place,
+                    about=name,
                 )
 
 

@@ -9,21 +9,25 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Iterator
 
 import torch
 
 from diffmend_plugins.watch.checks import Check
-from diffmend_plugins.watch.models import sample_of, weights_of
+from diffmend_plugins.watch.models import gathered, sample_of, weights_of
 from diffmend_plugins.watch.places import Place, here
 
-_SMALLEST = 9  # a learned weight of a loss is not meant to be saved
+_SMALLEST = 9  # values in a tensor; a learned weight of a loss is not meant to be saved
+_ROUNDS = 2  # a script may save one part early, and the rest later
+_LOOKS = (3, 12)  # the steps after which it notes what has moved
 
 
-class _Trained(NamedTuple):
-    weight: torch.Tensor
-    name: str
-    start: torch.Tensor  # a sample of its first values
+class _Trained:
+    def __init__(self, weight: torch.Tensor, name: str) -> None:
+        self.weight = weight
+        self.name = name
+        self.start = sample_of(weight).clone()
+        self.has_moved = self.is_saved = self.is_saved_untrained = False
 
 
 class Unsaved(Check):
@@ -32,86 +36,97 @@ class Unsaved(Check):
     def __init__(self, watcher: Any) -> None:
         super().__init__(watcher)
         self.trained: dict[int, list[_Trained]] = {}  # by optimizer
-        self.moved: set[int] = set()
-        self.found: set[int] = set()  # these and the next are ids of weights
-        self.stale: set[int] = set()
         self.unmatched: Counter[int] = Counter()  # the sizes of the other tensors that were saved at one step
-        self.saved_at: set[int] = set()
+        self.saved_at: list[int] = []
         self.place: Place | None = None
+        self.is_done = False
+
+    @property
+    def _all(self) -> list[_Trained]:
+        return [each for trained in self.trained.values() for each in trained]
 
     def on_step_begins(self, optimizer: Any) -> None:
-        if id(optimizer) in self.trained or self.watcher.models.sharding():
+        models = self.watcher.models
+        if self.is_done or id(optimizer) in self.trained or models.sharding():
             return
-        names = self.watcher.models.names()
+        names = models.names()
         # Of a table of embeddings, a script may save only the rows that it trains.
-        tables = {
-            id(each.weight) for each in self.watcher.models.modules.values() if isinstance(each, torch.nn.Embedding)
-        }
+        tables = {id(each.weight) for each in models.modules.values() if isinstance(each, torch.nn.Embedding)}
         weights = [each for each in weights_of(optimizer) if id(each) in names and id(each) not in tables]
         weights = [each for each in weights if each.numel() >= _SMALLEST and each.requires_grad]
-        self.trained[id(optimizer)] = [_Trained(each, names[id(each)], sample_of(each).clone()) for each in weights]
+        self.trained[id(optimizer)] = [_Trained(each, names[id(each)]) for each in weights]
+
+    def on_new_step(self) -> None:
+        if self.watcher.steps in _LOOKS:
+            self._note_what_has_moved()
+        if len(self.saved_at) == _ROUNDS and not self.is_done:
+            self._judge()
+
+    def _note_what_has_moved(self) -> None:
+        still = [each for each in self._all if not each.has_moved]
+        for each, has_moved in zip(still, gathered([~_is_at_start(each) for each in still])):
+            each.has_moved = has_moved
 
     def on_save(self, saved: Any) -> None:
-        if not self.trained or self.watcher.steps not in self.saved_at | {self._next_round()}:
-            return
         samples = defaultdict(list)
-        for tensor in _tensors_in(saved):
+        for tensor in _tensors_in(saved) if self.trained else ():
             samples[tensor.numel()].append(sample_of(tensor).cpu())
-        if not any(size >= _SMALLEST for size in samples):
+        if max(samples, default=0) < _SMALLEST:
             return
         if self.watcher.steps not in self.saved_at:
-            self.saved_at.add(self.watcher.steps)
+            self.saved_at.append(self.watcher.steps)
             self.unmatched.clear()
-        self._match(samples)
-
-    def _next_round(self) -> int:
-        """After its verdict, the check costs nothing."""
-        return self.watcher.steps if len(self.saved_at) < 2 else -1
-
-    def _match(self, samples: Mapping[int, list[torch.Tensor]]) -> None:
-        values = {size: {(each.dtype, *each.tolist()) for each in found} for size, found in samples.items()}
         self.unmatched.update({size: len(found) for size, found in samples.items()})
-        for weight, _, start in (each for trained in self.trained.values() for each in trained):
-            now, size = sample_of(weight).cpu(), weight.numel()
-            if not now.equal(start.cpu().to(now.dtype)):
-                self.moved.add(id(weight))
-            if _is_among(now, values.get(size, set())):
-                self.found.add(id(weight))
-                self.unmatched[size] -= 1
-                self.place = here()
-            elif _is_among(start.cpu(), values.get(size, set())) and start.any():
-                self.stale.add(id(weight))
-                self.place = self.place or here()
+        self._note_what_has_moved()
+        values = {size: {(each.dtype, *each.tolist()) for each in found} for size, found in samples.items()}
+        for each in self._all:
+            self._match(each, values.get(each.weight.numel(), set()))
 
-    def on_step(self, optimizer: Any) -> None:
-        if len(self.saved_at) > 1 and self.trained and self.watcher.steps > max(self.saved_at):
-            self._judge()
+    def _match(self, trained: _Trained, values: set[tuple[Any, ...]]) -> None:
+        """A script may also copy an average that was never updated over its weights, and save those."""
+        if _is_among(sample_of(trained.weight), values) and not (trained.has_moved and _is_at_start(trained)):
+            trained.is_saved = True
+        elif _is_among(trained.start, values):
+            trained.is_saved_untrained = True
+        else:
+            return
+        self.unmatched[trained.weight.numel()] -= 1
+        self.place = here()
 
     def on_end(self) -> None:
-        if self.saved_at and self.trained and not self.watcher.is_cut_short:
+        if self.saved_at and not (self.is_done or self.watcher.is_cut_short):
             self._judge()
-        elif not self.saved_at or self.trained:
-            self.not_made("no save of whole weights was seen, from the first step to the run's own end")
+        elif not self.is_done:
+            sharding = self.watcher.models.sharding()
+            self.not_made(
+                f"{sharding} shards the weights" if sharding else "the run has not saved twice, nor at its own end"
+            )
 
     def _judge(self) -> None:
-        all_trained, self.trained = self.trained.values(), {}
+        """From here on, the check costs nothing."""
+        all_trained, self.trained, self.is_done = self.trained.values(), {}, True
         for trained in all_trained:
-            moved = [each for each in trained if id(each.weight) in self.moved]
-            left = [each for each in moved if id(each.weight) not in self.found]
-            # A tensor of the same size that matches nothing may be this one's average.
+            moved = [each for each in trained if each.has_moved]
+            left = [each for each in moved if not each.is_saved]
+            untrained = [each for each in left if each.is_saved_untrained]
+            # A saved tensor of the same size that matches nothing may be this one's average.
             missing = [
-                each for each in left if id(each.weight) in self.stale or self.unmatched[each.weight.numel()] <= 0
+                each for each in left if not each.is_saved_untrained and self.unmatched[each.weight.numel()] <= 0
             ]
-            stale = [each for each in left if id(each.weight) in self.stale]
-            if moved and len(left) < len(moved):
-                self.made()
-            if missing and len(left) < len(moved):
+            if len(untrained) * 2 > len(moved):
+                self.report(
+                    f"Trained tensors are saved as they were at the start, such as {untrained[0].name}.", self.place
+                )
+            elif missing and len(left) < len(moved):
                 count = f"{len(missing)} of {len(moved)} trained tensors"
                 self.report(f"{count} are missing from what is saved, such as {missing[0].name}.", self.place)
-            elif len(stale) * 2 > len(moved):
-                self.report(
-                    f"What is saved has the values from before the training, such as {stale[0].name}.", self.place
-                )
+            elif len(left) < len(moved):
+                self.made()
+
+
+def _is_at_start(trained: _Trained) -> torch.Tensor:
+    now = sample_of(trained.weight)
+    return (now == trained.start.to(now)).all()
 
 
 def _is_among(sample: torch.Tensor, values: set[tuple[Any, ...]]) -> bool:
@@ -122,14 +137,13 @@ def _tensors_in(saved: Any, depth: int = 6) -> Iterator[torch.Tensor]:
     """An optimizer's state has tensors of the weights' sizes, and is left out."""
     if isinstance(saved, torch.nn.Module):
         yield from saved.parameters()
-    elif isinstance(saved, torch.Tensor) and saved.is_floating_point() and saved.layout == torch.strided:
-        yield saved
-    elif (
-        depth
-        and isinstance(saved, (Mapping, list, tuple))
-        and not (isinstance(saved, Mapping) and "param_groups" in saved)
-    ):
-        for each in saved.values() if isinstance(saved, Mapping) else saved:
+    elif isinstance(saved, torch.Tensor):
+        if saved.is_floating_point() and saved.layout == torch.strided:
+            yield saved
+    elif depth and isinstance(saved, Mapping) and "param_groups" not in saved:
+        yield from _tensors_in(list(saved.values()), depth)
+    elif depth and isinstance(saved, (list, tuple)):
+        for each in saved:
             yield from _tensors_in(each, depth - 1)
 
 
