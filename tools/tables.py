@@ -19,6 +19,8 @@ from typing import Callable, Iterable, Sequence
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "plugins"))
 from diffmend.patchfile import Catalog, Patch, Target
+from diffmend.rules import RULES
+from diffmend.watch import check_texts
 from diffmend_plugins.audit.discovery import all_checks, scenarios_of
 from diffmend_plugins.audit.scenarios import Scenario
 from tools.census_file import Report, census
@@ -160,7 +162,20 @@ def harm() -> str:
     return "\n".join(f"- **`{patch.name}`** ({patch.label}). {as_text(patch.measured)}" for patch in patches)
 
 
-MAKERS = (faults, harm, groups, totals, results_by_script, faulty_scenarios, sound_runs, scenarios, checks)
+def rules() -> str:
+    rows = [[f"`{rule.name}`", f"`{rule.impact}`", as_text(rule.harm)] for rule in RULES.values()]
+    return table(["rule", "impact", "what it finds"], rows)
+
+
+def watch_checks() -> str:
+    rows = [[f"`{name}`", as_text(text.splitlines()[0])] for name, text in check_texts().items()]
+    return table(["check", "what it finds"], rows)
+
+
+MAKERS = (
+    *(faults, harm, groups, rules, watch_checks),
+    *(totals, results_by_script, faulty_scenarios, sound_runs, scenarios, checks),
+)
 PARTS: dict[str, Callable[..., str]] = {maker.__name__: maker for maker in MAKERS}
 
 
