@@ -291,7 +291,10 @@ def test_json_has_paths_from_the_current_folder(scan, project, monkeypatch):
         "scripts": [{**script, "findings": [{**finding, "certain": True, "fixable": True}]}],
         "commands": [],
         "unchecked": [
-            {"file": "../tree/other.py", "reason": "it looks like a trainer, but like none that diffmend knows"}
+            {
+                "file": "../tree/other.py",
+                "reason": "it looks like a trainer, but like none that diffmend knows; only the general rules looked at it",
+            }
         ],
     }
 
