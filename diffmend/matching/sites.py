@@ -90,6 +90,8 @@ def sites_of(source: Source, variants: list[Variant]) -> list[Site]:
     for_each = [variant for variant in variants if isinstance(variant, CodeVariant) and variant.is_for_each]
     lacking = [variant for variant in variants if isinstance(variant, TextVariant) and variant.lacking]
     sites = _distinct_sites(source, [variant for variant in variants if variant not in for_each + lacking])
+    if not sites and any(line_of(source, variant) for variant in lacking):
+        return [Site(lacking[0], 1, [])]
     if len(sites) != 1:
         for variant in for_each:
             everywhere = _distinct_sites(source, [variant])
@@ -102,7 +104,7 @@ def sites_of(source: Source, variants: list[Variant]) -> list[Site]:
         raise source.conflict(lines[0], message)
     if sites and isinstance(sites[0].variant, CodeVariant):
         _refuse_remains(source, sites[0].variant)
-    return sites or [Site(variant, 1, []) for variant in lacking if line_of(source, variant)][:1]
+    return sites
 
 
 def _distinct_sites(source: Source, variants: list[Variant]) -> list[Site]:
