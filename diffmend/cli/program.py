@@ -70,7 +70,7 @@ def _parser() -> ArgumentParser:
             prog=f"{output.program()} {name}",
             usage=f"%(prog)s {command.usage}",
             description=f"{command.summary}\n{command.details}",
-            epilog=f"example:\n{examples}\n{_EXIT_STATUS}",
+            epilog=f"example:\n{examples}\n{'' if name == 'watch' else _EXIT_STATUS}",
             add_help=not command.is_tool,
         )
         _add_options(subparser, command)

@@ -255,6 +255,12 @@ class Code:
                 return [*way, node]
         return []
 
+    def passed_for(self, node: ast.expr) -> list[tuple[ast.Call, ast.expr]]:
+        """Where the node is a parameter of its function, return each call that passes a value for it, with that value."""
+        calls = self.callers_of(self.function_of(node))
+        passed = [(call, self.given_for(name_of(node), call)) for call in calls]
+        return [(call, given) for call, given in passed if given]
+
     def given_for(self, parameter: str, call: ast.Call) -> ast.expr | None:
         """Return what a call of one of the file's functions passes for this parameter."""
         (function,) = self.functions[called(call)]

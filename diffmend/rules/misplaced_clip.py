@@ -10,6 +10,8 @@ from diffmend.rules.rule import Hit, Rule
 
 def _find(code: Code) -> Iterator[Hit]:
     for clip in code.calls(*CLIPS):
+        if has_word([clip], "^inf$"):
+            continue  # it only measures the norm
         loops = code.loops_around(clip)
         backwards = [call for call in code.calls("backward") if loops and code.holds(loops[0], call)]
         steps = [call for call in code.calls("step") if backwards and code.holds(loops[0], call)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Iterator
 
-from diffmend.rules.code import Code, called, has_word, names_in
+from diffmend.rules.code import Code, called, has_word, names_in, words_in
 from diffmend.rules.rule import Hit, Rule
 
 _LOADS = ("load_state", "load_checkpoint", "load")
@@ -27,6 +27,8 @@ def _find(code: Code) -> Iterator[Hit]:
 def _is_last_part(node: ast.expr) -> bool:
     if isinstance(node, ast.Call):  # a flag that is joined to a folder first is meant as a name
         return called(node) == "basename" and not has_word([node], "^join$")
+    if isinstance(node, ast.Subscript):  # as in `path.split("/")[-1]`
+        return called(node.value) in ("split", "rsplit") and "/" in words_in(node) and "USub" in ast.dump(node.slice)
     return isinstance(node, ast.Attribute) and node.attr == "name"
 
 
@@ -36,7 +38,7 @@ RULE = Rule(
     harm="A resume drops the folder of the checkpoint that it is given, and loads one of that name from another folder, or crashes.",
     cause="The script takes the checkpoint's name to read the step from it, and then builds the path anew from that name.",
     remedy="Load the path as it was given, and take only the step from its last part.",
-    words=("basename", ".name"),
+    words=("resume",),
     find=_find,
     covered_by=("resume-path",),
 )

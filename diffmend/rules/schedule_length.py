@@ -52,7 +52,8 @@ def _find(code: Code) -> Iterator[Hit]:
 
 def _schedule_of(code: Code, call: ast.Call) -> _Schedule | None:
     """Only a scheduler that is stepped in the loop of the backward pass counts."""
-    length, names = argument(call, *_LENGTHS[called(call)]), code.assigned_to(call)
+    length = argument(call, *_LENGTHS[called(call)]) or argument(call, "steps_per_epoch")
+    names = code.assigned_to(call)
     steps = [step for step in code.calls("step") if [owner_of(step)] == names]
     if not length or len(steps) != 1 or not _is_beside_backward(code, steps[0]):
         return None
@@ -96,8 +97,14 @@ def _by_accumulation(code: Code, schedule: _Schedule) -> Iterator[tuple[str, str
     if _steps_at_updates_alone(code, schedule):
         if multiplied or (counts_batches and not schedule.flag):
             yield when, f"With gradient accumulation, {_TOO_LONG}"
-    elif not multiplied and schedule.flag and has_word(schedule.origins, _ACCUMULATION):
+    elif not multiplied and _is_divided_by_accumulation(schedule):
         yield when, f"With gradient accumulation, {_TOO_SHORT}"
+
+
+def _is_divided_by_accumulation(schedule: _Schedule) -> bool:
+    products = [part for origin in schedule.origins for part in ast.walk(origin) if isinstance(part, ast.BinOp)]
+    with_it = [part for part in products if name_of(part.right) and has_word([part.right], _ACCUMULATION)]
+    return bool(with_it) and all(isinstance(part.op, (ast.Div, ast.FloorDiv)) for part in with_it)
 
 
 def _accumulation_of(code: Code, step: ast.Call) -> ast.expr | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Iterator
 
-from diffmend.rules.code import CLIPS, Code, argument, called, name_of
+from diffmend.rules.code import CLIPS, Code, argument, called, has_word, name_of
 from diffmend.rules.rule import Hit, Rule
 
 _ITERATORS = ("parameters", "chain", "from_iterable", "filter", "map", "iter")
@@ -14,17 +14,22 @@ _ITERATORS = ("parameters", "chain", "from_iterable", "filter", "map", "iter")
 def _find(code: Code) -> Iterator[Hit]:
     for clip in code.calls(*CLIPS):
         parameters = argument(clip, "parameters", 0)
-        if parameters and _is_spent(code, parameters, clip):
+        if parameters and not has_word([clip], "^inf$") and _is_spent(code, parameters, clip):
             yield Hit(clip)
 
 
 def _is_spent(code: Code, node: ast.expr, clip: ast.Call, depth: int = 3) -> bool:
     assignments = code.reaching(node) if name_of(node) and depth else []
+    if depth and not assignments:
+        passed = code.passed_for(node)
+        return bool(passed) and all(_is_spent(code, given, call, depth - 1) for call, given in passed)
     for statement, value in assignments:
         if name_of(value):
             is_spent = _is_spent(code, value, clip, depth - 1)
         else:
-            is_spent = _is_iterator(value) and _is_made_once(code, statement, clip)
+            is_spent = (
+                called(value) not in code.functions and _is_iterator(value) and _is_made_once(code, statement, clip)
+            )
         if not is_spent:
             return False
     return bool(assignments)

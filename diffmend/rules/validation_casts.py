@@ -1,4 +1,4 @@
-"""Finds a pipeline that holds the model that is being trained, and is cast to another dtype before the training ends."""
+"""Finds a cast of the model that is being trained, or of a pipeline that holds it, before the training ends."""
 
 from __future__ import annotations
 
@@ -15,12 +15,39 @@ _UPCASTS = ("cast_training_params",)
 def _find(code: Code) -> Iterator[Hit]:
     trained = _trained_in_float32(code)
     for cast in code.calls("to", "half", "bfloat16"):
-        if not (_is_cast_to_half(cast) and "pipe" in owner_of(cast).lower()):
+        way = code.calls_from_training(cast) if _is_cast_to_half(cast) else []
+        if not way or any(map(_is_of_the_last_round, code.tests_around(way[0]))):
             continue
-        assert isinstance(cast.func, ast.Attribute)
-        way = code.calls_from_training(cast)
-        if way and trained & _models_in(code, cast.func.value, way[:-1]):
-            yield Hit(cast, 'maybe("it validates in half precision")')
+        subject = _subject_of(cast)
+        if "pipe" in name_of(subject).lower():
+            if trained & _models_in(code, subject, way[:-1]):
+                yield Hit(cast, 'maybe("it validates in half precision")')
+        elif called(cast) != "to" and _is_optimized(code, subject, way[:-1]):
+            yield Hit(cast)
+
+
+def _subject_of(cast: ast.expr) -> ast.expr:
+    """In `model.eval().half()`, that is the model."""
+    while isinstance(cast, ast.Call) and isinstance(cast.func, ast.Attribute):
+        cast = cast.func.value
+    return cast
+
+
+def _is_of_the_last_round(test: ast.expr) -> bool:
+    is_equality = isinstance(test, ast.Compare) and isinstance(test.ops[0], (ast.Eq, ast.GtE))
+    return is_equality and not any(isinstance(each, ast.Mod) for each in ast.walk(test))
+
+
+def _is_optimized(code: Code, model: ast.expr, calls: list[ast.Call]) -> bool:
+    """Whether an optimizer is made of its parameters, and it is not in half precision from the start."""
+    if any(called(each.value) == "deepcopy" for each in code.reaching(model)):
+        return False
+    name = name_of((calls and code.given_for(name_of(model), calls[-1])) or model)
+    casts = [call for call in code.calls("to", "half", "bfloat16") if name_of(_subject_of(call)) == name]
+    if any(_is_cast_to_half(call) and not code.calls_from_training(call) for call in casts):
+        return False
+    users = [code.parents[call] for call in code.calls("parameters") if name and owner_of(call) == name]
+    return any(has_word([getattr(user, "func", user)], "(?i)adam|sgd|optim") for user in users)
 
 
 def _is_cast_to_half(call: ast.Call) -> bool:
@@ -64,9 +91,9 @@ RULE = Rule(
     name="validation-casts",
     impact="recipe",
     harm="Validation casts the trained weights to half precision, so they are rounded, or the next step fails.",
-    cause="The pipeline holds the very model that is being trained, and `to` casts each of its models in place.",
-    remedy="Move the pipeline without a dtype, and generate under `torch.autocast`.",
-    words=("Pipeline",),
+    cause="`to` and `half` cast a model in place, and a pipeline holds the very model that is being trained.",
+    remedy="Leave the dtype as it is, and generate under `torch.autocast`.",
+    words=("Pipeline", ".half()", ".bfloat16()"),
     find=_find,
     covered_by=("validation-dtype", "launcher-fp16", "validation-casts-trained", "validation-halves-lora"),
 )

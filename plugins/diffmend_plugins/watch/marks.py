@@ -47,7 +47,8 @@ class Latent(NamedTuple):
 
     def after(self, name: str, number: float | None) -> Latent:
         """`number` is None for an operand with a value for each channel, which may hold anything."""
-        if name in _SCALING and (number is None or _is_near(number, self.scale) or _is_near(number, 1 / self.scale)):
+        factor = 1 / self.scale if "div" in name else self.scale
+        if name in _SCALING and (number is None or _is_near(number, factor)):
             return self._replace(scale=1.0)
         shifts = (self.shift, self.shift * self.scale)
         if name in _SHIFTING and (number is None or any(_is_near(abs(number), abs(each)) for each in shifts)):

@@ -56,13 +56,13 @@ class Watcher:
                 check.switch_off(error)
 
     def number_of(self, optimizer: Any) -> int:
-        """Return its place among those that have stepped, which is the same on every rank."""
+        """Return its place among the optimizers, which is the same on every rank."""
         return list(self._steps_of).index(id(optimizer))
 
     def optimizer_made(self, optimizer: Any) -> None:
         self.models.optimizers[id(optimizer)] = optimizer
         self.places[id(optimizer)] = here()
-        self._steps_of.pop(id(optimizer), None)
+        self._steps_of[id(optimizer)] = self.steps  # the next fold goes on counting
         self.tracer.start()
         self.tell("optimizer", optimizer)
 

@@ -19,6 +19,11 @@ FAULTY = {
     ),
 }
 QUIET = {
+    "it measures the norm": (
+        SOUND,
+        "optimizer.zero_grad()",
+        'clip_grad_norm_(params, float("inf")); optimizer.zero_grad()',
+    ),
     "between two steps": (
         SOUND,
         "accelerator.backward(loss)",

@@ -3,6 +3,13 @@ import pytest
 from tests.engine.rules.trainer import SOUND, found
 
 FAULTY = {
+    "in a helper": (
+        SOUND,
+        "None if args.seed is None else torch.Generator().manual_seed(",
+        "seeded(",
+        "def main",
+        "def seeded(seed):\n    return torch.Generator().manual_seed(seed)\ndef main",
+    ),
     "no test": (SOUND, "None if args.seed is None else ", ""),
     "with the rank": (SOUND, "None if args.seed is None else ", "", "(args.seed)", "(args.seed + rank)"),
     "no default at all": (
@@ -14,6 +21,18 @@ FAULTY = {
     ),
 }
 QUIET = {
+    "tested by another name": (
+        SOUND,
+        "generator = None if args.seed is None else",
+        "is_free = args.seed is None\n    generator = None if is_free else",
+    ),
+    "refused by the parser": (
+        SOUND,
+        "None if args.seed is None else ",
+        "",
+        "    unet = load()",
+        "    if args.seed is None:\n        parser.error(why)\n    unet = load()",
+    ),
     "a default": (
         SOUND,
         "None if args.seed is None else ",

@@ -3,6 +3,13 @@ import pytest
 from tests.engine.rules.trainer import SOUND, found
 
 FAULTY = {
+    "split": (
+        SOUND,
+        "from_checkpoint",
+        'from_checkpoint.split("/")[-1]',
+        "load_state(path)",
+        "load_state(out_dir / path)",
+    ),
     "basename": (
         SOUND,
         "path = args.resume_from_checkpoint",

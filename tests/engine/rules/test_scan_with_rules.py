@@ -7,6 +7,7 @@ import pytest
 from diffmend.patchfile import Catalog
 from diffmend.rules import RULES, hits_in
 from diffmend.syntax.source import Source
+from diffmend.watch import check_texts
 from tests.engine.project import diffmend
 from tests.engine.rules.trainer import PLAIN, SOUND, edited
 
@@ -95,4 +96,5 @@ def test_the_names_are_apart_from_those_of_the_targets():
         for fault in (*target.patches, *target.history.by_name)
     }
     assert faults.isdisjoint(RULES)
+    assert faults.union(RULES).isdisjoint(check_texts())
     assert faults.issuperset(name for rule in RULES.values() for name in rule.covered_by)

@@ -3,6 +3,15 @@ import pytest
 from tests.engine.rules.trainer import PLAIN, SOUND, found
 
 FAULTY = {
+    "in a helper": (
+        SOUND,
+        "list(unet.parameters())",
+        "unet.parameters()",
+        "accelerator.clip_grad_norm_(params, 1.0)",
+        "clip(params)",
+        "def main",
+        "def clip(some):\n    clip_grad_norm_(some, 1)\ndef main",
+    ),
     "parameters": (SOUND, "list(unet.parameters())", "unet.parameters()"),
     "chain": (SOUND, "list(unet.parameters())", "itertools.chain(a, b)"),
     "filter": (SOUND, "list(unet.parameters())", "filter(f, a) if x else (p for p in a)"),
@@ -16,6 +25,13 @@ FAULTY = {
     "an attribute": (PLAIN, "list(model.parameters())", "model.parameters()"),
 }
 QUIET = {
+    "a method of the file": (
+        SOUND,
+        "list(unet.parameters())",
+        "unet.parameters()",
+        "def main",
+        "def parameters(self): ...\ndef main",
+    ),
     "made anew": (
         SOUND,
         "list(unet.parameters())",

@@ -3,6 +3,15 @@ import pytest
 from tests.engine.rules.trainer import SOUND, found
 
 FAULTY = {
+    "the model itself": (
+        SOUND,
+        'pipeline.to("cuda")',
+        "model.eval().half()",
+        "accelerator.unwrap_model(unet)",
+        "unet",
+        "AdamW(params)",
+        "AdamW(unet.parameters())",
+    ),
     "to": (SOUND, 'pipeline.to("cuda")', 'pipeline.to("cuda", dtype=dtype)'),
     "half": (SOUND, 'pipeline.to("cuda")', "pipeline.half()"),
     "a LoRA in float32": (
@@ -14,6 +23,14 @@ FAULTY = {
     ),
 }
 QUIET = {
+    "a batch": (SOUND, "unet(batch)", "unet(batch.half())", "AdamW(params)", "AdamW(unet.parameters())"),
+    "in the last epoch": (
+        SOUND,
+        'pipeline.to("cuda")',
+        "pipeline.half()",
+        "        validate(accel",
+        "        if epoch == args.epochs - 1: validate(accel",
+    ),
     "it trains in that dtype": (
         SOUND,
         'pipeline.to("cuda")',
@@ -43,7 +60,7 @@ QUIET = {
 @pytest.mark.parametrize("case", FAULTY)
 def test_it_is_found(case):
     text, *swaps = FAULTY[case]
-    assert "pipeline." in found("validation-casts", text, swaps)
+    assert found("validation-casts", text, swaps).startswith(("pipeline.", "model."))
 
 
 @pytest.mark.parametrize("case", QUIET)

@@ -140,8 +140,15 @@ FAULTY = {
         "detached": [TEXT, f"{TEXT}.detach()"],
         "zeroed before the step": [CLIP, ZERO],
     },
-    "not-stepped": {"left out": [PARAMS, "list(unet.parameters())"]},
-    "zero-rate": {"a short schedule": ["min(step / 3, 1)", "max(1 - step / 8, 0)"]},
+    "not-stepped": {
+        "an optimizer that never steps": [
+            PARAMS,
+            "list(unet.parameters())",
+            *before_loop("other = torch.optim.SGD(encoder.parameters(), lr=0.1)"),
+        ],
+        "left out": [PARAMS, "list(unet.parameters())"],
+    },
+    "stalled-rate": {"a short schedule": ["min(step / 3, 1)", "max(1 - step / 8, 0)"]},
     "reseeded": {
         "in validation": [
             IN_VALIDATION,
@@ -155,7 +162,11 @@ FAULTY = {
     "eval-mode": {"after validation": ["    unet.train()\n", ""]},
     "cast-weights": {"and back": [IN_VALIDATION, f"unet.half().float(); {IN_VALIDATION}"]},
     "pixel-range": {"0 to 1": [" * 2 - 1", ""], "0 to 255": [" * 2 - 1", " * 255"]},
-    "latent-scale": {"no scale": [" * vae.config.scaling_factor", ""], "no shift": [" - vae.config.shift_factor", ""]},
+    "latent-scale": {
+        "no scale": [" * vae.config.scaling_factor", ""],
+        "divided": [" * vae.config.scaling_factor", " / vae.config.scaling_factor"],
+        "no shift": [" - vae.config.shift_factor", ""],
+    },
     "broadcast-loss": {
         "a column against a row": [LOSS, "F.mse_loss(prediction.mean((1, 2, 3)).view(-1, 1), times)"],
         "weights of another shape": [
@@ -255,6 +266,21 @@ SOUND = {
     "saved in half precision, in two files": [
         *("save_file({", 'torch.save(encoder.half().state_dict(), "text.pt")\nsave_file({'),
         *(SAVED, "unet.bfloat16().state_dict()"),
+    ],
+    "negative captions": [LOSS, f"{LOSS} - 0.1 * F.mse_loss(model(noisy, times, text.flip(0)), noise)"],
+    "one seed for two passes": [
+        BACKWARD,
+        "for _ in range(2): torch.manual_seed(count); (loss / 2).backward(retain_graph=True)",
+    ],
+    "an optimizer that starts late": [
+        *(PARAMS, "list(unet.parameters())"),
+        *before_loop("late = torch.optim.SGD(encoder.parameters(), lr=0.1)"),
+        *("count += 1", f"count += 1{STEP}if count == 15: late.step()"),
+    ],
+    "one weight is saved early": ["count += 1", 'torch.save(unet.out.weight, "dump.pt")'],
+    "an adapter that is merged": [
+        *before_loop("unet.out.weight.requires_grad_(False)"),
+        *(SAVED, '{"out": unet.out.weight + unet.text.weight.sum(), **encoder.state_dict()}'),
     ],
     "distances of all pairs": [LOSS, f"{LOSS} + (prediction.mean((1, 2, 3))[:, None] - times).abs().mean()"],
 }

@@ -89,9 +89,9 @@ def test_a_late_fault_is_found_after_the_first_steps(watched):
 
 def test_a_check_that_fails_is_switched_off_alone(watched):
     broken = loops.before_loop("import diffmend_plugins.watch.checks.not_zeroed as check", "check.weights_of = None")
-    logs = watched([*broken, *FAULTY["zero-rate"]["a short schedule"]], may_fail=True)
+    logs = watched([*broken, *FAULTY["stalled-rate"]["a short schedule"]], may_fail=True)
     assert logs.state_of("not-zeroed").state == "switched off"
-    assert checks_of(logs) == {"zero-rate"}
+    assert checks_of(logs) == {"stalled-rate"}
 
 
 @pytest.mark.parametrize(

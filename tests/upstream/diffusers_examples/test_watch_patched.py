@@ -38,7 +38,7 @@ FOUND = {
     "clip-trained": Case("idle-clipping", "lora_flux", "enc+cap"),
     "frozen-unet": Case("not-stepped", "train_t2i_adapter_sdxl", "plain"),
     "rank-schedule": Case(
-        "zero-rate",
+        "stalled-rate",
         "train_t2i_adapter_sdxl",
         "plain",
         "--lr_scheduler=linear --lr_warmup_steps=0 --max_train_steps=8",
@@ -115,5 +115,5 @@ def test_under_deepspeed_it_says_what_it_cannot_check(watched, auditor_for, tree
     path, auditor = SCRIPTS["lora"], auditor_for(trees.stock, *other_libraries("deepspeed"))
     logs = watched(trees.patched / path, scenarios_of(path)["deepspeed+r"], ranks=2, auditor=auditor)
     assert logs.findings == []
-    assert logs.state_of("mispaired").state == logs.state_of("zero-rate").state == "made"
+    assert logs.state_of("mispaired").state == logs.state_of("stalled-rate").state == "made"
     assert logs.state_of("drifting-ranks") == ("not made", "DeepSpeed shards the weights")

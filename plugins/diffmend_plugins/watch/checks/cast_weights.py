@@ -1,6 +1,7 @@
 """Trained weights are cast from float32 to half precision in the middle of the run, as by a validation pipeline.
 
-That rounds away what they have learned, even if they are cast back. A cast after the last step is fine.
+That rounds away what they have learned, even if they are cast back. A cast after the last step is fine. It sees a model's `to`
+and `half`, and not an assignment to a weight's `data`.
 """
 
 from __future__ import annotations
@@ -53,6 +54,7 @@ class CastWeights(Check):
             self.on_backward()
 
     def on_optimizer(self, optimizer: Any) -> None:
+        self.in_float32.pop(id(optimizer), None)
         self.pending = None
 
 

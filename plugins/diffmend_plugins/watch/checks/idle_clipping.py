@@ -49,7 +49,11 @@ class IdleClipping(Check):
         elif not weights or place not in self.worked:
             self.idle[place] += 1
         if self.idle[place] > 1:
-            reason = "it comes after the step" if clipped else "no weight that it gets has a gradient"
+            reason = (
+                "it does not stand between the backward pass and the step"
+                if clipped
+                else "no weight that it gets has a gradient"
+            )
             self.report(f"Clipping does nothing, since {reason if weights else 'it gets no weights'}.")
 
     def _judge(self, clipped: list[Tensor], limit: Any) -> None:

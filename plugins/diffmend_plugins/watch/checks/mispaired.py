@@ -2,7 +2,8 @@
 
 The loader's batch is taken for the truth. Each row is followed through the script's own tensor code, its caches, its
 tokenizers and its encoders, to the model that gets the noisy image. A row is not judged if its caption is empty or is
-none that the loader has given, or if it is a mixture of rows. What is swapped before the loader is not seen.
+none that the loader has given, or if it is a mixture of rows. A call with only wrong captions, beside one with the right ones,
+is taken for negative examples. Of tokenizers it follows those of transformers, and it does not see what is swapped before the loader.
 """
 
 from __future__ import annotations
@@ -26,6 +27,7 @@ class Mispaired(Check):
     def __init__(self, watcher: Any) -> None:
         super().__init__(watcher)
         self.owners: dict[str, set[tuple[int, ...]]] = {}  # the pictures of each caption
+        self.calls: list[tuple[list[str], Place]] = []  # the verdicts of each, since the last backward pass
         self.rows = self.judged = self.wrong = 0
         self.example: tuple[str, Place] | None = None
 
@@ -42,25 +44,36 @@ class Mispaired(Check):
         count = len(inputs[noisy])
         conditions = [trace.rows for trace in traces if not trace.marked(Draw) and len(trace.rows) in (1, count)]
         self.rows += count
+        verdicts = []
         for index in range(count) if traces[noisy].rows else ():
-            images = _at(traces[noisy].rows, index)
-            owners = {source.row for source in images if isinstance(source, Cell)}
+            owners = {source.row for source in _at(traces[noisy].rows, index) if isinstance(source, Cell)}
             if len(owners) == 1:
-                self._judge(owners.pop(), [_at(rows, index) for rows in conditions])
+                verdicts += self._judge(owners.pop(), [_at(rows, index) for rows in conditions])
+        if verdicts:
+            self.calls.append((verdicts, here()))
+
+    def on_backward(self) -> None:
+        calls, self.calls = self.calls, []
+        has_positives = any(not any(verdicts) for verdicts, _ in calls)
+        for verdicts, place in calls:
+            if has_positives and all(verdicts):
+                continue
+            self.judged += len(verdicts)
+            self.wrong += len(list(filter(None, verdicts)))
+            if any(verdicts) and not self.example:
+                self.example = max(verdicts), place
         if self.example and self.wrong > 1 and self.wrong * 10 >= self.judged:
             text, place = self.example
             self.report(f"{self.wrong} of {self.judged} judged rows, of {self.rows} so far, meet {text}.", place)
 
-    def _judge(self, row: Row, conditions: list[frozenset[Any]]) -> None:
+    def _judge(self, row: Row, conditions: list[frozenset[Any]]) -> list[str]:
+        """Return the worst verdict on the row's inputs, or nothing if none can be judged."""
         verdicts = []
         for sources in conditions:
             # Where one input is made of several sources, one that is right clears it.
             each = [verdict for verdict in (self._verdict(row, source) for source in sources) if verdict is not None]
             verdicts += [min(each)] if each else []
-        self.judged += bool(verdicts)
-        if any(verdicts):
-            self.wrong += 1
-            self.example = self.example or (max(verdicts), here())
+        return sorted(verdicts)[-1:]
 
     def _verdict(self, row: Row, source: Any) -> str | None:
         """Return what is wrong, an empty string if nothing is, or None if that cannot be told."""

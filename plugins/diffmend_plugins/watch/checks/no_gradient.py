@@ -19,11 +19,13 @@ class NoGradient(Check):
         super().__init__(watcher)
         self.places: dict[int, Place] = {}  # where the optimizer of each weight was made
         self.reached: set[int] = set()
+        self.step_place: Place | None = None
         self.starved: list[
             tuple[str, int, Place]
         ] = []  # kept up to date, since the models may be gone when the run ends
 
     def on_step_begins(self, optimizer: Any) -> None:
+        self.step_place = here()
         self._look_at(optimizer)
 
     def on_step(self, optimizer: Any) -> None:
@@ -52,9 +54,10 @@ class NoGradient(Check):
         if not self.can_judge_models():
             return
         if not self.reached:
-            self.report(
-                "No weight of the optimizer gets a gradient, so nothing is trained.", min(self.places.values())
+            message = (
+                "No weight has a gradient at this step, so nothing is trained. Is it zeroed after the backward pass?"
             )
+            self.report(message, self.step_place)
             return
         for name, count, place in self.starved:
             message = (

@@ -2,6 +2,7 @@
 
 If it is meant to be trained, it is not. If it is meant to be frozen, its gradients cost time and memory. A model counts if
 most of its tensors ask for a gradient, since some scripts give the embeddings one for the sake of gradient checkpointing.
+An optimizer that has the model may take its first step late, so that verdict waits for step 200 or the end of the run.
 """
 
 from __future__ import annotations
@@ -13,25 +14,40 @@ from diffmend_plugins.watch.models import sums_of, weights_of
 from diffmend_plugins.watch.places import Place, here
 
 _MOST_SAMPLES = 8
+_LATEST_FIRST_STEP = 200
 
 
 class NotStepped(Check):
+    goes_on = True
+
     def __init__(self, watcher: Any) -> None:
         super().__init__(watcher)
         self.stepped: set[int] = set()
         self.first_sums: dict[int, list[float]] = {}  # of some weights of each model that is idle
-        self.idle: list[str] = []  # kept up to date, since the models may be gone when the run ends
+        # Each idle model's name and the ids of its weights. They are kept up to date, since the models may be gone at the end.
+        self.idle: list[tuple[str, set[int]]] = []
+        self.optimized: set[int] = set()
         self.place: Place | None = None
 
     def on_backward(self) -> None:
-        self.place = here()
+        if self.watcher.is_close:
+            self.place = here()
 
     def on_step(self, optimizer: Any) -> None:
-        self.stepped.update(map(id, weights_of(optimizer)))
+        if self.watcher.is_close or self.idle:
+            self.stepped.update(map(id, weights_of(optimizer)))
 
     def on_new_step(self) -> None:
-        if not self.watcher.models.sharding():
-            self.idle = [type(model).__name__ for model in self.watcher.models.whole() if self._is_idle(model)]
+        models = self.watcher.models
+        if self.watcher.is_close and not models.sharding():
+            self.idle = [
+                (type(each).__name__, set(map(id, each.parameters())))
+                for each in models.whole()
+                if self._is_idle(each)
+            ]
+            self.optimized = models.optimized()
+        elif self.watcher.steps == _LATEST_FIRST_STEP:
+            self.on_end()
 
     def _is_idle(self, model: Any) -> bool:
         weights = list(model.parameters())
@@ -48,13 +64,19 @@ class NotStepped(Check):
         return self.first_sums.setdefault(id(model), sums) == sums and not has_master_copies
 
     def on_close_end(self) -> None:
-        if self.can_judge_models():
-            for name in self.idle:
-                self.report(
-                    f"{name} gets gradients, and no optimizer steps it. Train it, or freeze it.",
-                    self.place,
-                    about=name,
-                )
+        if not self.can_judge_models():
+            self.idle = []
+        self._report([each for each in self.idle if self.optimized.isdisjoint(each[1])])
+
+    def on_end(self) -> None:
+        self._report(self.idle)
+
+    def _report(self, idle: list[tuple[str, set[int]]]) -> None:
+        self.idle = [each for each in self.idle if each not in idle]
+        for name, weights in idle:
+            if self.stepped.isdisjoint(weights):
+                message = f"{name}, with {len(weights)} tensors, gets gradients, and no optimizer has stepped it in {self.watcher.steps} steps."
+                self.report(f"{message} Train it, or freeze it.", self.place, about=name)
 
 
 CHECK = NotStepped

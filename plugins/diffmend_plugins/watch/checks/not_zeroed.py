@@ -21,6 +21,9 @@ class NotZeroed(Check):
         self.carried: dict[int, list[tuple[Any, int, int]]] = {}
         self.backwards: dict[int, int] = {}
 
+    def on_optimizer(self, optimizer: Any) -> None:
+        self.carried.pop(id(optimizer), None)  # which may have been another's
+
     def on_backward(self) -> None:
         for key, carried in self.carried.items():
             # A gradient that is assigned, as to a master copy, is another tensor each time.

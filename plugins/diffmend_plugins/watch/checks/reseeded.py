@@ -23,7 +23,7 @@ class Reseeded(Check):
 
     def __init__(self, watcher: Any) -> None:
         super().__init__(watcher)
-        self.trained_with: deque[int] = deque(maxlen=_MOST_SEEDS)
+        self.trained_with: deque[tuple[int, int]] = deque(maxlen=_MOST_SEEDS)  # each seed, with its step
         self.pending: tuple[int, Place] | None = None
 
     def on_seed(self, seed: int) -> None:
@@ -41,10 +41,12 @@ class Reseeded(Check):
             self.made()
         if self.pending and self.pending[0] == torch.initial_seed():
             seed, place = self.pending
-            if seed in self.trained_with:
-                step = self.watcher.steps + 1
-                self.report(f"Before step {step}, this seeds the run with {seed} again, so its noise repeats.", place)
-            self.trained_with.append(seed)
+            if any(each == seed and step < self.watcher.steps for each, step in self.trained_with):
+                self.report(
+                    f"After step {self.watcher.steps}, this seeds the run with {seed} again, so its noise repeats.",
+                    place,
+                )
+            self.trained_with.append((seed, self.watcher.steps))
         self.pending = None
 
 

@@ -1,8 +1,9 @@
 """Trained tensors are missing from what is saved, or are saved as they were before the training.
 
 What `torch.save` and safetensors' `save_file` write is matched with the trained weights by value, in any precision and
-under any name. A run may save only an average of its weights, or nothing of one optimizer, such as a GAN's critic. The
-verdict comes once the run has saved at two steps, or at its end.
+under any name. A run may save only an average of its weights, or nothing of one optimizer, such as a GAN's critic, or an
+adapter that is merged into its base. A head that is dropped on purpose cannot be told from one that is forgotten. The
+verdict comes once the run has saved most of its weights and has saved at two steps, or else at its end.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ from diffmend_plugins.watch.places import Place, here
 
 _SMALLEST = 9  # values in a tensor; a learned weight of a loss is not meant to be saved
 _ROUNDS = 2  # a script may save one part early, and the rest later
+_MOST_FROZEN = 200
 _LOOKS = (3, 12)  # the steps after which it notes what has moved
 
 
@@ -37,7 +39,11 @@ class Unsaved(Check):
         super().__init__(watcher)
         self.trained: dict[int, list[_Trained]] = {}  # by optimizer
         self.unmatched: Counter[int] = Counter()  # the sizes of the other tensors that were saved at one step
-        self.saved_at: list[int] = []
+        self.frozen: list[
+            tuple[int, torch.Tensor]
+        ] = []  # the size and a sample of each matrix beside the trained ones
+        self.may_be_merged = False
+        self.rounds, self.last_round = 0, -1
         self.place: Place | None = None
         self.is_done = False
 
@@ -55,11 +61,20 @@ class Unsaved(Check):
         weights = [each for each in weights_of(optimizer) if id(each) in names and id(each) not in tables]
         weights = [each for each in weights if each.numel() >= _SMALLEST and each.requires_grad]
         self.trained[id(optimizer)] = [_Trained(each, names[id(each)]) for each in weights]
+        for model in models.whole():
+            if not set(map(id, weights)).isdisjoint(map(id, model.parameters())):
+                frozen = [
+                    each for each in model.parameters() if not (each.requires_grad or each.is_meta) and each.dim() > 1
+                ]
+                self.frozen += [(each.numel(), sample_of(each).clone()) for each in frozen[:_MOST_FROZEN]]
 
     def on_new_step(self) -> None:
         if self.watcher.steps in _LOOKS:
             self._note_what_has_moved()
-        if len(self.saved_at) == _ROUNDS and not self.is_done:
+        has_just_saved = self.rounds >= _ROUNDS and self.last_round == self.watcher.steps - 1 and not self.is_done
+        if has_just_saved and sum(each.is_saved or each.is_saved_untrained for each in self._all) * 2 >= len(
+            self._all
+        ):
             self._judge()
 
     def _note_what_has_moved(self) -> None:
@@ -73,14 +88,16 @@ class Unsaved(Check):
             samples[tensor.numel()].append(sample_of(tensor).cpu())
         if max(samples, default=0) < _SMALLEST:
             return
-        if self.watcher.steps not in self.saved_at:
-            self.saved_at.append(self.watcher.steps)
+        if self.watcher.steps != self.last_round:
+            self.rounds, self.last_round = self.rounds + 1, self.watcher.steps
             self.unmatched.clear()
         self.unmatched.update({size: len(found) for size, found in samples.items()})
         self._note_what_has_moved()
         values = {size: {(each.dtype, *each.tolist()) for each in found} for size, found in samples.items()}
         for each in self._all:
             self._match(each, values.get(each.weight.numel(), set()))
+        changed = [size for size, start in self.frozen if size in values and not _is_among(start, values[size])]
+        self.may_be_merged = self.may_be_merged or any(self.unmatched[size] > 0 for size in changed)
 
     def _match(self, trained: _Trained, values: set[tuple[Any, ...]]) -> None:
         """A script may also copy an average that was never updated over its weights, and save those."""
@@ -94,13 +111,11 @@ class Unsaved(Check):
         self.place = here()
 
     def on_end(self) -> None:
-        if self.saved_at and not (self.is_done or self.watcher.is_cut_short):
+        if self.rounds and not (self.is_done or self.watcher.is_cut_short):
             self._judge()
         elif not self.is_done:
             sharding = self.watcher.models.sharding()
-            self.not_made(
-                f"{sharding} shards the weights" if sharding else "the run has not saved twice, nor at its own end"
-            )
+            self.not_made(f"{sharding} shards the weights" if sharding else "the run has not come to save its weights")
 
     def _judge(self) -> None:
         """From here on, the check costs nothing."""
@@ -117,9 +132,9 @@ class Unsaved(Check):
                 self.report(
                     f"Trained tensors are saved as they were at the start, such as {untrained[0].name}.", self.place
                 )
-            elif missing and len(left) < len(moved):
-                count = f"{len(missing)} of {len(moved)} trained tensors"
-                self.report(f"{count} are missing from what is saved, such as {missing[0].name}.", self.place)
+            elif missing and len(left) < len(moved) and not self.may_be_merged:
+                message = f"At least {len(missing)} trained tensors are missing from what is saved, such as {missing[0].name}."
+                self.report(message, self.place)
             elif len(left) < len(moved):
                 self.made()
 

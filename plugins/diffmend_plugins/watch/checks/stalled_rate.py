@@ -14,13 +14,16 @@ from diffmend_plugins.watch.places import Place, here
 _LEAST_AT_THE_END, _LEAST_BEFORE = 3, 50
 
 
-class ZeroRate(Check):
+class StalledRate(Check):
     impact = "recipe"
     goes_on = True
 
     def __init__(self, watcher: Any) -> None:
         super().__init__(watcher)
-        self.zero_since: dict[int, tuple[int, Place]] = {}  # by optimizer
+        self.at_zero: dict[int, tuple[int, Place]] = {}  # for how many steps in a row, by optimizer
+
+    def on_optimizer(self, optimizer: Any) -> None:
+        self.at_zero.pop(id(optimizer), None)  # which may have been another's
 
     def on_step(self, optimizer: Any) -> None:
         rates = [group.get("lr") for group in optimizer.param_groups]
@@ -29,20 +32,19 @@ class ZeroRate(Check):
             return
         self.made()
         if any(rates):
-            self.zero_since.pop(id(optimizer), None)
+            self.at_zero.pop(id(optimizer), None)
             return
-        if id(optimizer) not in self.zero_since:
-            self.zero_since[id(optimizer)] = self.watcher.steps, here()
+        count, place = self.at_zero.get(id(optimizer)) or (0, here())
+        self.at_zero[id(optimizer)] = count + 1, place
         self._judge(_LEAST_BEFORE)
 
     def on_end(self) -> None:
         self._judge(_LEAST_AT_THE_END)
 
     def _judge(self, least: int) -> None:
-        for first, place in self.zero_since.values():
-            count = self.watcher.steps - first + 1
+        for count, place in self.at_zero.values():
             if count >= max(least, self.watcher.steps / 5):
-                self.report(f"The learning rate is 0 from step {first} on, for {count} steps so far.", place)
+                self.report(f"At step {self.watcher.steps}, the learning rate has been 0 for {count} steps.", place)
 
 
-CHECK = ZeroRate
+CHECK = StalledRate
