@@ -38,6 +38,8 @@ MAY_CHANGE = {"lora_hidream cache"}
 # These had a fault that their scenario does not look for: CLIP's embeddings counted in the norm that is clipped.
 MAY_CHANGE |= {"lora_flux enc+cap", "lora_flux r+enc", "lora_flux_kontext r+enc"}
 MAY_CHANGE |= {"lora_flux_advanced enc", "lora_flux_advanced r+enc"}
+# This one ignored the --max_sequence_length that the tiny model is given.
+MAY_CHANGE |= {"flux r+enc"}
 # And these drop captions in a faulty way, which only `dropout` looks for.
 MAY_CHANGE |= {"train_control_flux readme", "train_text_to_image_sdxl readme"}
 # Without a seed, `rank-order` gives these another random order.
