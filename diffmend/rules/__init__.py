@@ -23,4 +23,4 @@ _MODULES = (
     *(misplaced_clip, never_zeroed, none_seed, resume_folder, same_order, scaled_clip, schedule_length),
     *(spent_parameters, unused_prepared, validation_casts, validation_reseeds),
 )
-RULES: dict[str, Rule] = {module.RULE.name: module.RULE for module in _MODULES}
+RULES = {module.RULE.name: module.RULE for module in _MODULES}
