@@ -62,7 +62,7 @@ def try_edit(case, runner, scratch):
     old = runner.outcome(before, case)
     if isinstance(old, Stop):
         return Result([f"the run before the fixes does not work: {old.text}"], ["not tried"])
-    scripts = scan(before)["scripts"]
+    scripts = [script for script in scan(before)["scripts"] if script["origin"]]
     if case.script not in [script["origin"] for script in scripts]:
         return Result([f"scan does not take it for {case.script}"], ["not tried"])
     findings = [each for script in scripts for each in script["findings"] if each["patch"] == case.patch]

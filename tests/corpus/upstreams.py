@@ -59,6 +59,8 @@ def research_projects(scratch):
     """As the pin has them."""
     folder, versions = stock_of("diffusers", "", scratch / "pin") / "examples" / "research_projects", []
     for found in scan(folder)["scripts"]:
+        if not found["origin"]:
+            continue  # only the general rules have looked at it
         file = folder / found["file"]
         files = {each.name: each.read_bytes() for each in (file, *sorted(file.parent.glob("*.py")))}
         own = [each for glob, each in research.RUNS.items() if fnmatchcase(found["file"], glob)]

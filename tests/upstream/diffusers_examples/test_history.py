@@ -69,7 +69,8 @@ def test_a_copy_without_its_keywords_is_recognised_by_its_statements(script_of):
 @pytest.mark.parametrize("folder", ["kandinsky2_2", "cogview4-control", "research_projects/autoencoderkl"])
 def test_upstreams_other_trainers_are_not_taken_for_copies(trees_of, folder):
     report = json.loads(diffmend("scan", trees_of("diffusers").stock / "examples" / folder, "--json").out)
-    assert (report["scripts"], bool(report["unchecked"])) == ([], True)
+    assert {script["origin"] for script in report["scripts"]} == {None}  # the general rules have findings in them
+    assert {script["file"] for script in report["scripts"]} <= {each["file"] for each in report["unchecked"]}
 
 
 @pytest.mark.thorough

@@ -105,7 +105,7 @@ def test_no_selection_mends_a_crash_and_leaves_a_silent_fault(trees):
     }
     needed = {unit.patch.name for unit in trees.plan.units if unit.goes_in and unit.paths == [SCRIPT]}
     # These let no run get further than it did: one acts after the LoRA is saved, and the others end no crash.
-    harmless = {"final-validation", "rank-shuffle", "class-barrier", "logged-token"}
+    harmless = {"final-validation", "rank-shuffle", "class-barrier", "logged-token", "prodigy-switches"}
     harmless |= {"resume-path", "resume-position", "rank-schedule"}
     harmless |= {"picture-formats", "deepspeed-flags", "lora-dropout", "lora-metadata", "other-tokenizer"}
     harmless |= {"whole-checkpoints", "deepspeed-ranks"}  # which act at a checkpoint, when the run has trained already
