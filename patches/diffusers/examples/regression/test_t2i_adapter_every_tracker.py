@@ -13,7 +13,7 @@ class TestEveryTracker(ScriptTest):
     model = "hf-internal-testing/tiny-stable-diffusion-xl-pipe"
     script = "examples/t2i_adapter/train_t2i_adapter_sdxl.py"
 
-    # Without the fix, it fails with `assert 1 == 2`.
+    # Without the fix, it fails with `a tracker got no pictures`.
     def test_both_trackers_get_the_pictures(self, tmp_path):
         data = grey_images(tmp_path)
         flags = f"""
@@ -23,4 +23,4 @@ class TestEveryTracker(ScriptTest):
             """
         logged = self.train(tmp_path, flags, TWO_TRACKERS).count("pictures were logged")
 
-        assert logged == 2
+        assert logged == 2, "a tracker got no pictures"
