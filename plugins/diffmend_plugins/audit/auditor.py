@@ -202,7 +202,7 @@ class Auditor:
         def start(flags: Sequence[object], run: Run, output: Path, base: Path) -> list[Any]:
             own = {**subject.model_flags, "--pretrained_model_name_or_path": base}
             flags = [*words_of(own, subject.options), *flags]
-            arguments = [str(subject.script), flags, self.scratch, subject.module, base, data, run]
+            arguments = [str(subject.script), flags, self.scratch, subject.module, base, data, run, self._logs()]
             if function == "watch":
                 arguments.append(output)
             return self._in_fork(function, *arguments, ranks=scenario.ranks, engine=run.engine)
@@ -225,7 +225,11 @@ class Auditor:
     def _observe(self, subject: Subject, scenario: Scenario, epochs: int) -> ObservedSteps:
         with self.prepared(subject, scenario, epochs) as (data, flags, _):
             arguments = (str(subject.script), flags, self.scratch, subject.module, subject.model, data, Run())
-            return ObservedSteps(data, self._in_fork("trace", *arguments, ranks=scenario.ranks))
+            return ObservedSteps(data, self._in_fork("trace", *arguments, self._logs(), ranks=scenario.ranks))
+
+    def _logs(self) -> Path:
+        """Return a folder through which the checks of `watch` compare the ranks of one run."""
+        return Path(tempfile.mkdtemp(dir=self.scratch / "tmp"))
 
     def _in_fork(self, name: str, *arguments: Any, ranks: int = 1, engine: str = "") -> list[Any]:
         """DeepSpeed and FSDP 2 choose the CPU as their device themselves, so they get no pretend GPU."""

@@ -33,6 +33,7 @@ from diffmend_plugins.harness.services import mock_the_hub, mock_wandb
 from diffmend_plugins.harness.sharding import use_fsdp
 from diffmend_plugins.harness.spying import around
 from diffmend_plugins.harness.zero import use_deepspeed
+from diffmend_plugins.tracer.alarms import Alarms
 from diffmend_plugins.tracer.arithmetic import draw_the_ends, mixtures_in, scheduler_in
 from diffmend_plugins.tracer.bases import save_variant
 from diffmend_plugins.tracer.capture import Capture
@@ -165,14 +166,22 @@ def launch_as(run: Run) -> None:
 
 
 def trace(
-    script: str, flags: Sequence[object], scratch: Path, module: str, base: Path, data: TracerData, run: Run
+    script: str,
+    flags: Sequence[object],
+    scratch: Path,
+    module: str,
+    base: Path,
+    data: TracerData,
+    run: Run,
+    logs: Path,
 ) -> Trace:
+    alarms = Alarms(logs, is_probed=True)
     probe = Probe(import_module(module).MODEL, base, data)
     mock_the_hub([], [])
     generate_little()
     launch_as(run)
     train(script, flags, scratch, run.ambient)
-    return probe.trace
+    return probe.trace._replace(alarms=alarms.raised())
 
 
 def watch(
@@ -183,8 +192,10 @@ def watch(
     base: Path,
     data: TracerData,
     run: Run,
+    logs: Path,
     output: Path,
 ) -> RunLog:
+    alarms = Alarms(logs)
     model = import_module(module).MODEL
     capture = Capture(model) if run.compares else None
     generate_little()
@@ -196,6 +207,7 @@ def watch(
         draw_the_ends(capture)
     launch_as(run)
     train(script, flags, scratch, run.ambient)
+    watcher.log.alarms = alarms.raised()
     watcher.log.summary = recorder.summary()
     if PartialState().is_main_process:
         watcher.log.saved = {name: digest(tensor) for name, tensor in tensors_in(output).items()}

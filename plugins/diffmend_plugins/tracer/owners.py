@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from typing import Any
 from weakref import WeakSet
 
 from diffusers import ModelMixin
 from torch import Tensor, nn
 from torch.nn.modules.module import register_module_module_registration_hook
-from torch.optim.optimizer import register_optimizer_step_pre_hook
 from transformers import PreTrainedModel
-
-from diffmend_plugins.tracer.aside import aside
 
 MODELS = (ModelMixin, PreTrainedModel)
 NO_MODEL = "no model"
@@ -38,31 +33,3 @@ class Owners:
                 for name, each in model.named_parameters():
                     self._names[id(each)] = type(model).__name__, name
         return self._names.setdefault(id(weight), (NO_MODEL, f"a tensor of shape {tuple(weight.shape)}"))
-
-
-def models_without_gradient() -> dict[str, int]:
-    """A dict that each step brings up to date: the models of which the optimizer holds tensors, and none has had a gradient.
-
-    Single tensors do not count, since sound scripts have unused layers, and frozen weights beside a LoRA. Nor does a
-    step at a rate of 0, by which they stop a text encoder.
-    """
-    owners = Owners()
-    found: dict[str, int] = {}
-    reached: set[str] = set()
-
-    @aside()
-    def look(optimizer: Any, *_: Any) -> None:
-        held: Counter[str] = Counter()
-        for group in optimizer.param_groups:
-            for weight in group["params"]:
-                model, _name = owners.of(weight)
-                if group["lr"]:
-                    held[model] += 1
-                if weight.grad is not None:
-                    reached.add(model)
-        found.update(held)
-        for model in reached:
-            found.pop(model, None)
-
-    register_optimizer_step_pre_hook(look)
-    return found

@@ -16,7 +16,6 @@ from diffmend_plugins.harness.spying import around
 from diffmend_plugins.tracer import weights
 from diffmend_plugins.tracer.data import TracerData
 from diffmend_plugins.tracer.model import Guide, Inputs, Model, arguments_of
-from diffmend_plugins.tracer.owners import models_without_gradient
 from diffmend_plugins.tracer.rows import NO_TEXT, Row, Trace
 from diffmend_plugins.tracer.signals import CaptionTracer, grey_of, trace_images
 from diffmend_plugins.tracer.start import changes_at_start
@@ -25,9 +24,7 @@ from diffmend_plugins.tracer.start import changes_at_start
 class Probe:
     def __init__(self, model: Model, folder: Path, data: TracerData) -> None:
         self._named = arguments_of(model.denoiser)
-        self.trace = Trace(
-            dict.fromkeys(model.undecided), [], changes_at_start(model, folder), models_without_gradient()
-        )
+        self.trace = Trace(dict.fromkeys(model.undecided), [], changes_at_start(model, folder))
         self._model, self._folder, self._data = model, folder, data
         self._calls: list[tuple[Inputs, Any]] = []  # since the last backward pass, each with its prediction
         self._guided: Inputs | None = None  # what the guide was given last

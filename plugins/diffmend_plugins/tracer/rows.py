@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from itertools import chain
-from typing import Any, Mapping, NamedTuple, Sequence
+from typing import Any, NamedTuple, Sequence
+
+from diffmend_plugins.tracer.run_log import Alarm
 
 EMPTY, NO_TEXT = "the empty text", "no text"  # the second is what zeros read as
 
@@ -27,7 +29,7 @@ class Trace(NamedTuple):
     options: dict[str, Any]  # as the script parsed them; None for a flag that it lacks, and may act on or not
     steps: list[list[Row]]
     changed_at_start: Sequence[str] = ()  # the denoiser's weights that were not the base model's at the first step
-    without_gradient: Mapping[str, int] = {}  # models in the optimizer, with the number of their tensors there
+    alarms: Sequence[Alarm] = ()
 
     @property
     def rows(self) -> list[Row]:

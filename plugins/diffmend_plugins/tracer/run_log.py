@@ -54,6 +54,18 @@ class Picture(NamedTuple):
     prediction_type: str = ""  # that its scheduler assumes
 
 
+class Alarm(NamedTuple):
+    """What one check of `watch` has found, or why it has failed."""
+
+    check: str
+    message: str
+    has_failed: bool = False
+
+    @property
+    def text(self) -> str:
+        return f"{self.message} [{self.check}]"
+
+
 class Look(NamedTuple):
     """The greys of a picture that a model is given, from 0 to 255."""
 
@@ -94,7 +106,7 @@ class RunLog:
     lost: str = ""  # what the output lacks, or gets wrong, if that was asked
     changed_at_start: list[str] = field(default_factory=list)  # the denoiser's weights that were not the base model's
     gradients: dict[str, bool] = field(default_factory=dict)  # the denoiser's weights that get one, and if it is used
-    without_gradient: dict[str, int] = field(default_factory=dict)  # models in the optimizer, with their tensors there
+    alarms: list[Alarm] = field(default_factory=list)
     summary: Summary = field(default_factory=Summary)
     comparison: Comparison = field(default_factory=Comparison)
     uploaded: list[str] = field(default_factory=list)  # the names of the files that went to the Hub

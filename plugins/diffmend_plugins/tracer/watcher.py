@@ -21,7 +21,6 @@ from transformers import PreTrainedModel
 from diffmend_plugins.harness.spying import after, around
 from diffmend_plugins.tracer.aside import aside
 from diffmend_plugins.tracer.model import Model, arguments_of
-from diffmend_plugins.tracer.owners import models_without_gradient
 from diffmend_plugins.tracer.recorder import digest, own_part
 from diffmend_plugins.tracer.run_log import OptimizerStep, Picture, RunLog
 from diffmend_plugins.tracer.start import changes_at_start
@@ -53,7 +52,7 @@ def _weights_of(optimizer: Any) -> list[Tensor]:
 class Watcher:
     def __init__(self, model: Model, folder: Path) -> None:
         self._model, self._named = model, arguments_of(model.denoiser)
-        self.log = RunLog(changed_at_start=changes_at_start(model, folder), without_gradient=models_without_gradient())
+        self.log = RunLog(changed_at_start=changes_at_start(model, folder))
         self.denoiser: tuple[nn.Module, tuple[Any, ...], dict[str, Any]] | None = None  # its last call in training
         self._weights: list[Tensor] = []
         self._prepared: list[Tensor] = []  # DeepSpeed steps flat copies of the weights that it was given

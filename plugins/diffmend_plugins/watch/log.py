@@ -24,9 +24,13 @@ class Log:
     def __init__(self, folder: str) -> None:
         self.folder = Path(folder)
 
+    @property
+    def file(self) -> Path:
+        return self.folder / f"{os.getpid()}.jsonl"
+
     def write(self, **event: Any) -> None:
         # A full disk or a removed folder must not stop the run.
-        with suppress(OSError), open(self.folder / f"{os.getpid()}.jsonl", "a", encoding="utf-8") as file:
+        with suppress(OSError), open(self.file, "a", encoding="utf-8") as file:
             file.write(json.dumps(event) + "\n")
 
     def exchange(self, topic: str, value: object) -> list[Any]:
