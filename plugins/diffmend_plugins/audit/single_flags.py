@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Callable, Iterator, Mapping
 
 from diffmend_plugins.audit.cells import FAULT, OK, unjudged
-from diffmend_plugins.audit.scenarios import Scenario, flag_of
+from diffmend_plugins.audit.scenarios import Scenario, flag_of, has_all
 from diffmend_plugins.tracer.run_log import Run
 
 # Each of these must change what is saved.
@@ -29,6 +29,29 @@ _ENDING = """
     --image_interpolation_mode=nearest --guidance_scale=2 --crops_coords_top_left_h=8 --dataset_preprocess_batch_size=2
     --num_extra_conditioning_channels=1 --save_steps=1 --dataloader_num_workers=1
 """.split()
+# Each of these tunes what other flags switch on, and must change what is saved beside those.
+_TUNING = {
+    "--lr_power=2": "--lr_scheduler=polynomial --lr_warmup_steps=0",
+    "--lr_num_cycles=2": "--lr_scheduler=cosine_with_restarts --lr_warmup_steps=0",
+    "--logit_mean=1": "--weighting_scheme=logit_normal",
+    "--logit_std=2": "--weighting_scheme=logit_normal",
+    "--mode_scale=0.5": "--weighting_scheme=mode",
+    "--adam_weight_decay_text_encoder=0.5": "--train_text_encoder",
+    "--num_new_tokens_per_abstraction=3": "--train_text_encoder_ti",
+    "--initializer_concept=dog": "--train_text_encoder_ti",
+    "--train_transformer_frac=0.5": "--train_text_encoder_ti --train_text_encoder_ti_frac=1",
+    "--dream_detail_preservation=2": "--dream_training",
+    "--timestep_bias_multiplier=9": "--timestep_bias_strategy=later",
+    "--timestep_bias_portion=0.5": "--timestep_bias_strategy=later --timestep_bias_multiplier=9",
+    "--timestep_bias_begin=500": "--timestep_bias_strategy=range --timestep_bias_multiplier=9",
+    "--timestep_bias_end=500": "--timestep_bias_strategy=range --timestep_bias_multiplier=9",
+}
+# These name things, or concern what a plain run does not do. One run gives them all, and must end.
+_PASSIVE = """
+    --logging_dir=elsewhere --tracker_project_name=mine --hub_model_id=me/mine --revision=main --sample_batch_size=1
+    --prior_generation_precision=fp32 --prodigy_beta3=0.5 --crops_coords_top_left_w=8 --validation_guidance_scale=2
+    --validation_num_inference_steps=2 --validation_scheduler=DDPMScheduler
+""".split()
 # These take a truth value as a word, and one run gives them all.
 _SWITCHED_OFF = ("--prodigy_decouple=False", "--prodigy_use_bias_correction=False", "--prodigy_safeguard_warmup=False")
 # These need a GPU, a service or a model that the audit does not have, or a second flag, or have their own scenario.
@@ -40,18 +63,24 @@ _NOT_RUN = """
 _OF_THE_LAUNCHER = ("--local_rank", "--help", "-h")
 
 
-def _runs(options: Mapping[str, object]) -> Iterator[Run]:
+def _runs(options: Mapping[str, object]) -> Iterator[tuple[Run, Run]]:
+    """Yield each run with its reference."""
     acting = {flag_of(switch): switch for switch in _ACTING}
     ending = {flag_of(switch): switch for switch in _ENDING}
-    if switched_off := tuple(switch for switch in _SWITCHED_OFF if flag_of(switch) in options):
-        yield Run(switched_off)
+    for group in (_SWITCHED_OFF, _PASSIVE):
+        if switches := tuple(switch for switch in group if flag_of(switch) in options):
+            yield Run(switches), Run()
     for flag, default in options.items():
         if flag in acting:
-            yield Run((acting[flag],), must_act=flag, may_refuse=flag[2:])
+            yield Run((acting[flag],), must_act=flag, may_refuse=flag[2:]), Run()
         elif flag in ending:
-            yield Run((ending[flag],), may_refuse=flag[2:])
+            yield Run((ending[flag],), may_refuse=flag[2:]), Run()
         elif default is False and flag not in _NOT_RUN:
-            yield Run((flag,), may_refuse=flag[2:])
+            yield Run((flag,), may_refuse=flag[2:]), Run()
+    for switch, words in _TUNING.items():
+        others = tuple(words.split())
+        if has_all(map(flag_of, (switch, *others)), options):
+            yield Run((switch, *others), must_act=flag_of(switch)), Run(others)
 
 
 def unread_flags(script: Path, options: Mapping[str, object]) -> list[str]:
@@ -70,8 +99,8 @@ def cell_of_flags(
 ) -> dict[str, Any]:
     """The cell is that of the first run that is not ok, with the text of all such runs."""
     cells = {}
-    for run in _runs(options):
-        cells[run.switches[0]] = examine(scenario._replace(run=run, reference=Run(), each_flag=False))
+    for run, reference in _runs(options):
+        cells[run.switches[0]] = examine(scenario._replace(run=run, reference=reference, each_flag=False))
     for flag in unread_flags(script, options):
         text = "nothing reads it"
         cells[flag] = {

@@ -363,4 +363,12 @@ EDITS = [
         above("weights.pop()", "assert any(each.requires_grad for each in model.parameters())"),
         run=run("resume"),
     ),
+    edit(
+        "the-revision-is-printed",
+        "model-revision",
+        "The run says which revision it starts from.",
+        "examples/text_to_image/train_text_to_image.py",
+        above("logging_dir = os.path.join(", 'revision = args.non_ema_revision or "main"; print(revision)'),
+        run=run("plain"),
+    ),
 ]

@@ -140,3 +140,11 @@ def test_each_tracker_gets_the_pictures(forked, script):
     first, second = forked(logged_to_two_trackers, scenarios_of(script)["valid"])
     assert first > 0
     assert first == second
+
+
+@pytest.mark.scripts("train_text_to_image")
+@fails("unexpected keyword argument 'message'")
+def test_a_named_revision_is_trained(cell):
+    """With either flag, a local model gets the weights of a run without it."""
+    for flag in ("--revision=main", "--non_ema_revision=main"):
+        assert_no(cell("seed", run=Run((flag,), like="a run without the flag")), "other_weights", "stuck")

@@ -19,15 +19,20 @@ def judge(seen: ObservedJob) -> Verdict:
     for number, step in enumerate(log.steps):
         if number >= stop and any(step.rates[1:]):
             return Verdict(True, f"the text encoder is trained at step {number + 1}, and was to stop after {stop}")
-        right = _share_of(rate, options, number, total) if rate else None
+        right = _share_of(options, number, total) if rate else None
         if right is not None:
             found = step.rates[0] / rate
-            if not math.isclose(found, right, abs_tol=1e-9):
+            if not math.isclose(found, right, abs_tol=_slack(rate, options)):
                 return Verdict(True, f"step {number + 1} of {total} runs at {found:.2f} of the rate, not {right:.2f}")
     return Verdict(False)
 
 
-def _share_of(rate: float, options: Mapping[str, Any], number: int, total: int) -> float | None:
+def _slack(rate: float, options: Mapping[str, Any]) -> float:
+    """A polynomial ends at a share of 1e-7 over the optimizer's default rate, which is 1e-3 where only groups name one."""
+    return 1e-7 / min(rate, 1e-3) if options.get("lr_scheduler") == "polynomial" else 1e-9
+
+
+def _share_of(options: Mapping[str, Any], number: int, total: int) -> float | None:
     """None for a schedule that is not judged."""
     name, warmup = options.get("lr_scheduler"), options.get("lr_warmup_steps", 0)
     if name not in ("linear", "cosine", "cosine_with_restarts", "polynomial", "constant_with_warmup"):
@@ -35,12 +40,11 @@ def _share_of(rate: float, options: Mapping[str, Any], number: int, total: int) 
     if number < warmup:
         return float(number / warmup)
     progress = (number - warmup) / (total - warmup)
-    end = 1e-7 / rate
     shares: dict[str, float] = {
         "linear": 1 - progress,
         "cosine": (1 + math.cos(math.pi * progress)) / 2,
         "cosine_with_restarts": (1 + math.cos(math.pi * (options.get("lr_num_cycles", 1) * progress % 1))) / 2,
-        "polynomial": end + (1 - end) * (1 - progress) ** options.get("lr_power", 1),
+        "polynomial": (1 - progress) ** options.get("lr_power", 1),
         "constant_with_warmup": 1,
     }
     return shares[name]
