@@ -48,7 +48,7 @@ def trainer() -> Callable[[], None]:
         torch.nn.functional.mse_loss(prediction, noise).backward()
         torch.nn.utils.clip_grad_norm_(unet.parameters(), 1.0)
         optimizer.step()
-        optimizer.zero_grad()
+        unet.zero_grad()
 
     return step
 

@@ -16,4 +16,4 @@ from diffmend.patchfile.pattern import VARIABLE, Pattern
 from diffmend.patchfile.pins import Pin
 from diffmend.patchfile.plugin_source import Need, definitions_from, needs_of
 from diffmend.patchfile.target import Target
-from diffmend.patchfile.variant import Change, CodeVariant, TextVariant, Variant
+from diffmend.patchfile.variant import Change, CodeVariant, HunkLine, TextVariant, Variant

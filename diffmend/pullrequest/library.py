@@ -13,7 +13,7 @@ from itertools import takewhile
 from typing import Sequence
 
 from diffmend.matching import import_block
-from diffmend.patchfile import FilePatch, Need, Patch
+from diffmend.patchfile import FilePatch, HunkLine, Need, Patch
 from diffmend.planning import Plan
 
 
@@ -67,12 +67,14 @@ def with_library(patch: Patch, plan: Plan, beside: Sequence[Patch] = ()) -> Patc
 
 def _imports_for(part: FilePatch, module: str) -> list[Need]:
     """A script imports only what the patch's own lines use, and not what the helpers use among themselves."""
-    text = ""
-    for variant in part.variants:
-        text += "".join(f"{line.text}\n" for line in variant.lines)
     imports = []
     for need in part.needs:
-        if not re.search(rf"(?<![\w.]){need.name}[(.)]", text):
-            continue
-        imports.append(need if need.is_import else Need(need.name, f"from {module} import {need.name}", True))
+        if any(_brings_in(variant.lines, need.name) for variant in part.variants):
+            imports.append(need if need.is_import else Need(need.name, f"from {module} import {need.name}", True))
     return imports
+
+
+def _brings_in(lines: Sequence[HunkLine], name: str) -> bool:
+    """Where the matched lines use the name too, the script has it already."""
+    signs = {line.sign for line in lines if re.search(rf"(?<![\w.]){name}[(.)]", line.text)}
+    return signs == {"+"}

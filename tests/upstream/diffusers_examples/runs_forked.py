@@ -25,7 +25,10 @@ def saved(script, flags, scratch):
     train(script, flags, scratch)
     if not PartialState().is_main_process:  # which may still be saving
         return {}
-    return {name: tensor.clone() for name, tensor in tensors_in(flags[flags.index("--output_dir") + 1]).items()}
+    output = dict(zip(flags, flags[1:]))["--output_dir"]  # the last one counts
+    tensors = {name: tensor.clone() for name, tensor in tensors_in(output).items()}
+    assert tensors, "nothing was saved"
+    return tensors
 
 
 def saved_like_transformers_4(script, flags, scratch):

@@ -109,6 +109,7 @@ def test_a_faulty_scenario_is_listed_and_a_sound_one_is_not(trees, name):
             listed.pop(patch, None)
         if not key.startswith("ends"):  # no other scenario measures the noise
             listed.pop("noise-precision", None)
+        listed.pop("class-interpolation", None)  # a flat picture is the same, however it is resized
         listed.pop("lora-metadata", None)  # which takes a second peft to see
         if "--max_grad_norm" not in scenario.flags(data, options):  # without which no check sees the clipping
             listed.pop("clip-trained", None)

@@ -101,7 +101,7 @@ def test_an_old_sdxl_lora_script_is_not_taken_for_the_plain_one(release, tmp_pat
     status = ["status", "--target", "diffusers", "--file", tmp_path / "mine.py"]
     assert f"taken for {path('lora_sdxl')}" in diffmend(*status).out
     (tmp_path / "mine.py").write_text(re.sub("(?i)lora", "mine", text))
-    diffmend(*status).refused(2, "name it with --as")
+    assert f"taken for {path('lora_sdxl')}" in diffmend(*status).out  # by its statements, without the keywords
 
 
 @pytest.mark.parametrize("release", ["v0.31.0"], indirect=True)
