@@ -25,7 +25,7 @@ from diffmend_plugins.audit.scenarios import EPOCHS, Scenario, words_of
 from diffmend_plugins.audit.single_flags import cell_of_flags
 from diffmend_plugins.harness.forkserver import Failure, ForkServer
 from diffmend_plugins.tracer.data import TracerData
-from diffmend_plugins.tracer.run_log import Run
+from diffmend_plugins.tracer.run_log import OWN_OUTPUT, Run
 
 LIMIT = 120  # seconds for one run, which takes one or two
 # A sampler that drops another leftover in each epoch is sound. It misses one image of five this often in 1 of 2 million.
@@ -180,6 +180,9 @@ class Auditor:
         data = self._data(subject, scenario)
         assert scenario.run
         ranks, reference = self._play("watch", subject, scenario, data, runs)
+        if scenario.run.base == OWN_OUTPUT:  # the first run is no reference, but this one inherits its start
+            changed = [*reference[0].changed_at_start, *ranks[0].changed_at_start]
+            ranks, reference = [replace(ranks[0], changed_at_start=changed), *ranks[1:]], []
         return ObservedJob(scenario.run, data, ranks, reference)
 
     def traced(self, subject: Subject, scenario: Scenario) -> ObservedSteps:

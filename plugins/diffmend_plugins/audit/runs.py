@@ -95,7 +95,7 @@ class Runs:
                 assert_kept(output)
             return resumed, reference
         try:
-            return made(run)[1], [] if run.base == OWN_OUTPUT else reference
+            return made(run)[1], reference
         except Failure as failure:
             if reference and is_refusal(run, failure):
                 return reference, reference
