@@ -180,10 +180,11 @@ class Tracer(TorchFunctionMode):
         with self.paused():
             result = real(model, *args, **kwargs)
             if was_on:
-                self._guarded(self._pass_on, kind, model, tensors_in([args, kwargs]), result)
+                self._guarded(self._pass_on, kind, model, [*args, *kwargs.values()], result)
         return result
 
-    def _pass_on(self, kind: str, model: Any, inputs: list[Tensor], result: Any) -> None:
+    def _pass_on(self, kind: str, model: Any, arguments: list[Any], result: Any) -> None:
+        inputs = tensors_in(arguments)
         outputs, traces = tensors_in(result), [self.of(each) for each in inputs]
         marks = frozenset(mark for trace in traces for mark in trace.marked(Draw))
         if kind == "encode":
@@ -193,7 +194,18 @@ class Tracer(TorchFunctionMode):
             marks = frozenset([] if is_trained and model.training else [Latent.of(model)])
         elif any(each.requires_grad for each in outputs):
             self.tell("training_call", model, inputs, traces)
+            self.tell("training_rows", [batch for each in arguments for batch in self._batches_in(each)])
             marks |= {Prediction()}
         for output in outputs:
             if not isinstance(output, torch.nn.Parameter):
                 self._give(output, Trace(united(inputs, output, lambda each: self.of(each).rows, True), marks))
+
+    def _batches_in(self, argument: Any) -> list[tuple[int, Trace]]:
+        """Return the number of rows and the trace of each. A list may be one batch, with a tensor for each row."""
+        tensors = [each for each in tensors_in(argument) if each.dim()]
+        traces = [self.of(each) for each in tensors]
+        if not isinstance(argument, (list, tuple)) or any(len(trace.rows) > 1 for trace in traces):
+            return list(zip(map(len, tensors), traces))
+        rows = tuple(frozenset().union(*trace.rows) for trace in traces)
+        marks = frozenset().union(*(trace.marks for trace in traces))
+        return [(len(rows), Trace(rows[:1] if len(set(rows)) == 1 else rows, marks))]

@@ -101,6 +101,10 @@ SCALER = [
     *("optimizer.step()", "scaler.step(optimizer); scaler.update()"),
 ]
 TOKENS_IN_ROWS = ['"row": row', '"ids": torch.tensor([0, row + 1])']
+IN_LISTS = [
+    *("text):\n", f"text):{STEP}noisy, text = torch.stack(noisy), torch.stack(text)\n"),
+    *("model(noisy, times, text)", "model(list(noisy.unbind()), times, [text[0], text[1]])"),
+]
 IN_VALIDATION = "unet.eval()"
 
 
@@ -126,6 +130,7 @@ FAULTY = {
             TEXT,
             f"{TEXT}.repeat(2, 1, 1)",
         ],
+        "flipped, with a tensor for each row": [*IN_LISTS, TEXT, f"{TEXT}.flip(0)"],
         "token ids permuted": [*TOKENS_IN_ROWS, TEXT, 'text = encoder(batch["ids"][torch.tensor([1, 0])])'],
     },
     "idle-clipping": {
@@ -267,6 +272,7 @@ SOUND = {
         *("save_file({", 'torch.save(encoder.half().state_dict(), "text.pt")\nsave_file({'),
         *(SAVED, "unet.bfloat16().state_dict()"),
     ],
+    "a tensor for each row": IN_LISTS,
     "negative captions": [LOSS, f"{LOSS} - 0.1 * F.mse_loss(model(noisy, times, text.flip(0)), noise)"],
     "one seed for two passes": [
         BACKWARD,

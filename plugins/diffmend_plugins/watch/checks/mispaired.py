@@ -10,8 +10,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from torch import Tensor
-
 from diffmend_plugins.watch.batches import Cell, Row
 from diffmend_plugins.watch.checks import Check
 from diffmend_plugins.watch.marks import Draw
@@ -37,16 +35,13 @@ class Mispaired(Check):
                 if len(self.owners) < _MOST_CAPTIONS or self.watcher.backwards:
                     self.owners.setdefault(text, set()).add(row.picture)
 
-    def on_training_call(self, model: Any, inputs: list[Tensor], traces: list[Trace]) -> None:
-        noisy = next((index for index, trace in enumerate(traces) if trace.marked(Draw)), None)
-        if noisy is None or not inputs[noisy].dim():
-            return
-        count = len(inputs[noisy])
-        conditions = [trace.rows for trace in traces if not trace.marked(Draw) and len(trace.rows) in (1, count)]
+    def on_training_rows(self, batches: list[tuple[int, Trace]]) -> None:
+        count, noisy = next(((count, trace) for count, trace in batches if trace.marked(Draw)), (0, Trace()))
+        conditions = [trace.rows for _, trace in batches if not trace.marked(Draw) and len(trace.rows) in (1, count)]
         self.rows += count
         verdicts = []
-        for index in range(count) if traces[noisy].rows else ():
-            owners = {source.row for source in _at(traces[noisy].rows, index) if isinstance(source, Cell)}
+        for index in range(count) if noisy.rows else ():
+            owners = {source.row for source in _at(noisy.rows, index) if isinstance(source, Cell)}
             if len(owners) == 1:
                 verdicts += self._judge(owners.pop(), [_at(rows, index) for rows in conditions])
         if verdicts:
