@@ -129,7 +129,8 @@ class _Assignments:
         """Drop the flags to which the script itself may give another value."""
         attributes = [node for node in self.nodes if isinstance(node, ast.Attribute)]
         assigned = [node for node in attributes if isinstance(node.ctx, ast.Store) and self._flag(node)]
-        always_off = {name for name, value in values.items() if not value} - set(map(self._flag, assigned))
+        kept = {name: values[name] for name in values.keys() - map(self._flag, assigned)}
+        always_off = {name for name, value in kept.items() if not value}
         harmless: set[ast.AST] = set()  # those of `assigned` that change nothing in this run
         left = dict(values)
         for node in self.nodes:
@@ -142,7 +143,7 @@ class _Assignments:
                 # After `args.prompt = args.prompt.replace(...)` the flag is still given, but its text is unknown.
                 left[name] = values[name] and f"${name}"
                 harmless.add(node.targets[0])
-            elif literal(node.value) == values[name]:
+            elif kept.get(self._flag(node.value), literal(node.value)) == values[name]:
                 harmless.add(node.targets[0])
         changed = {self._flag(node) for node in assigned if node not in harmless}
         return {name: value for name, value in left.items() if name not in changed}

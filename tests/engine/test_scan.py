@@ -447,6 +447,15 @@ def test_a_flag_that_is_off_sets_no_other(scan):
     assert (scan.met("python mine.py"), scan.met("python mine.py --with_prior")) == ([], ["order?"])
 
 
+def test_a_flag_that_gets_the_same_value_from_another_stays_known(scan):
+    scan.patch("order", "swapped", "ordered", "silent", "When: prompt")
+    copied = STOCK + 'parser.add_argument("--title")\nargs.prompt = args.title\n'
+    scan.write("mine.py", copied)
+    assert (scan.met("python mine.py"), scan.met("python mine.py --title a")) == ([], ["order?"])
+    scan.write("mine.py", copied + "args.title = guess()\n")
+    assert scan.met("python mine.py") == ["order?"]
+
+
 def test_a_flag_that_the_script_may_withdraw_counts_as_given(scan):
     scan.patch("order", "swapped", "ordered", "silent", "When: prompt")
     scan.write("mine.py", STOCK + "if args.prompt:\n    if missing():\n        args.prompt = None\n")

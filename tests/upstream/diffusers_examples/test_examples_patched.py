@@ -23,14 +23,14 @@ pytestmark = pytest.mark.target("diffusers", one_pin=True)
 CENSUS = {name: script["stock"] for name, script in census()["scripts"].items() if script["part"] == "families"}
 SCALED, TARGET = "latents = latents * vae.config.scaling_factor", "target = noise\n"
 PLANTS = {
-    "another scale": ("train_text_to_image", "infer", SCALED, "pass", "disagree on the image's latent$"),
+    "another scale": ("train_text_to_image", "infer", SCALED, "pass", r"disagree on the image's latent; .*\[latent-scale]$"),
     "another target": ("train_text_to_image", "infer", TARGET, "target = -noise\n", "does not ask for epsilon"),
     "another flow": ("train_dreambooth_lora_lumina2", "infer", "target = model_input - noise", "target = noise - model_input", "does not ask for the flow"),
     "another rate": ("train_controlnet", "dropout", "random.random() < args", "8 * random.random() < args", r"dropped in \d+ of 80 rows, at a rate of 0.5"),
     "no seed": ("textual_inversion", "seed", "set_seed(args.seed)", "pass", "not those of another run with that seed"),
     "swapped controls": ("train_controlnet", "plain", "cond=controlnet_image", "cond=controlnet_image.flip(0)", "^8 of 10 rows with a wrong source"),
-    "another range": ("train_text_to_image_lora", "infer", "Normalize([0.5], [0.5])", "Normalize([0], [1])", "disagree on the image's latent$"),
-    "another shift": ("train_control_flux", "infer", "- vae.config.shift_factor", "", "disagree on the source image, the image's latent$"),
+    "another range": ("train_text_to_image_lora", "infer", "Normalize([0.5], [0.5])", "Normalize([0], [1])", r"disagree on the image's latent; .*\[pixel-range]$"),
+    "another shift": ("train_control_flux", "infer", "- vae.config.shift_factor", "", r"disagree on the source image, the image's latent; .*\[latent-scale]$"),
     "another pooled embedding": ("train_text_to_image_lora_sdxl", "infer", '"text_embeds": pooled', '"text_embeds": -pooled', "disagree on the pooled embedding"),
     "another size": ("train_text_to_image_lora_sdxl", "infer", "target_size = (args.resolution,", "target_size = (1024,", "disagree on size and crop$"),
     "a source of another crop": ("train_instruct_pix2pix", "centre", "args.center_crop) for image in examples[orig", "False) for image in examples[orig", "source image is cropped otherwise"),
