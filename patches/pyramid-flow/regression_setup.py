@@ -1,7 +1,7 @@
 """The set-up that the regression tests share.
 
 `diffmend pr` writes the definitions that a test imports from here into that test, so each pull request stands alone.
-The tests run from the root of a Pyramid-Flow checkout, on a CPU. Its own code runs, but for the text encoder.
+The tests run from the root of a Pyramid-Flow checkout, on a CPU. Only the text encoder and LPIPS are stand-ins.
 """
 
 import json
@@ -9,17 +9,22 @@ import os
 import runpy
 import sys
 import zlib
+from contextlib import ExitStack
 from unittest import mock
 
+import cv2
+import numpy
 import torch
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState, GradientState
 from pyramid_dit import PyramidDiTForVideoGeneration
 from pyramid_dit.flux_modules import PyramidFluxTransformer
+from torch.nn.parallel import DistributedDataParallel
 from video_vae import CausalVideoVAE
 
 TRAINER = os.path.abspath("train/train_pyramid_flow.py")
 TEXT_EXTRACTOR = os.path.abspath("tools/extract_text_features.py")
+VAE_TRAINER = os.path.abspath("train/train_video_vae.py")
 SIZES = {"attention_head_dim": 64, "joint_attention_dim": 8, "pooled_projection_dim": 8, "use_flash_attn": False}
 
 
@@ -120,3 +125,62 @@ def extract_text(flags):
     with mock.patch("trainer_misc.init_distributed_mode", as_one_rank), mock.patch("torch.distributed.barrier"):
         with mock.patch("pyramid_dit.FluxTextEncoderWithMask", TextEncoder):
             run_script(TEXT_EXTRACTOR, flags)
+
+
+class PerceptualLoss(torch.nn.Module):
+    """Stands in for LPIPS, which needs VGG's weights."""
+
+    def __init__(self, **options):
+        super().__init__()
+
+    def forward(self, first, second):
+        return (first - second).abs().mean((1, 2, 3), keepdim=True)
+
+
+def save_vae_and_clips(folder):
+    """Each clip is one grey, and clips.jsonl names its picture too."""
+    tiny_vae().save_pretrained(folder / "vae")
+    rows = [{"video": f"{folder}/{number}.avi", "image": f"{folder}/{number}.png"} for number in range(8)]
+    for number, row in enumerate(rows):
+        picture = numpy.full((16, 16, 3), 30 * number, numpy.uint8)
+        cv2.imwrite(row["image"], picture)
+        video = cv2.VideoWriter(row["video"], cv2.VideoWriter_fourcc(*"MJPG"), 24, (16, 16))
+        video.write(picture)
+        video.release()
+    write_rows(folder, rows)
+
+
+def train_vae(folder, flags="", rank=0, ranks=1):
+    """Runs the VAE's trainer on what `save_vae_and_clips` wrote, and returns its model. Each epoch is one step."""
+    models = []
+
+    def start_group(args):
+        vars(args).update(distributed=True, gpu=None)
+        torch.distributed.init_process_group("gloo", f"file://{folder}/group", rank=rank, world_size=ranks)
+
+    def on_the_cpu(model, device_ids, **options):
+        models.append(model)
+        return DistributedDataParallel(model, **options)
+
+    usual = f"""
+        --model_path {folder}/vae --video_anno {folder}/clips.jsonl --image_anno {folder}/clips.jsonl
+        --output_dir {folder}/out --device cpu --num_workers 0 --batch_size 1 --resolution 48 --max_frames 1
+        --epochs 1 --iters_per_epoch 1 --warmup_epochs 0 --disc_start 100
+        """
+    stand_ins = {
+        "trainer_misc.init_distributed_mode": start_group,
+        "trainer_misc.utils.MetricLogger.synchronize_between_processes": mock.Mock(),
+        "torch.cuda.synchronize": mock.Mock(),
+        "torch.nn.parallel.DistributedDataParallel": on_the_cpu,
+        "video_vae.modeling_loss.LPIPS": PerceptualLoss,
+    }
+    with ExitStack() as stack:
+        for name, stand_in in stand_ins.items():
+            stack.enter_context(mock.patch(name, stand_in))
+        stack.callback(torch.distributed.destroy_process_group)
+        run_script(VAE_TRAINER, f"{usual} {flags}")
+    return models[0]
+
+
+def vae_log(folder, name):
+    return [json.loads(line)[f"train_{name}"] for line in (folder / "log.txt").read_text().splitlines()]

@@ -25,11 +25,11 @@ def _bits(tensor: Tensor) -> Tensor:
 
 
 def _gather_parts(parts: list[Tensor], own: Tensor, group: Any = None, async_op: bool = False) -> _Idle:
-    """Of all ranks. As with NCCL, their sizes may differ."""
-    parts[dist.get_rank()].detach().copy_(own.detach().reshape_as(parts[dist.get_rank()]))
+    """Of all ranks. As with NCCL, their sizes may differ, and autograd sees no change in them."""
+    parts[dist.get_rank()].data.copy_(own.detach().reshape_as(parts[dist.get_rank()]))
     for rank, part in enumerate(parts):
         if part.numel():
-            dist.broadcast(_bits(part.detach()), rank, group)
+            dist.broadcast(_bits(part.data), rank, group)
     return _Idle()
 
 
@@ -49,9 +49,14 @@ def _exchange(received: list[Tensor], sent: list[Tensor], group: Any = None) -> 
     received[:] = stacked
 
 
+def gather_like_nccl() -> None:
+    """No release of gloo gathers parts of different sizes."""
+    vars(dist).update(all_gather=_gather_parts)
+
+
 def complete_old_torch() -> None:
-    vars(dist).update(all_gather=_gather_parts, all_gather_into_tensor=_gather)
-    vars(dist).update(reduce_scatter_tensor=_scatter, all_to_all=_exchange)
+    gather_like_nccl()
+    vars(dist).update(all_gather_into_tensor=_gather, reduce_scatter_tensor=_scatter, all_to_all=_exchange)
     vars(torch.cpu).update(Stream=_Idle, Event=_Idle, current_stream=_Idle)
     # accelerate 0.30 looks for a GPU as it makes the plugin.
     vars(dataclasses).update(is_cuda_available=lambda: True)

@@ -50,3 +50,11 @@ class BadRows:
         finally:
             self.searching = False
         return sample
+
+
+class BadFiles(BadRows):
+    """For the VAE's datasets, in which a row is a clip or a pack of images."""
+
+    def files(self, index: int) -> str:
+        row = self.rows[index]
+        return str(row["video"] if isinstance(row, dict) else ", ".join(map(str, row)))

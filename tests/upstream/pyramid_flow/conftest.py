@@ -1,15 +1,18 @@
+import shutil
 from functools import lru_cache
 
 import pytest
 import torch
 
 from diffmend_plugins.harness.forkserver import ForkServer
+from tests.upstream.pyramid_flow.vae_workspace import VaeWorkspace, save_models
 from tests.upstream.pyramid_flow.workspace import Workspace
 
 # Upstream's own modules are imported by each job, from its tree.
 PRELOAD = ["tests.upstream.pyramid_flow.forked", "accelerate", "cv2", "IPython", "tensorboardX", "timm.models.layers"]
 PRELOAD += ["diffusers.models.attention", "diffusers.models.modeling_utils", "torch.distributed.fsdp", "torchvision"]
 PRELOAD += ["tests.upstream.pyramid_flow.watching", "diffusers.models.lora", "IPython.terminal.embed", "jsonlines"]
+PRELOAD += ["tests.upstream.pyramid_flow.vae_forked"]
 
 
 @pytest.fixture(scope="session")
@@ -61,3 +64,21 @@ def clips(stock_data, trees, tree, tmp_path):
 @pytest.fixture
 def patched_clips(stock_data, trees, tmp_path):
     return stock_data(trees.stock).copy_to(tmp_path / "clips", trees.patched)
+
+
+@pytest.fixture(scope="session")
+def vae_models(server, tmp_path_factory):
+    return lru_cache(maxsize=None)(lambda stock: save_models(server, stock, tmp_path_factory.mktemp("vae")))
+
+
+@pytest.fixture
+def vae(server, vae_models, trees, tree, tmp_path):
+    """The VAE's trainer of the proof's tree. Its output goes with the test, since each checkpoint holds VGG's 59 MB."""
+    yield VaeWorkspace(server, tree, vae_models(trees.stock), tmp_path / "vae")
+    shutil.rmtree(tmp_path / "vae")
+
+
+@pytest.fixture
+def patched_vae(server, vae_models, trees, tmp_path):
+    yield VaeWorkspace(server, trees.patched, vae_models(trees.stock), tmp_path / "vae")
+    shutil.rmtree(tmp_path / "vae")

@@ -9,8 +9,9 @@ import torch
 from diffmend_plugins.harness.forkserver import Failure
 from tests.engine.project import APPLY
 from tests.upstream.matrix import thorough
-from tests.upstream.pyramid_flow import forked
+from tests.upstream.pyramid_flow import forked, vae_forked
 from tests.upstream.pyramid_flow.workspace import ENTRY, FLAGS
+from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("pyramid-flow")
 
@@ -49,3 +50,25 @@ def test_the_stock_tree_predicts_as_the_trained_model(trees, workspace_for, tmp_
     without_gamma = re.sub(r"scheduler_gamma=[\d.]+,", "", lines)
     with pytest.raises(Failure, match="positive-definite|PositiveDefinite"):
         clips.server.run(forked.generated, without_gamma, tmp_path, folder=trees.stock)
+
+
+def test_the_stock_tree_loads_the_vae_of_the_second_stage(trees, patched_clips, patched_vae, tmp_path):
+    """By itself, and in the pipeline of a whole model."""
+
+    def export(model, out):
+        words = ["--model_path", model, "--checkpoint", patched_vae.output, "--out", out]
+        return subprocess.check_output([*APPLY, "export", "--target", "pyramid-flow", *words], text=True)
+
+    patched_vae.vae = patched_clips.model / "causal_video_vae"
+    patched_vae.run()
+    (trained,) = patched_vae.run("--pretrained_vae_weight", patched_vae.output / "checkpoint.pth", fresh=False)
+    assert differing(trained.vae, trained.first)
+
+    lines = export(patched_vae.vae, tmp_path / "alone")
+    export(patched_clips.model, tmp_path / "whole")
+    for job, *given in (
+        (vae_forked.loaded_by, lines),
+        (vae_forked.vae_of_pipeline, tmp_path / "whole", "pyramid_flux"),
+    ):
+        (loaded,) = patched_vae.server.run(job, *given, folder=trees.stock)
+        assert differing(loaded, trained.vae) == []

@@ -4,6 +4,7 @@ import pytest
 
 from tests.upstream.failures import failure_of
 from tests.upstream.pyramid_flow import watching
+from tests.upstream.pyramid_flow.vae_workspace import VAE_ENTRY
 from tests.upstream.pyramid_flow.workspace import ENTRY, EXTRACTOR, LATENT_EXTRACTOR
 from tests.upstream.tensors import differing
 
@@ -29,11 +30,11 @@ def test_the_extractors_run_without_torchrun(clips, script):
 
 
 @pytest.mark.fails_on_stock("SystemExit", "unrecognized arguments: --help", at="get_args")
-@pytest.mark.parametrize("script", [ENTRY, EXTRACTOR, LATENT_EXTRACTOR])
+@pytest.mark.parametrize("script", [ENTRY, EXTRACTOR, LATENT_EXTRACTOR, VAE_ENTRY])
 def test_help(tree, server, script):
     """It lists the flags and exits with 0."""
     (output,) = server.run(watching.output_of, script, ["--help"], folder=tree)
-    assert "\n  --anno_file ANNO_FILE" in output
+    assert "\n  --model_path MODEL_PATH" in output
 
 
 @pytest.mark.fails_on_stock(

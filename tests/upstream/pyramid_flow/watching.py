@@ -53,7 +53,7 @@ def train(path, arguments, null=None, spikes=(), fp16=False, patience=0, side=8,
         around(Accelerator, "__init__", lambda real, self, **given: real(self, **{**given, "mixed_precision": "no"}))
     if fp16:
         autocast_like_cuda()
-    with _output_into(seen):
+    with output_into(seen):
         forked.entry_script(path, arguments)
     return seen
 
@@ -83,7 +83,13 @@ def flags_of(path):
 
 
 def flags_read(path, arguments, null):
-    """Those whose given value is read once `main` has begun, by anything but the record of all flags."""
+    read = watch_flags()
+    train(path, arguments, null)
+    return read
+
+
+def watch_flags():
+    """A set that gets the flags whose given value is read once `main` has begun, by anything but the record of all flags."""
     read, overwritten = set(), set()
 
     class ObservedJob(Namespace):
@@ -97,19 +103,18 @@ def flags_read(path, arguments, null):
             super().__setattr__(name, value)
 
     after(ArgumentParser, "parse_args", lambda flags, *_: setattr(flags, "__class__", ObservedJob))
-    train(path, arguments, null)
     return read
 
 
 def output_of(path, arguments):
     seen = SimpleNamespace()
-    with _output_into(seen):
+    with output_into(seen):
         forked.script(path, arguments)
     return seen.output
 
 
 @contextmanager
-def _output_into(seen):
+def output_into(seen):
     """By descriptor, so that what the loader's workers write is there too."""
     log = os.dup(2)
     with tempfile.TemporaryFile("a+", errors="replace") as file:

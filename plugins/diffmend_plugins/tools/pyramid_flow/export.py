@@ -1,6 +1,6 @@
 """Makes a model folder with a checkpoint's weights, which stock Pyramid-Flow loads. All else in it is linked.
 
-It prints the Python lines that generate a video, and all messages go to standard error.
+It prints the Python lines that generate a video, or that load a trained VAE, and all messages go to standard error.
 Exit status: 0 if the folder was made, 2 if not.
 """
 
@@ -21,6 +21,7 @@ from diffmend_plugins.tools.arguments import ToolParser
 from diffmend_plugins.tools.pyramid_flow.checkpoints import logged_flags, weights_file
 from diffmend_plugins.tools.pyramid_flow.generating import generating_lines
 from diffmend_plugins.tools.pyramid_flow.tensor_files import UnreadableError
+from diffmend_plugins.tools.pyramid_flow.vae_checkpoints import loading_lines, vae_checkpoint, vae_in, vae_weights
 from diffmend_plugins.tools.pyramid_flow.variants import variant_of, variants_in
 from diffmend_plugins.tools.pyramid_flow.weight_files import Weights, list_weights, write_weights
 from diffmend_plugins.tools.reporting import WrongCallError, status_of
@@ -57,7 +58,7 @@ def _draft_of(out: Path) -> Iterator[Path]:
         draft.mkdir(parents=True)
         yield draft
         # The trained weights come last, so that an export which has them is whole.
-        for entry in sorted(draft.iterdir(), key=lambda each: not each.is_symlink()):
+        for entry in sorted(draft.iterdir(), key=lambda each: (not each.is_symlink(), each.name != "config.json")):
             entry.rename(out / entry.name)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
@@ -84,11 +85,14 @@ def _clear(out: Path, model: Path) -> None:
 
 
 def _fill(folder: Path, model: Path, variant: str, weights: Weights) -> None:
-    """Hidden entries are the download's own records, which another download would write to through a link."""
-    for entry in model.iterdir():
+    """Hidden entries are the download's own records, which another download would write to through a link.
+
+    Without a `variant`, the model is a VAE by itself, and nothing is linked.
+    """
+    for entry in model.iterdir() if variant else ():
         if entry.name != variant and not entry.name.startswith("."):
             (folder / entry.name).symlink_to(os.path.realpath(entry), entry.is_dir())
-    (folder / variant).mkdir()
+    (folder / variant).mkdir(exist_ok=True)
     shutil.copyfile(model / variant / "config.json", folder / variant / "config.json")
     write_weights(weights, folder / variant / "diffusion_pytorch_model.safetensors")
 
@@ -102,16 +106,45 @@ def _export(args: argparse.Namespace) -> bool:
         raise WrongCallError(f"--out {args.out} is not an empty folder: it {found}; name one that is new or empty")
     if Path(os.path.realpath(model)) in out.parents:
         raise WrongCallError(f"--out {args.out} lies in --model_path, which is left alone; name a folder outside it")
-    file = weights_file(args.checkpoint, args.ema, _tell)
-    logged = logged_flags(file.parent)
+    if file := vae_checkpoint(args.checkpoint):
+        _export_vae(args, file, out)
+    else:
+        _export_transformer(args, weights_file(args.checkpoint, args.ema, _tell), out)
+    return True
+
+
+@contextmanager
+def _reading(file: Path) -> Iterator[ExitStack]:
     try:
         with ExitStack() as stack:
-            weights = list_weights(file, stack)
-            variant = variant_of(weights, model, args.model_variant, logged.get("model_variant"))
-            with _draft_of(out) as draft:
-                _fill(draft, model, variant, weights)
+            yield stack
     except UnreadableError as error:
         raise WrongCallError(f"{file} {error}; copy it again, or name an earlier checkpoint") from None
+
+
+def _export_vae(args: argparse.Namespace, file: Path, out: Path) -> None:
+    if args.ema or args.model_variant:
+        raise WrongCallError(f"{file} is of the VAE, which has no average and no variants; leave out those flags")
+    model, part = args.model_path, vae_in(args.model_path)
+    with _reading(file) as stack:
+        weights = vae_weights(file, model / part, stack)
+        with _draft_of(out) as draft:
+            _fill(draft, model, part, weights)
+    links = f" The rest of {args.out} links to {model}, so keep that." if part else ""
+    _tell(f"Wrote {args.out / part} from {file}.{links}")
+    _tell(
+        "note: unless the run had --freeze_encoder, its latents are others than those that a transformer was trained on"
+    )
+    print(loading_lines(out / part), end="")
+
+
+def _export_transformer(args: argparse.Namespace, file: Path, out: Path) -> None:
+    model, logged = args.model_path, logged_flags(file.parent)
+    with _reading(file) as stack:
+        weights = list_weights(file, stack)
+        variant = variant_of(weights, model, args.model_variant, logged.get("model_variant"))
+        with _draft_of(out) as draft:
+            _fill(draft, model, variant, weights)
     _tell(f"Wrote {args.out / variant} from {file}. The rest of {args.out} links to {model}, so keep that.")
     if others := [name for name in variants_in(model) if name != variant]:
         _tell(f"note: {' and '.join(others)} in it did not change; only model_variant={variant!r} is trained")
@@ -120,7 +153,6 @@ def _export(args: argparse.Namespace) -> bool:
     if (logged.get("task"), logged.get("use_temporal_pyramid")) == ("t2v", "false"):
         _tell("note: the run had no --use_temporal_pyramid, and upstream generates only with it, frame after frame")
     print(generating_lines(out, "x_embedder.weight" in weights, variant, logged), end="")
-    return True
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -112,6 +112,23 @@ class _Unpickler(pickle.Unpickler):
         return storage
 
 
+class _Dropped:
+    def __init__(self, *_: object) -> None:
+        pass
+
+    def __setstate__(self, _: object) -> None:
+        pass
+
+
+class _CheckpointUnpickler(_Unpickler):
+    """A checkpoint of the VAE also holds the run's flags, and its learning rates as numpy's numbers."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if re.fullmatch(r"argparse\.Namespace|numpy\.(dtype|_?core\.multiarray\.scalar)", f"{module}.{name}"):
+            return _Dropped
+        return super().find_class(module, name)
+
+
 @lru_cache(maxsize=None)
 def _loads_safely() -> bool:
     """Whether `torch.load` has `weights_only` on by default. Without torch, today's is assumed."""
@@ -131,7 +148,7 @@ def _layouts(pickled: bytes, is_always_safe: bool) -> Any:
     return _Unpickler(io.BytesIO(pickled)).load()
 
 
-def _stored(archive: zipfile.ZipFile, is_always_safe: bool) -> Any:
+def _stored(archive: zipfile.ZipFile, unpickle: Callable[[bytes], Any]) -> Any:
     folder = archive.filelist[0].filename.partition("/")[0]
 
     def record(name: str) -> bytes:
@@ -147,8 +164,7 @@ def _stored(archive: zipfile.ZipFile, is_always_safe: bool) -> Any:
             strides = [stride * size for stride in layout.strides]
             return Tensor(np.ndarray(layout.shape, code, data, layout.offset * size, strides), exponent)
 
-    pickled = record("data.pkl")
-    saved = (_layouts if len(pickled) < _LARGEST_LAYOUT else _layouts.__wrapped__)(pickled, is_always_safe)
+    saved = unpickle(record("data.pkl"))
     return _each(saved, _Layout, lambda layout: Stored(layout.kind, layout.shape, partial(read, layout)))
 
 
@@ -175,8 +191,22 @@ def explained(maker: str = "torch.save of torch 1.6 or later") -> Iterator[None]
 
 def list_tensors(path: str, stack: ExitStack, is_always_safe: bool = False) -> Any:
     """What was saved, with a `Stored` for the tensor or for each one in a dict. They can be read while `stack` is open."""
+
+    def unpickle(pickled: bytes) -> Any:
+        return (_layouts if len(pickled) < _LARGEST_LAYOUT else _layouts.__wrapped__)(pickled, is_always_safe)
+
     with explained():
-        return _stored(stack.enter_context(zipfile.ZipFile(path)), is_always_safe)
+        return _stored(stack.enter_context(zipfile.ZipFile(path)), unpickle)
+
+
+def list_model(path: str, stack: ExitStack) -> dict[str, Any]:
+    """Like `list_tensors`, for the entry `model` in a checkpoint of the VAE's trainer."""
+
+    def unpickle(pickled: bytes) -> Any:
+        return dict(_CheckpointUnpickler(io.BytesIO(pickled)).load()["model"])
+
+    with explained("the VAE's trainer"):
+        return dict(_stored(stack.enter_context(zipfile.ZipFile(path)), unpickle))
 
 
 def read_tensors(path: str, is_always_safe: bool = False) -> Any:

@@ -33,8 +33,8 @@ def variant_of(trained: Weights, model: Path, asked: str | None, logged: str | N
         flags = "--model_path" if logged else "--model_path and --model_variant"
         raise WrongCallError(f"{problem}; name the run's own {flags}")
     with ExitStack() as stack:
-        originals = {name: _original(model / name, stack) for name in ([logged] if logged else names)}
-        misfits = {name: _misfit(trained, original) for name, original in originals.items()}
+        originals = {name: weights_in(model / name, stack) for name in ([logged] if logged else names)}
+        misfits = {name: misfit_of(trained, original) for name, original in originals.items()}
         if misfits[named] if named else all(misfits.values()):
             name = named or names[0]
             problem = f"the checkpoint is of another model or variant than {model / name}: {misfits[name]}"
@@ -56,7 +56,7 @@ def variant_of(trained: Weights, model: Path, asked: str | None, logged: str | N
     return nearest
 
 
-def _original(folder: Path, stack: ExitStack) -> Weights:
+def weights_in(folder: Path, stack: ExitStack) -> Weights:
     """Empty for a variant whose weights were not downloaded."""
     files = sorted(folder.glob("diffusion_pytorch_model*.safetensors"))
     weights: Weights = {}
@@ -68,7 +68,7 @@ def _original(folder: Path, stack: ExitStack) -> Weights:
     return weights
 
 
-def _misfit(trained: Weights, original: Weights) -> str:
+def misfit_of(trained: Weights, original: Weights) -> str:
     if not original:
         return "that folder has no weights"
     for name in sorted(trained.keys() | original.keys()):

@@ -34,7 +34,10 @@ FLOATS = ("Float", "BFloat16", "Half", "Double")
 
 def list_weights(path: Path, stack: ExitStack) -> Weights:
     """They can be read while `stack` is open. Raises UnreadableError."""
-    saved = _in_safetensors(path) if path.suffix == ".safetensors" else list_tensors(str(path), stack)
+    return as_weights(_in_safetensors(path) if path.suffix == ".safetensors" else list_tensors(str(path), stack))
+
+
+def as_weights(saved: object) -> Weights:
     if not (isinstance(saved, dict) and saved and all(isinstance(each, Stored) for each in saved.values())):
         raise UnreadableError("holds something other than a model's weights")
     if others := {each.kind for each in saved.values()}.difference(_DTYPES):
