@@ -14,8 +14,9 @@ from diffmend_plugins.harness.forkserver import Failure, ForkServer
 from diffmend_plugins.harness.spying import after
 from diffmend_plugins.tracer.recorder import Recorder, digest
 from diffmend_plugins.tracer.summary import Summary
-from tests.upstream.pyramid_flow import forked, watching
+from tests.upstream.pyramid_flow import forked, vae_forked, watching
 from tests.upstream.pyramid_flow.conftest import PRELOAD
+from tests.upstream.pyramid_flow.vae_workspace import USUAL, VAE_ENTRY, VaeWorkspace, save_models
 from tests.upstream.pyramid_flow.workspace import ENTRY, EXTRACTOR, LATENT_EXTRACTOR, Workspace
 
 _TRAINING = "--num_workers 0 --batch_size 4 --max_frames 2 --video_sync_group 1 --use_temporal_pyramid --clip_grad 1"
@@ -25,15 +26,16 @@ _FLAGS = {
     ENTRY: f"{_COMMON} --model_name {{model}} {_TRAINING} --output_dir {{folder}}/output",
     EXTRACTOR: f"{_COMMON} --model_name {{model}} --batch_size 1",
     LATENT_EXTRACTOR: f"{_COMMON} --model_path {{folder}}/model/causal_video_vae --batch_size 1 --width 32 --height 32",
+    VAE_ENTRY: f"--video_anno {{folder}}/clips.jsonl --output_dir {{folder}}/output {USUAL}",
 }
 
 
 class Run(NamedTuple):
     flags: str = ""  # after the usual ones; {folder} holds the model and the data
-    script: str = ENTRY  # any but the trainer is to save its tensors under {folder}/new
+    script: str = ENTRY  # any but the two trainers is to save its tensors under {folder}/new
     ranks: int = 1  # 0 without a launcher
     model: str = "pyramid_flux"
-    prepare: object = None  # a function that changes the `Workspace`
+    prepare: object = None  # a function that changes the `Workspace` or the `VaeWorkspace`
     resumes: bool = False  # after its first epoch
     environment: tuple = ()  # pairs of a variable and its value
 
@@ -52,6 +54,12 @@ def _train(script, flags, environment):
             rows.append(_name(clip))
             captions.add(("a dropped row" if picked[number] else rows[-1], digest(text[0][number])[:8]))
     return recorder.summary(), rows, captions
+
+
+def _train_vae(script, flags):
+    recorder = Recorder()
+    seen = vae_forked.train(script, flags)
+    return recorder.summary(), [f"row {row}" for rows in seen.rows for row in rows]
 
 
 def _extract(script, flags, environment):
@@ -96,17 +104,35 @@ class Runner:
 
     def outcome(self, tree, case):
         spec = case.run
+        run = {ENTRY: self._trained, VAE_ENTRY: self._trained_vae}.get(spec.script, self._extracted)
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
-            workspace = self._workspace(spec.model).copy_to(Path(folder, "work"), tree)
-            if spec.script != ENTRY:
-                (workspace.folder / "new" / "latents").mkdir(parents=True)
-                workspace.annotate(workspace.video_rows(4))
-            if spec.prepare:
-                spec.prepare(workspace)
+            workspace = self._own_workspace(spec, Path(folder, "work"), tree)
             try:
-                return self._trained(workspace, spec) if spec.script == ENTRY else self._extracted(workspace, spec)
+                if spec.prepare:
+                    spec.prepare(workspace)
+                return run(workspace, spec)
             except Failure as failure:
                 return Stop(f"{failure.kind}: {failure.message.strip()[:200]}", is_crash=True)
+
+    def _own_workspace(self, spec, folder, tree):
+        if spec.script == VAE_ENTRY:
+            if not (self.scratch / "vae").exists():
+                save_models(self.server, self.stock, self.scratch / "vae")
+            return VaeWorkspace(self.server, tree, self.scratch / "vae", folder)
+        workspace = self._workspace(spec.model).copy_to(folder, tree)
+        if spec.script != ENTRY:
+            (workspace.folder / "new" / "latents").mkdir(parents=True)
+            workspace.annotate(workspace.video_rows(4))
+        return workspace
+
+    def _trained_vae(self, workspace, spec):
+        ranks = workspace.start([*workspace.paths, *_flags(spec, workspace.folder)], spec.ranks, _train_vae)
+        saved = {}
+        for file in workspace.output.rglob("checkpoint.pth"):
+            weights = torch.load(file, weights_only=False)["model"]
+            saved[str(file.relative_to(workspace.output))] = digest(*weights.values())
+        rows = [row for _, own in ranks for row in own]
+        return Outcome([summary for summary, _ in ranks], saved, lambda: Fed(rows, []))
 
     def _start(self, job, workspace, spec):
         arguments = (spec.script, _flags(spec, workspace.folder), dict(spec.environment))

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from tests.engine.project import diffmend
+from tests.upstream.pyramid_flow.vae_workspace import VAE_ENTRY
 from tests.upstream.pyramid_flow.workspace import ENTRY
 
 pytestmark = pytest.mark.target("pyramid-flow")
@@ -59,6 +60,28 @@ def test_a_folder_has_a_verdict_for_each_of_upstreams_launch_scripts(trees, monk
     monkeypatch.chdir(trees.stock)
     found = json.loads(diffmend("scan", "--json").out)
     judged = [(command["file"], command["unresolved"]) for command in found["commands"]]
-    names = ["extract_text_feature", "extract_vae_latent", "train_pyramid_flow", "train_pyramid_flow_without_ar"]
+    names = ["extract_text_feature", "extract_vae_latent", "train_causal_video_vae", "train_causal_video_vae"]
+    names += ["train_pyramid_flow", "train_pyramid_flow_without_ar"]
     assert judged == [(f"scripts/{name}.sh", []) for name in names]
-    assert "scripts/train_causal_video_vae.sh" in [each["file"] for each in found["unchecked"]]
+
+
+@pytest.mark.parametrize(
+    ("ranks", "flags", "faults"),
+    [
+        (8, "", ""),
+        (8, "--disc_start 0 --opt_betas 0.9 0.95", "no-discriminator vae-betas"),
+        (1, "--add_discriminator --disc_start 0", ""),
+        (8, "--add_discriminator", "late-discriminator shared-discriminator"),
+        (1, "--use_image_video_mixed_training", "mixed-ranks"),
+        (8, "--max_frames 24 --perceptual_weight 0", "vae-frames pixel-loss"),
+        (8, "--model_dtype fp32 --ema_update --warmup_epochs 1", "dtype-choices ignored-flags vae-warm-up"),
+        (8, "--resume run/checkpoint.pth", "vae-position"),
+    ],
+)
+def test_a_command_of_the_vae_meets_just_the_faults_of_its_flags(trees, monkeypatch, ranks, flags, faults):
+    sound = "--max_frames 17 --disc_start 9 --warmup_epochs 0"
+    command = ["torchrun", "--nproc_per_node", str(ranks), VAE_ENTRY, *sound.split(), *flags.split()]
+    found = scanned(trees.stock, monkeypatch, *command)
+    assert {name for name, is_certain in found.items() if is_certain} == set(faults.split())
+    accepted = [word.replace("fp32", "fp16") for word in command]
+    assert scanned(trees.patched, monkeypatch, *accepted) == {}

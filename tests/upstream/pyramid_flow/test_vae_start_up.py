@@ -51,17 +51,17 @@ def test_another_dtype_is_refused(vae):
 
 @NOT_REFUSED
 def test_frames_that_do_not_come_back_are_refused(vae):
-    """The error names a number that works. Images alone may come with any."""
-    message = failure_of(lambda: vae.run("--max_frames 5"), "SystemExit").message
-    assert message == "--max_frames must be 1 more than a multiple of 8, such as 17, and not 5."
+    """The error says which numbers work. Images alone may come with any."""
+    message = failure_of(lambda: vae.run("--max_frames 5"), "ValueError").message
+    assert message.startswith("The VAE got 5 frames and gave 1 back. --max_frames must be 8 * k + 1")
     assert vae.run(f"{IMAGES} --max_frames 5")[0].frames == [1, 1]
 
 
 @pytest.mark.fails_on_stock("RuntimeError", "must match the size", at="forward")
 def test_the_guides_frames_are_refused(vae):
-    """With two ranks to a clip, the guide asks for 35, and 33 work."""
-    failure = failure_of(lambda: vae.run("--use_context_parallel --max_frames 35", ranks=2), "SystemExit")
-    assert failure.message == "--max_frames must be 1 more than a multiple of 16, such as 33, and not 35."
+    """With two ranks to a clip, the guide asks for 35."""
+    failure = failure_of(lambda: vae.run("--use_context_parallel --max_frames 35", ranks=2), "ValueError")
+    assert failure.message.endswith("with context parallel 8 * k * context_size + 1.")
 
 
 @NOT_REFUSED
