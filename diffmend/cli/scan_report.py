@@ -33,7 +33,8 @@ def show(result: Result) -> None:
     survey = result.survey
     for script in survey.reported:
         if script.origin:
-            _say(f"{shown(script.file)}: taken for {script.origin} of {script.target}")
+            caveat = ", which is not audited" if survey.is_unaudited([script]) else ""
+            _say(f"{shown(script.file)}: taken for {script.origin} of {script.target}{caveat}")
     for file, reason, _ in survey.unchecked:
         _say(f"{shown(file)}: not checked: {reason}")
     for file, patches in result.fixed.items():
@@ -58,6 +59,8 @@ def advice(result: Result, verdict: Verdict) -> str:
         sentences = [_advice_on_earlier_runs(mended)]
         if findings:
             sentences.append(_advice_on(findings))
+    elif not findings and result.survey.is_unaudited(verdict.scripts):
+        sentences = ["The script is not audited, so this is no all-clear; `watch` looks at its run."]
     else:
         sentences = [_advice_on(findings)]
     _, left_out = result.survey.coverage(verdict.scripts)
@@ -127,11 +130,14 @@ def _show_scripts(result: Result) -> None:
     findings = _show_findings(scripts)
     found = [verdict for verdict in survey.verdicts if not verdict.is_asked]
     for verdict in found:
-        _say(f"{_opening(verdict)}, and {_faults_met(verdict.findings)}. {advice(result, verdict)}")
+        met = _faults_met(verdict.findings) or f"meets {_nothing(survey, verdict.scripts)}"
+        _say(f"{_opening(verdict)}, and {met}. {advice(result, verdict)}")
     if found:
         output.say()
     if scripts:
-        summary = _summary(findings, "Found", f" in {counted(len(scripts), 'script')}", "have")
+        summary = _summary(
+            findings, _nothing(survey, scripts), "Found", f" in {counted(len(scripts), 'script')}", "have"
+        )
     elif result.file_count or not survey.unchecked:
         summary = f"Found no script that diffmend can check in {counted(result.file_count, 'Python file')}."
     else:
@@ -157,7 +163,7 @@ def _show_verdict(verdict: Verdict, result: Result, is_last: bool) -> None:
         _say(f"{shown(verdict.scripts[0].file)}: note: {note}")
     if verdict.notes:
         output.say()
-    output.say(_summary(findings, "This command meets", "", "meet"))
+    output.say(_summary(findings, _nothing(result.survey, verdict.scripts), "This command meets", "", "meet"))
     if not findings:
         _show_coverage(result.survey, verdict.scripts)
     if is_last and not result.survey.scripts:
@@ -188,16 +194,20 @@ def _faults_met(findings: Sequence[Finding]) -> str:
     certain = ", ".join(finding.patch for finding in findings if finding.certain)
     doubtful = ", ".join(finding.patch for finding in findings if not finding.certain)
     clauses = [f"meets {certain}" if certain else "", f"may meet {doubtful}" if doubtful else ""]
-    return "; it ".join(filter(None, clauses)) or "meets no known fault"
+    return "; it ".join(filter(None, clauses))
 
 
-def _summary(findings: Sequence[Finding], opening: str, place: str, verb: str) -> str:
+def _nothing(survey: Survey, scripts: Sequence[ScannedScript]) -> str:
+    return "none of the few faults that were looked for" if survey.is_unaudited(scripts) else "no known fault"
+
+
+def _summary(findings: Sequence[Finding], nothing: str, opening: str, place: str, verb: str) -> str:
     certain = len([finding for finding in findings if finding.certain])
     doubtful = len(findings) - certain
     if not doubtful:
-        return f"{opening} {counted(certain, 'known fault') if certain else 'no known fault'}{place}."
+        return f"{opening} {counted(certain, 'known fault') if certain else nothing}{place}."
     if not certain:
-        return f"{opening} no known fault for certain{place}, and may {verb} {doubtful}."
+        return f"{opening} {nothing} for certain{place}, and may {verb} {doubtful}."
     return f"{opening} {counted(certain, 'known fault')}{place}, and may {verb} {doubtful} more."
 
 

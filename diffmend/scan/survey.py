@@ -111,6 +111,11 @@ class Survey:
             ignored |= scan.ignored
         return looked_for - ignored, (known - looked_for) | (known & ignored)
 
+    def is_unaudited(self, scripts: Sequence[ScannedScript]) -> bool:
+        """Whether one of them is left out of its target's audit, so that few of its faults can be known."""
+        audited = {target.name: target for target in self.targets if target.audited}
+        return any(each.target in audited and not audited[each.target].audits(each.origin) for each in scripts)
+
     def _by_rules(self, unknown: Unchecked, command: Command | None = None) -> Unchecked:
         """Have the rules look at a file that is no known script. It stays among those that are not checked."""
         trainer = unknown_trainer(unknown.file, self.selection) if unknown.is_trainer else None

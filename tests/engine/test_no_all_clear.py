@@ -95,3 +95,15 @@ def test_code_that_moved_to_a_module_beside_the_script(scan, imported):
     (finding,) = scan.json("--", "python mine.py --with_prior")["scripts"][0]["findings"]
     assert (finding["certain"], finding["fixable"], "in data.py" in finding["message"]) == (False, False, True)
     assert scan.met("python mine.py") == []
+
+
+@pytest.mark.parametrize("words", [["mine.py"], ["--", "python", "mine.py"], ["."]])
+@pytest.mark.parametrize(("audited", "is_clear"), [("*.py", True), ("another.py", False)])
+def test_a_script_that_is_not_audited(scan, project, words, audited, is_clear):
+    target = project.patches / "demo/target.txt"
+    target.write_text(f"Audit: stand_in {audited}\n{target.read_text()}")
+    scan.write("mine.py", STOCK)
+    scan.write("train.sh", "python mine.py")
+    scan("mine.py", "--fix")
+    out = scan(*words).out
+    assert ("no known fault" in out.lower(), "which is not audited" in out) == (is_clear, not is_clear)
