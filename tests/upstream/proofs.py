@@ -210,6 +210,11 @@ def _expected_failure(item, trees):
     return mark if any(unit.state == PENDING for unit in naming) else None
 
 
+def _is_of_an_older_fault(item):
+    """`verify` runs such a proof on its own tree, which may need the patch for its first proof's fault alone."""
+    return ORDER and item.get_closest_marker("at_commit") and not _patch_led_by(item)
+
+
 def _describe(error, tree):
     """The exception's name, its message, and the innermost function of the tree that it came through."""
     if not isinstance(error, Failure):
@@ -248,7 +253,7 @@ def pytest_pyfunc_call(pyfuncitem):
             observed(f"not the reported failure: {_one_line(kind, message, function)}")
             raise
         return True
-    if mark:
+    if mark and not _is_of_an_older_fault(pyfuncitem):
         observed(f"it passes on the {values['side']} tree, where it should raise {mark.args[0]}")
         pytest.fail(pyfuncitem.user_properties[-1][1], pytrace=False)
     observed((inspect.getdoc(pyfuncitem.function) or "passes").splitlines()[0])

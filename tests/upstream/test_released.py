@@ -14,6 +14,7 @@ from diffmend.patchfile import Catalog
 from diffmend.planning import Selection
 from tests.engine.project import ROOT, contents, diffmend
 from tests.upstream.diffusers_examples.qwen import SCRIPT
+from tests.upstream.pyramid_flow.vae_workspace import VAE_ENTRY
 
 
 def source_of(commit, tmp_path_factory):
@@ -116,7 +117,7 @@ def test_every_released_flag_is_there_by_default(trees_of, released, tmp_path, n
     trees = trees_of(name, label)
     old = touched_files(trees, trees.stock, tmp_path / "old")
     subprocess.run([sys.executable, released / "apply.py", "--target", name, "--checkout", old], check=True)
-    for path in (path for path in trees.target.paths if (old / path).exists()):
+    for path in (path for path in trees.target.paths if (old / path).exists() and path != VAE_ENTRY):  # it came later
         flags = (
             set(re.findall(r"add_argument\(\s*.(--\w+)", (tree / path).read_text())) for tree in (old, trees.patched)
         )

@@ -52,9 +52,25 @@ class BadRows:
         return sample
 
 
-class BadFiles(BadRows):
-    """For the VAE's datasets, in which a row is a clip or a pack of images."""
+class BadFiles:
+    """Names a row of the VAE's data that fails to load, and stops the run once more than `max_bad_share` have."""
 
-    def files(self, index: int) -> str:
-        row = self.rows[index]
-        return str(row["video"] if isinstance(row, dict) else ", ".join(map(str, row)))
+    def __init__(self, count: int) -> None:
+        # In shared memory, since each pass over the data starts new workers with their own copy of this object.
+        self.read, self.failed = torch.zeros(2, count, dtype=torch.bool).share_memory_()
+
+    def note(self, index: int) -> None:
+        self.read[index % len(self.read)] = True
+
+    def report(self, dataset: Any, index: int, files: object, error: Exception) -> None:
+        count = len(self.failed)
+        if not self.failed[index % count]:
+            self.failed[index % count] = True
+            sys.stderr.write(f"WARNING: skipping {files} ({type(error).__name__}: {error})\n")
+        failed, read = int(self.failed.sum()), int(self.read.sum())
+        share = getattr(dataset, "max_bad_share", 0.01)
+        if failed == count or failed > min(share * count, share * read + 10):
+            raise RuntimeError(
+                f"{failed} of the {read} rows read so far failed to load, and max_bad_share is {share}. "
+                f"Mend or remove them, or raise --max_bad_share. The last one is\n  {files}"
+            ) from error

@@ -22,7 +22,10 @@ def test_no_signal_has_a_weight(cell):
 
 
 @pytest.mark.scripts("to_image_lora")
-@fails("at timestep 0, the .* is -?0, not", behind=["embedding-dtype", "vae-dtype", "table-dtype", "inversion-vae"])
+@fails(
+    "at timestep 0, the .* is -?0, not",
+    behind=["embedding-dtype", "vae-dtype", "table-dtype", "inversion-vae", "loss-target"],
+)
 def test_the_first_timestep_has_its_noise(cell):
     """In bfloat16, input and velocity have their shares of noise and latent, within 2%."""
     assert_no(cell("ends+v"), "wrong_arithmetic")

@@ -23,7 +23,7 @@ def test_the_default_length_is_the_pipelines(cell):
 
 
 @pytest.mark.scripts("dreambooth_flux")
-@fails("disagree on the embedding of the caption", behind=["encoder-prompts"])
+@fails("disagree on the embedding of the caption", behind=["encoder-prompts", "encoder-device"])
 def test_a_trained_encoder_keeps_the_length(cell):
     """With --train_text_encoder and one prompt, T5 gets --max_sequence_length tokens."""
     assert_no(cell("infer", switches=("--train_text_encoder",)), "unlike_inference")

@@ -10,14 +10,17 @@ pytestmark = pytest.mark.target("diffusers", one_pin=True)
 
 
 @pytest.mark.scripts("dreambooth_lora", "train_controlnet")
-@fails("does not get these as they look: 16-bit image")
+@fails(
+    "does not get these as they look: 16-bit image",
+    behind=["split-weights", "repeat-once", "prompt-rows", "short-batch", "clip-skip"],
+)
 def test_each_format_is_trained_on_as_it_looks(cell):
     """Images, class images and sources reach the model with their greys, upright, and white where transparent."""
     assert_no(cell("formats"), "wrong_looks")
 
 
 @pytest.mark.scripts("pix2pix")
-@fails("16-bit validation image")
+@fails("16-bit validation image", behind=["final-pipeline", "validation-runs", "source-images"])
 def test_validation_gets_its_picture_as_it_looks(cell):
     """A 16-bit picture that validation starts from reaches the model with its greys."""
     assert_no(cell("formats+val"), "wrong_looks")

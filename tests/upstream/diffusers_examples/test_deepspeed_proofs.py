@@ -25,7 +25,7 @@ def test_buckets_start_under_deepspeed(cell):
 
 
 @pytest.mark.scripts("dreambooth_lora")
-@fails("times --max_grad_norm|batches that it is to accumulate")
+@fails("times --max_grad_norm|batches that it is to accumulate", behind=["deepspeed-batch"])
 def test_the_flags_reach_deepspeed(cell, script):
     """Each step takes two batches although the config says one, and its gradient is as long as --max_grad_norm."""
     clipping = ("--lr_scheduler=constant",) if "inversion" in script else ()
@@ -34,14 +34,16 @@ def test_the_flags_reach_deepspeed(cell, script):
 
 
 @pytest.mark.scripts("dreambooth_lora")
-@fails("nexpected save model|pop from empty list|text_encoder_one|NoneType", behind=["deepspeed-flags"])
+@fails(
+    "nexpected save model|pop from empty list|text_encoder_one|NoneType", behind=["deepspeed-batch", "deepspeed-flags"]
+)
 def test_a_run_under_deepspeed_is_resumed(cell):
     """Each step gives the unbroken run's weights, bit for bit, and the pipeline loads the output."""
     assert_no(cell("deepspeed"), "other_weights", "lost")
 
 
 @pytest.mark.scripts("train_controlnet")
-@fails("not every rank saves|FileNotFoundError")
+@fails("not every rank saves|FileNotFoundError", behind=["deepspeed-batch", "deepspeed-hooks"])
 def test_two_ranks_under_deepspeed_are_resumed(cell):
     """Both ranks save and resume, bit for bit, under a limit on the checkpoints."""
     assert_no(cell("deepspeed+r"), "other_weights", "lost")
@@ -56,7 +58,10 @@ def test_two_models_are_refused(cell, script):
 
 
 @pytest.mark.scripts("controlnet_sdxl")
-@fails("same dtype|should be the same", behind=["deepspeed-batch", "embedding-dtype", "validation-dtype"])
+@fails(
+    "same dtype|should be the same",
+    behind=["deepspeed-batch", "embedding-dtype", "validation-dtype", "validation-runs", "source-images"],
+)
 def test_half_precision_under_deepspeed(cell):
     """In bfloat16, the weights move, and validation draws from them after each epoch."""
     assert_no(cell("deepspeed+val"), "stuck", "wrong_pictures")

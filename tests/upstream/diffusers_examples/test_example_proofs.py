@@ -320,6 +320,7 @@ def test_ranks_with_their_own_caches_share_the_images(auditor, tree, script, tmp
     subject = auditor.subject(tree / script)
     with auditor.prepared(subject, scenarios_of(script)["ranks"]._replace(images=8), 1) as (_, flags, _):
         flags += ["--cache_dir", tmp_path / "cache<rank>", "--max_train_steps", 4]
+        flags += ["--max_train_samples", 8] if "sd3" in script else []  # which alone shuffles its rows
         first, second = auditor.server.run(
             resume_forked.trained_rows, str(subject.script), flags, tmp_path.parent, folder=tmp_path, ranks=2
         )

@@ -21,9 +21,9 @@ pytestmark = pytest.mark.target("diffusers", one_pin=True)
 
 
 def given_unread_flag(auditor, script, trees):
-    """The job with the first flag of the stock script that nothing reads."""
+    """The job with the first flag of the stock script that nothing reads. Those that name a model have other fixes."""
     stock = auditor.subject(trees.stock / script)
-    flags = [flag for flag in unread_flags(stock.script, stock.options) if "token" not in flag and "_4_" not in flag]
+    flags = [flag for flag in unread_flags(stock.script, stock.options) if not flag.endswith(("name", "path"))]
     run = Run((f"{flags[0]}=7",), must_act=flags[0])
     return flags, scenarios_of(script)["flags"]._replace(run=run, reference=Run(), each_flag=False)
 
@@ -39,7 +39,7 @@ def test_an_idle_flag_is_said_to_be_ignored(auditor, tree, script, trees):
 
 
 @pytest.mark.scripts("controlnet_sdxl")
-@fails("^ok\\b(?!,)")
+@fails("^ok\\b(?!,)", behind=["frozen-unet"])
 def test_another_tokenizer_is_refused(cell, script):
     """The run stops at start-up, and says where the tokenizer belongs."""
     flag = "--pretrained_tokenizer_4_name_or_path" if "qwen" in script else "--tokenizer_name"
@@ -86,11 +86,11 @@ def test_the_attention_mask_is_used(cell):
 
 
 @pytest.mark.scripts("dreambooth_lora")
-@fails("the token is in logs")
+@fails("the token is in logs", behind=["epoch-schedule"])
 def test_the_hub_token_is_in_no_file(forked, script, tmp_path):
     """TensorBoard's files hold the run's other settings, and no file of the output holds the token."""
     output = tmp_path / "out"
-    forked(train, scenarios_of(script)["plain"], "--hub_token=made-up-token", "--output_dir", output)
+    forked(train, scenarios_of(script)["plain"]._replace(batch=1), "--hub_token=made-up-token", "--output_dir", output)
     files = {file.relative_to(output): file.read_bytes() for file in output.rglob("*") if file.is_file()}
     assert any(b"learning_rate" in data for name, data in files.items() if name.parts[0] == "logs")
     for name, data in files.items():

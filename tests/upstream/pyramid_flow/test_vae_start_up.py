@@ -79,7 +79,7 @@ def test_missing_files_stop_the_run(vae, kind, flags):
     for row in range(3, ROWS + 1):
         (vae.folder / f"{row}.{kind}").unlink()
     message = failure_of(lambda: vae.run(f"{flags} --iters_per_epoch 4"), "RuntimeError").message
-    assert re.search(rf"^1 of the \d rows read so far failed to load.*\n.*/[3-8]\.{kind}$", message)
+    assert re.search(rf"^1 of the \d rows read so far failed to load.*\n.*/[3-8]\.{kind}", message)
 
 
 @pytest.mark.fails_on_stock("SystemExit", "unrecognized arguments: --max_bad_share", at="get_args")

@@ -1,5 +1,6 @@
 """The losses of the VAE's trainer, and its discriminator."""
 
+import json
 from functools import partial
 
 import pytest
@@ -22,6 +23,14 @@ def test_without_a_discriminator_its_start_is_never_reached(vae):
 
 
 @pytest.mark.fails_on_stock("ZeroDivisionError", "division by zero", at="global_avg")
+def test_the_log_waits_for_the_discriminator(vae):
+    """An epoch without it logs the VAE's rate alone."""
+    vae.run(f"{DISCRIMINATOR} --disc_start 1 --iters_per_epoch 1")
+    logged = json.loads((vae.output / "log.txt").read_text())
+    assert (logged["train_lr"], "train_disc_lr" in logged) == (1e-3, False)
+
+
+@pytest.mark.fails_on_stock("RuntimeError", "Expected to have finished reduction", behind=["discriminator-log"])
 def test_the_discriminator_starts_at_its_step(vae):
     """Until then, the VAE has the gradients of a run in which the discriminator weighs nothing."""
     flags = f"{DISCRIMINATOR} --epochs 2"
