@@ -24,8 +24,15 @@ def test_no_signal_has_a_weight(cell):
 @pytest.mark.scripts("to_image_lora")
 @fails(
     "at timestep 0, the .* is -?0, not",
-    behind=["embedding-dtype", "vae-dtype", "table-dtype", "inversion-vae", "loss-target"],
+    behind=["embedding-dtype", "vae-dtype", "table-dtype", "inversion-vae"],
 )
 def test_the_first_timestep_has_its_noise(cell):
     """In bfloat16, input and velocity have their shares of noise and latent, within 2%."""
     assert_no(cell("ends+v"), "wrong_arithmetic")
+
+
+@pytest.mark.scripts("adapter_sdxl")
+@fails("at timestep 0, the ", behind=["embedding-dtype", "frozen-unet"])
+def test_the_adapters_loss_takes_off_the_noise_that_was_added(cell):
+    """In bfloat16, input and target have their shares of noise and latent, within 2%."""
+    assert_no(cell("ends+bf16"), "wrong_arithmetic")
