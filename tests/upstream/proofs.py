@@ -71,9 +71,9 @@ def pytest_generate_tests(metafunc):
         cases = matrix.cases(mark.kwargs, metafunc.config.getoption("--whole-matrix"))
         metafunc.parametrize("case", cases, ids=lambda case: ",".join(f"{key}={value}" for key, value in case.items()))
     for mark in metafunc.definition.iter_markers("scripts"):
-        paths = [
-            path for patch in patches_naming(metafunc.definition) for path in scripts_of(metafunc.definition, patch)
-        ]
+        # Two patches may share a proof, and `verify --only` may have just one of them.
+        patches = [each for each in patches_naming(metafunc.definition) if not ORDER or each.name in ORDER["names"]]
+        paths = [path for patch in patches for path in scripts_of(metafunc.definition, patch)]
         if not _is_thorough(metafunc.config):
             paths = [path for path in paths if Path(path).stem.endswith(mark.args)]
             assert len(paths) == len(mark.args)

@@ -7,6 +7,7 @@ import torch
 from safetensors.torch import load_file
 
 from tests.upstream.failures import failure_of
+from tests.upstream.pyramid_flow.vae_workspace import USUAL
 from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("pyramid-flow")
@@ -29,10 +30,7 @@ def test_a_checkpoint_resumes(vae, trees, tree):
     assert steps_of(vae.output / "checkpoint.pth") == {4}
 
 
-@pytest.mark.fails_on_stock("AssertionError", "^the second stage trained nothing", behind=LOADABLE)
-def test_both_stages_of_the_launch_script_train(vae):
-    """On two ranks, the second starts from the first one's weights with a new optimizer, and keeps its checkpoints."""
-    first_flags, second_flags = vae.stages()
+def assert_both_stages_train(vae, first_flags, second_flags):
     clips, images = vae.start(first_flags, ranks=2)
     assert (clips.frames, images.frames) == ([17, 17], [1, 1])
     saved = {file: file.stat().st_mtime_ns for file in vae.output.iterdir()}
@@ -43,6 +41,19 @@ def test_both_stages_of_the_launch_script_train(vae):
     assert differing(second.vae, second.first)
     assert steps_of(vae.output / "stage2" / "checkpoint.pth") == {2}
     assert {file: file.stat().st_mtime_ns for file in saved} == saved
+
+
+@pytest.mark.fails_on_stock("AssertionError", "^the second stage trained nothing", behind=LOADABLE)
+def test_both_stages_train(vae):
+    """On two ranks, the second starts from the first one's weights with a new optimizer, and keeps its checkpoints."""
+    flags = [*vae.paths, *USUAL.split()]
+    second = ["--use_context_parallel", "--max_frames", 33, "--pretrained_vae_weight", vae.output / "checkpoint.pth"]
+    assert_both_stages_train(vae, [*flags, "--use_image_video_mixed_training", "--max_frames", 17], [*flags, *second])
+
+
+def test_both_stages_of_upstreams_launch_script_train(patched_vae):
+    """This is no proof, since `verify` runs none of the user's shell scripts."""
+    assert_both_stages_train(patched_vae, *patched_vae.stages())
 
 
 @pytest.mark.fails_on_stock("AssertionError", "^the second stage trained nothing", behind=LOADABLE)
