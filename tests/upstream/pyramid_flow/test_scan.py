@@ -71,7 +71,7 @@ def test_a_folder_has_a_verdict_for_each_of_upstreams_launch_scripts(trees, monk
         (8, "", ""),
         (8, "--disc_start 0 --opt_betas 0.9 0.95", "no-discriminator vae-betas"),
         (1, "--add_discriminator --disc_start 0", ""),
-        (8, "--add_discriminator", "late-discriminator shared-discriminator"),
+        (8, "--add_discriminator", "discriminator-log late-discriminator shared-discriminator"),
         (1, "--use_image_video_mixed_training", "mixed-ranks"),
         (8, "--max_frames 24 --perceptual_weight 0", "vae-frames pixel-loss"),
         (8, "--model_dtype fp32 --ema_update --warmup_epochs 1", "dtype-choices ignored-flags vae-warm-up"),
