@@ -96,6 +96,16 @@ EDITS = [
         has_fault=False,
     ),
     edit(
+        "images-are-made-grey",
+        "image-formats",
+        "Each image loses its colours after it is read.",
+        DATASET,
+        below("img = Image.open(", "img = img.convert('L').convert('RGB')"),
+        run=Run(
+            f"{ENCODER} --task t2i --load_vae", prepare=lambda workspace: workspace.annotate(workspace.image_rows(12))
+        ),
+    ),
+    edit(
         "latents-come-with-their-rate",
         "detach-features",
         "A latent's file is a dict, with the frame rate beside the tensor.",

@@ -4,6 +4,7 @@ import json
 
 import torch
 
+from diffmend_plugins.tracer.formats import picture, save_as
 from tests.corpus.cases import edit
 from tests.corpus.editing import above, below, instead, within
 from tests.corpus.edits.pyramid_training import UTILS
@@ -37,6 +38,11 @@ def save_two_starts(workspace):
 def list_the_clips(workspace):
     rows = [json.loads(line) for line in workspace.clips.read_text().splitlines()]
     workspace.clips.write_text(json.dumps(rows) + "\n")
+
+
+def turn_the_images(workspace):
+    for file in workspace.folder.glob("*.png"):
+        save_as("rotated", picture(16, 10 * int(file.stem)), file)
 
 
 EDITS = [
@@ -209,5 +215,14 @@ EDITS = [
         instead("self.video_annos.append(", "self.video_annos.extend(item)", nth=1),
         run=run(prepare=list_the_clips),
         has_fault=False,
+    ),
+    edit(
+        "images-are-turned-upright",
+        "vae-image-formats",
+        "Each image is turned as its EXIF tag says, once it is in RGB.",
+        DATA,
+        above("import numpy", "from PIL import ImageOps"),
+        below("packed_pil_frames = ", "packed_pil_frames = list(map(ImageOps.exif_transpose, packed_pil_frames))"),
+        run=run("--use_image_video_mixed_training --image_mix_ratio 1", prepare=turn_the_images),
     ),
 ]

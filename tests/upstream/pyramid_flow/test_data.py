@@ -7,6 +7,7 @@ import torch
 
 from tests.upstream.failures import failure_of
 from tests.upstream.matrix import thorough
+from tests.upstream.pyramid_flow.pictures import save_in_formats, save_plain
 from tests.upstream.pyramid_flow.workspace import CAPTIONS
 from tests.upstream.tensors import differing
 
@@ -177,3 +178,16 @@ def test_text_to_image_trains_as_on_the_stock_tree_from_an_untidy_file(trees, cl
     (seen,) = clips.run(*T2I, without=["use_temporal_pyramid"])
     assert differing(clips.weights(), expected) == []
     assert any(entry["train_loss"] < 2 for entry in seen.logged)
+
+
+@pytest.mark.fails_on_stock("AssertionError", "^other weights than from plain images")
+def test_each_format_trains_as_it_looks(trees, clips):
+    """With 16 bits, a palette, transparency or an EXIF turn, the weights are those that stock gets from plain files."""
+    rows = clips.image_rows(12)
+    clips.annotate(rows)
+    save_plain(row["image"] for row in rows)
+    clips.run(*T2I, tree=trees.stock, without=["use_temporal_pyramid"])
+    expected = clips.weights()
+    save_in_formats(row["image"] for row in rows)
+    clips.run(*T2I, without=["use_temporal_pyramid"])
+    assert differing(clips.weights(), expected) == [], "other weights than from plain images"

@@ -6,7 +6,9 @@ import pytest
 
 from tests.upstream.failures import failure_of
 from tests.upstream.pyramid_flow import vae_forked, watching
+from tests.upstream.pyramid_flow.pictures import save_in_formats, save_plain
 from tests.upstream.pyramid_flow.vae_workspace import DISCRIMINATOR, ROWS, VAE_ENTRY
+from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("pyramid-flow")
 NOT_REFUSED = pytest.mark.fails_on_stock("AssertionError", "^it ended with status 0")
@@ -99,3 +101,13 @@ def test_untidy_files_read_like_clean_ones(vae, flags):
     for file in (vae.clips, vae.images):
         file.write_bytes(("\ufeff" + file.read_text().replace("\n", "\r\n \r\n")).encode())
     assert vae.run(flags)[0].rows == clean.rows
+
+
+@pytest.mark.fails_on_stock("AssertionError", "^other weights than from plain images")
+def test_each_format_trains_the_vae_as_it_looks(vae):
+    """With 16 bits, a palette, transparency or an EXIF turn, the weights are those from plain files."""
+    files = [vae.folder / f"{row}.png" for row in range(1, ROWS + 1)]
+    save_plain(files)
+    (plain,) = vae.run(IMAGES)
+    save_in_formats(files)
+    assert differing(vae.run(IMAGES)[0].vae, plain.vae) == [], "other weights than from plain images"
