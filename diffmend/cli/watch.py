@@ -94,8 +94,11 @@ def _sum_up(logs: Logs, report: Path) -> None:
             _say(f"{state.capitalize()}: {name}: {detail}.")
     for finding in findings:
         _say(_line_of(finding))
-    verdict = f"Found {counted(len(findings), 'fault')}; `explain NAME` tells more." if findings else ""
-    _say(f"{verdict or 'The checks that were made found no fault.'} Wrote {report}")
+    if findings:
+        verdict = f"Found {counted(len(findings), 'fault')}; `explain NAME` tells more."
+    else:
+        verdict = "The checks that were made found no fault." if made else "Nothing was checked."
+    _say(f"{verdict} Wrote {report}")
 
 
 def _as_own(status: int) -> int:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import os
+import sys
 from contextlib import suppress
 from typing import Any, Callable
 
@@ -17,7 +18,7 @@ from torch.nn.modules.loss import _Loss
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 from torch.utils.data.dataloader import _BaseDataLoaderIter
 
-from diffmend_plugins.watch.start import when_imported
+from diffmend_plugins.watch.start import SAVING, TOKENIZING, when_imported
 from diffmend_plugins.watch.tracing import is_compiling
 from diffmend_plugins.watch.watcher import Watcher
 
@@ -30,6 +31,14 @@ def install(folder: str, last_step: int) -> _Hooks:
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=hooks.start_anew)
     return hooks
+
+
+def _names_of(function: object) -> list[tuple[Any, str]]:
+    """In a process of `audit`, libraries have imported the function under names of their own before the watcher starts."""
+    found = []
+    for module in list(sys.modules.values()):
+        found += [(module, name) for name, value in getattr(module, "__dict__", {}).items() if value is function]
+    return found
 
 
 class _Hooks:
@@ -121,12 +130,16 @@ class _Hooks:
         def tokenized(result: Any, tokenizer: Any, text: Any = None, *args: Any, **kwargs: Any) -> None:
             self.watcher.tracer.tokenized(text, result)
 
+        def wrap_saving(module: Any) -> None:
+            for owner, name in _names_of(module.save_file):
+                self.after([owner], name, saved)
+
         def quietly(wrap: Callable[[Any], None]) -> Callable[[Any], None]:
             return lambda module: self.safely(wrap, module)
 
-        when_imported("safetensors.torch", quietly(lambda module: self.after([module], "save_file", saved)))
+        when_imported(SAVING, quietly(wrap_saving))
         when_imported(
-            "transformers.tokenization_utils_base",
+            TOKENIZING,
             quietly(lambda module: self.after([module.PreTrainedTokenizerBase], "__call__", tokenized)),
         )
 

@@ -52,6 +52,15 @@ def test_output_and_status_are_the_commands_own(start, tmp_path):
     assert "Not made: mispaired: 0 of 10 rows judged" in errors
 
 
+def test_torch_may_be_imported_by_a_library_that_is_watched(start, tmp_path):
+    saving = "save_file({'weight': model.weight}, 'model.safetensors')"
+    script = "from safetensors.torch import save_file\n" + LOOP.replace("sys.exit(7)", saving)
+    (tmp_path / "train.py").write_text(script)
+    start("--", "train.py", "5").communicate()
+    states = {each["check"]: each["state"] for each in report_in(tmp_path)["checks"]}
+    assert (states["not-zeroed"], states["unsaved"]) == ("made", "made")
+
+
 def test_a_finding_is_printed_when_it_is_seen_and_a_signal_is_passed_on(start, tmp_path):
     process = start("--", "train.py", "100000")
     assert "[not-zeroed]" in next(line for line in process.stderr if line.startswith("diffmend:"))

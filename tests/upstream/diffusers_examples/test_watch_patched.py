@@ -109,6 +109,12 @@ def test_a_patched_script_gets_no_finding(watched, auditor, trees, name):
         assert logs.state_of("not-zeroed").state == "made"
 
 
+def test_what_transformers_saves_is_seen(watched, trees):
+    path = SCRIPTS["flux"]
+    logs = watched(trees.patched / path, scenarios_of(path)["enc+cap"])
+    assert (logs.findings, logs.state_of("unsaved").state) == ([], "made")
+
+
 @pytest.mark.thorough
 @pytest.mark.skipif(not other_libraries("deepspeed"), reason="needs deepspeed")
 def test_under_deepspeed_it_says_what_it_cannot_check(watched, auditor_for, trees):
