@@ -1,14 +1,17 @@
 """The helpers that patches copy for checkpoints, tables of rows, DeepSpeed's config and saved names."""
 
+import json
 from types import SimpleNamespace
 
 import datasets
 import pytest
 import torch
 from peft import LoraConfig
+from safetensors import safe_open
+from safetensors.torch import save_file
 
 from diffmend_plugins.checkpoints import is_whole_checkpoint
-from diffmend_plugins.saved_names import with_clip_level, without_defaults
+from diffmend_plugins.saved_names import restore_clip_names, with_clip_level, without_defaults
 from diffmend_plugins.table_rows import check_rows
 from diffmend_plugins.zero_config import align_deepspeed_config
 
@@ -67,5 +70,15 @@ def test_only_the_first_text_encoder_is_renamed():
 def test_the_settings_that_are_kept_give_the_same_config():
     config = LoraConfig(r=8, lora_alpha=8, use_dora=True, lora_dropout=0.1, target_modules=["to_q"])
     (kept,) = without_defaults({"unet": config.to_dict()}).values()
-    assert kept.keys() == {"r", "lora_alpha", "use_dora", "lora_dropout", "target_modules"}
+    assert kept.keys() == {"r", "lora_alpha", "use_dora", "lora_dropout", "target_modules", "rank_pattern"}
     assert LoraConfig(**kept) == config
+
+
+def test_a_lora_of_a_peft_without_dora_is_saved(tmp_path):
+    file = tmp_path / "pytorch_lora_weights.safetensors"
+    save_file({"unet.to_q.lora_A.weight": torch.ones(2)}, file, {"format": "pt"})
+    config = SimpleNamespace(r=4, lora_alpha=8, target_modules={"to_q"}, rank_pattern={}, bias="none")
+    restore_clip_names(tmp_path, unet=SimpleNamespace(peft_config={"default": config}))
+    with safe_open(file, "pt") as saved:
+        settings = json.loads(saved.metadata()["lora_adapter_metadata"])
+    assert settings == {"unet.r": 4, "unet.lora_alpha": 8, "unet.target_modules": ["to_q"], "unet.rank_pattern": {}}

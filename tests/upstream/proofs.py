@@ -231,7 +231,7 @@ def _one_line(kind, message, function):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_pyfunc_call(pyfuncitem):
-    if "tree" not in pyfuncitem.fixturenames:
+    if not {"tree", "side"} <= set(pyfuncitem.fixturenames):
         return (yield)
     values = pyfuncitem.funcargs
     mark = _expected_failure(pyfuncitem, values["trees"]) if values["side"] in ("stock", "left_out") else None

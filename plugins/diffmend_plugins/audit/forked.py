@@ -105,12 +105,16 @@ def vary_model(folder: Path, variant: Path, kind: str) -> None:
     save_variant(folder, variant, kind)
 
 
-def run_example(script: str, flags: Sequence[object], ambient: int = 0) -> None:
-    # With the hub offline, older releases will not look for a LoRA's file name even in a local folder.
+def find_local_loras() -> None:
+    """With the hub offline, older releases will not look for a LoRA's file name even in a local folder."""
     import_module("diffusers").StableDiffusionPipeline  # noqa: B018 (which imports their loaders)
     for name, module in list(sys.modules.items()):
         if name.startswith("diffusers.loaders"):
             vars(module)["HF_HUB_OFFLINE"] = False
+
+
+def run_example(script: str, flags: Sequence[object], ambient: int = 0) -> None:
+    find_local_loras()
     around(requests, "get", _fetch)
     start = int(os.environ.get("RANK", 0)) + 100 * ambient  # as unrelated as two processes, but repeatable
     for seed in (random.seed, numpy.random.seed, torch.manual_seed):

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.target("diffusers", one_pin=True)
 @pytest.mark.scripts("dreambooth_lora", "train_controlnet")
 @fails(
     "does not get these as they look: 16-bit image",
-    behind=["split-weights", "repeat-once", "prompt-rows", "short-batch", "clip-skip"],
+    behind=["split-weights", "repeat-once", "prompt-rows", "short-batch", "clip-skip", "join-prompts"],
 )
 def test_each_format_is_trained_on_as_it_looks(cell):
     """Images, class images and sources reach the model with their greys, upright, and white where transparent."""

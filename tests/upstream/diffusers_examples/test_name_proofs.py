@@ -10,7 +10,7 @@ from diffmend_plugins.audit.scenarios import ENCODER
 from diffmend_plugins.tracer.run_log import Run
 from tests.upstream.diffusers_examples import names_forked, runs_forked
 from tests.upstream.diffusers_examples.asserts import fails
-from tests.upstream.diffusers_examples.releases import other_libraries
+from tests.upstream.diffusers_examples.releases import RELEASES, other_libraries
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
 
@@ -50,7 +50,8 @@ def assert_resumed_by_the_other(servers, train, folder, *switches):
         whole = train(first, f"whole{number}", *switches)
         shutil.copytree(whole / "checkpoint-1", folder / f"resumed{number}/out/checkpoint-1")
         resumed = train(second, f"resumed{number}", *switches, "--resume_from_checkpoint=latest")
-        assert saved(resumed) == pytest.approx(saved(whole), rel=1e-3)
+        # The bias of attention's keys stays zero but for rounding noise, of which a relative error says nothing.
+        assert saved(resumed) == pytest.approx(saved(whole), rel=1e-3, abs=1e-8)
 
 
 @pytest.mark.scripts("dreambooth_lora")
@@ -86,12 +87,17 @@ def test_inversion_is_resumed_with_another_transformers(servers, train, tmp_path
     assert_resumed_by_the_other(servers, train, tmp_path)
 
 
-@pytest.mark.thorough
 class TestOncePatched:
     @pytest.fixture
     def tree(self, trees):
         return trees.patched
 
+    @pytest.mark.parametrize("script", [f"examples/dreambooth/train_dreambooth_lora{end}.py" for end in ("", "_flux")])
+    def test_an_older_diffusers_loads_the_lora(self, train, auditor, auditor_for, trees_of, script):
+        older = auditor_for(trees_of("diffusers", RELEASES["v0.39.0"]).stock)
+        assert left_out(older.server, auditor, script, train(auditor.server, "patched", ENCODER)) == []
+
+    @pytest.mark.thorough
     @pytest.mark.parametrize("script", [f"examples/dreambooth/train_dreambooth{end}.py" for end in ("", "_flux")])
     def test_a_whole_text_encoder_is_resumed_with_another_transformers(self, servers, train, tmp_path):
         # The bias of attention's keys has no gradient but rounding noise, which Adam's usual epsilon blows up.

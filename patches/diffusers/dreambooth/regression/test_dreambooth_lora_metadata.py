@@ -14,5 +14,5 @@ class TestLoraMetadata(ScriptTest):
 
         with safe_open(tmp_path / LORA_WEIGHTS, "pt") as file:
             settings = json.loads(file.metadata()["lora_adapter_metadata"])
-        assert len(settings) == 4, "the file has settings that an older peft may lack"
+        assert len(settings) == 5, "the file has settings that an older peft may lack"
         assert (settings["transformer.r"], settings["transformer.lora_alpha"]) == (2, 8)
