@@ -71,7 +71,7 @@ def facts_of(scenario, data):
         "do_edm_style_training": scenario.name == "edm",  # which a model with an EDM scheduler turns on too
         "there are more class than instance images": data.class_images > data.instance_images,
         "the class images have another size than the instance images": bool(data.class_height),
-        "the VAE has force_upcast": False,  # it stands for one that overflows, which the audit's does not
+        "the VAE has force_upcast": scenario.name.startswith("fp16"),  # where the audit's overflows
         "class images have yet to be generated": False,
         "a folder of images holds another file": False,
         "an image is not square": bool(data.wide_images),
@@ -111,7 +111,7 @@ def test_a_faulty_scenario_is_listed_and_a_sound_one_is_not(trees, name):
             listed.pop("noise-precision", None)
         listed.pop("class-interpolation", None)  # a flat picture is the same, however it is resized
         listed.pop("lora-metadata", None)  # which takes a second peft to see
-        if "--max_grad_norm" not in scenario.flags(data, options):  # without which no check sees the clipping
+        if not scenario.is_job:  # in which no check sees the clipping
             listed.pop("clip-trained", None)
         cures = [patch for patch in listed if listed[patch] and trees.target.patches[patch].cures_in(path, key)]
         if listed if mark == "ok" else not cures:

@@ -128,7 +128,8 @@ def facts_of(scenario):
         **({"pretrained_vae_model_name_or_path": "vae"} if base == OTHER_VAE else {}),
         "an image is not square": is_tall,
         "a folder of images holds another file": bool(run and run.strays),
-        "a gradient is longer than --max_grad_norm": scenario.name == "clip",
+        # In a job, `watch` sees idle clipping at any length, unless DeepSpeed does the clipping.
+        "a gradient is longer than --max_grad_norm": bool(run and not run.engine),
         "it is not the base model's prediction type": scenario.name != "sample",  # which it refuses
         "the launcher or its configuration sets a precision": bool(run and run.launcher_precision),
         "it runs with pyarrow 21 or later": True,  # as the census does
