@@ -43,9 +43,9 @@ class Trees:
 
     def with_just(self, names):
         """Ignores `Requires:`, to show a fault that hides behind a crash. Users cannot make such a tree."""
-        if not names:
-            return self.stock
         patches = {name: self.target.patches[name]._replace(requires=(), optional=False) for name in names}
+        if not any((self.stock / path).exists() for patch in patches.values() for path in patch.files):
+            return self.stock  # as in a user's tree that has just some of the scripts
         target = self.target._replace(patches=patches)
         return self.derive(tuple(names), lambda: Plan(target, Tree(self.stock), Selection()))
 
