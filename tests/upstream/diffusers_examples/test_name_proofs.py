@@ -55,6 +55,7 @@ def assert_resumed_by_the_other(servers, train, folder, *switches):
 
 
 @pytest.mark.scripts("dreambooth_lora")
+@pytest.mark.with_patches("resume-position", "resume-adapter", "encoder-prompts", "clip-trained", "lora-metadata")
 @fails("the names differ", behind=["encoder-prompts"], leaves=["lora-metadata"])
 def test_a_text_encoder_keeps_its_names(servers, train, auditor, script, tmp_path):
     """Both sets of libraries save the same names. Each loads the other's LoRA whole, and resumes its checkpoint."""
