@@ -41,17 +41,19 @@ def restore_clip_names(folder: str, **models: Any) -> None:
         weights = {name: saved.get_tensor(name).clone() for name in names}  # off the file that is overwritten
     settings = {}
     for part, model in models.items():
-        for name, value in vars(getattr(model, "module", model).peft_config["default"]).items():
-            if name in ("r", "lora_alpha", "target_modules", "use_dora", "rank_pattern"):  # an old peft has no DoRA
-                settings[f"{part}.{name}"] = value
+        config = getattr(model, "module", model).peft_config["default"]
+        for name in ("r", "lora_alpha", "target_modules", "use_dora", "rank_pattern"):
+            if hasattr(config, name):  # an old peft has no DoRA
+                settings[f"{part}.{name}"] = getattr(config, name)
     metadata.setdefault("lora_adapter_metadata", json.dumps(settings, default=sorted))
     save_file(with_clip_level(weights, True), file, metadata)
 
 
 def without_defaults(metadata: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
     """Each release of peft adds settings, and an older one refuses a LoRA that names any of them."""
-    needed = dict.fromkeys(["r", "lora_alpha", "rank_pattern"])  # diffusers before 0.40 looks the last one up
-    defaults, kept = {**LoraConfig().to_dict(), **needed}, {}
+    needed = ("r", "lora_alpha", "rank_pattern")  # diffusers before 0.40 fails without rank_pattern
+    defaults = LoraConfig().to_dict()
+    kept = {}
     for part, config in metadata.items():
-        kept[part] = {name: value for name, value in config.items() if value != defaults.get(name)}
+        kept[part] = {name: value for name, value in config.items() if name in needed or value != defaults.get(name)}
     return kept

@@ -111,7 +111,7 @@ def test_a_faulty_scenario_is_listed_and_a_sound_one_is_not(trees, name):
             listed.pop("noise-precision", None)
         listed.pop("class-interpolation", None)  # a flat picture is the same, however it is resized
         listed.pop("lora-metadata", None)  # which takes a second peft to see
-        if not scenario.is_job:  # in which no check sees the clipping
+        if not scenario.is_job:  # only a job's checks see the clipping
             listed.pop("clip-trained", None)
         cures = [patch for patch in listed if listed[patch] and trees.target.patches[patch].cures_in(path, key)]
         if listed if mark == "ok" else not cures:

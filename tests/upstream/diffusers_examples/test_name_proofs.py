@@ -50,8 +50,7 @@ def assert_resumed_by_the_other(servers, train, folder, *switches):
         whole = train(first, f"whole{number}", *switches)
         shutil.copytree(whole / "checkpoint-1", folder / f"resumed{number}/out/checkpoint-1")
         resumed = train(second, f"resumed{number}", *switches, "--resume_from_checkpoint=latest")
-        # The bias of attention's keys stays zero but for rounding noise, of which a relative error says nothing.
-        assert saved(resumed) == pytest.approx(saved(whole), rel=1e-3, abs=1e-8)
+        assert saved(resumed) == pytest.approx(saved(whole), rel=1e-3)
 
 
 @pytest.mark.scripts("dreambooth_lora")
