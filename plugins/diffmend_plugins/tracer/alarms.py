@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import json
-import sys
 from pathlib import Path
-
-import safetensors.torch
 
 from diffmend_plugins.harness.spying import around
 from diffmend_plugins.tracer.aside import aside
@@ -19,9 +16,6 @@ class Alarms:
     def __init__(self, folder: Path, is_probed: bool = False) -> None:
         """The ranks of one run share `folder`. The probe replaces latents, noise and embeddings, which would mislead most checks."""
         hooks = install(str(folder), last_step=0)
-        for module in list(sys.modules.values()):  # libraries that the fork server loaded have the function unwrapped
-            if "safe_save_file" in getattr(module, "__dict__", ()):
-                vars(module)["safe_save_file"] = safetensors.torch.save_file
         around(hooks, "safely", aside()(lambda real, *arguments: real(*arguments)))
         self._watcher = hooks.watcher
         for check in self._watcher.checks:

@@ -33,11 +33,12 @@ def install(folder: str, last_step: int) -> _Hooks:
     return hooks
 
 
-def _names_of(function: object) -> list[tuple[Any, str]]:
-    """In a process of `audit`, libraries have imported the function under names of their own before the watcher starts."""
+def _holders_of(save_file: object) -> list[tuple[Any, str]]:
+    """In a process of `audit`, libraries have imported the function before the watcher starts, under one of two names."""
     found = []
     for module in list(sys.modules.values()):
-        found += [(module, name) for name, value in getattr(module, "__dict__", {}).items() if value is function]
+        names = getattr(module, "__dict__", {})
+        found += [(module, name) for name in ("save_file", "safe_save_file") if names.get(name) is save_file]
     return found
 
 
@@ -131,7 +132,7 @@ class _Hooks:
             self.watcher.tracer.tokenized(text, result)
 
         def wrap_saving(module: Any) -> None:
-            for owner, name in _names_of(module.save_file):
+            for owner, name in _holders_of(module.save_file):
                 self.after([owner], name, saved)
 
         def quietly(wrap: Callable[[Any], None]) -> Callable[[Any], None]:
