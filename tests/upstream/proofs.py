@@ -22,6 +22,7 @@ from diffmend.upstream import copy_out
 from diffmend.verify.proving import proofs_of
 from diffmend_plugins.harness.forkserver import Failure
 from tests.upstream import matrix, sources
+from tests.upstream.unprovable import UNPROVABLE
 
 ORDER = {}  # what `verify` asks for
 SIDES, TREE = pytest.StashKey(), pytest.StashKey()  # by which another plugin brings sides and trees of its own
@@ -162,6 +163,8 @@ def tree(request, trees, side, pin):
     is_older = request.node.get_closest_marker("at_commit") or (pin and pin != trees.target.pin(None).label)
     if script and is_older and not (trees.stock / script).exists():
         pytest.skip(f"this version of upstream has no {script}")
+    if script and f"{request.node.originalname}[{Path(script).stem}]" in UNPROVABLE.get((trees.target.name, pin), ()):
+        pytest.skip("this proof cannot run on this version of upstream")
     if TREE in request.config.stash:
         return request.config.stash[TREE](trees, side, script)
     if side == "patched":
