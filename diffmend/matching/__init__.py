@@ -10,6 +10,7 @@
 """
 
 from diffmend.matching.imports import import_block
+from diffmend.matching.logs import is_log
 from diffmend.matching.marks import ALONE, Marked, function_digest, marked_statements
 from diffmend.matching.reachability import unused_around
 from diffmend.matching.rewrite import start_of

@@ -88,4 +88,4 @@ def _comparison(node: ast.Compare, is_negated: bool) -> str:
 
 
 def _operand(node: ast.expr) -> str:
-    return name_in_words(node.id) if isinstance(node, ast.Name) else str(ast.literal_eval(node))
+    return name_in_words(node.id) if isinstance(node, ast.Name) else str(ast.literal_eval(node)) or "empty"

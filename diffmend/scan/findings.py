@@ -1,7 +1,8 @@
 """Reads the faults off a plan: a script has one finding for each fix that it lacks.
 
-A finding is certain only if the fix fits and, where a command is given, that command surely meets the fault. Otherwise
-its message says "may", and why. Without a command, the message says which flags bring the fault on.
+A finding is certain only if the fix fits, no line of the owner's may work round the fault and, where a command is given,
+that command surely meets it. Otherwise its message says "may", and why. Without a command, the message says which flags
+bring the fault on.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from diffmend.patchfile import LABELS, Answer, Patch, Run, answer, conditions_in
 from diffmend.planning import Part, Plan, Unit, line_in, line_named_in
 from diffmend.scan.facts import LocalRun, with_facts
 from diffmend.scan.moved import module_with_the_code
+from diffmend.scan.workarounds import Workarounds
 from diffmend.syntax.source import Source
 from diffmend.workspace import File, modules_beside
 
@@ -75,22 +77,29 @@ def scripts_in(
     With the `values` of a command, only what it may meet counts. It starts in `folder`, if that is known.
     """
     scripts = {path: ScannedScript(file, plan.target.name, path, []) for path, file in files.items()}
+    workarounds: dict[str, Workarounds] = {}
     for lack in _lacks(plan, files, values, folder):
         patch, path = lack.unit.patch, lack.file.upstream_path
         # An earlier version of a fix mends the fault too, and a guard mends none.
         if lack.met.holds is False or lack.is_upgrade or patch.is_guard:
             continue
+        sentences = [patch.harm_to(path, lack.run)]
         if values is None:
-            sentences = [patch.harm, *trigger_of(patch.conditions_of(path), lack.run)]
-        else:
-            sentences = [patch.harm_to(path, lack.run)]
+            sentences += trigger_of(patch.conditions_of(path), lack.run)
+        sentences += _doubts(lack)
+        is_certain = bool(lack.met.holds) and lack.unit.state == PENDING
+        own_line = is_certain and workarounds.setdefault(path, Workarounds(plan.target, lack.file)).line_for(lack.unit)
+        if own_line:
+            sentences.append(
+                f"This copy may have it, unless your line {_as_it_is(lack.file, own_line)} works round it."
+            )
         finding = Finding(
             patch=patch.name,
             severity=patch.severity,
             impact=patch.impact,
             line=_line(lack.unit, lack.file),
-            message=" ".join([*sentences, *_doubts(lack)]),
-            certain=bool(lack.met.holds) and lack.unit.state == PENDING,
+            message=" ".join(sentences),
+            certain=is_certain and not own_line,
             fixable=lack.unit.goes_in,
         )
         scripts[path].findings.append(finding)
@@ -193,5 +202,9 @@ def _line(unit: Unit, file: File) -> int:
     if named or not edits or not file.base:
         return named or 1
     replacements = [edit for edit in edits if edit.start < edit.end]
-    line = file.base.line_at(min(edit.start for edit in replacements or edits))
-    return line_in(file.text, file.base.text, line) if file.edits else line
+    return _as_it_is(file, file.base.line_at(min(edit.start for edit in replacements or edits)))
+
+
+def _as_it_is(file: File, line: int) -> int:
+    """Return where a line of the base stands in the file, which may have fixes."""
+    return line_in(file.text, file.base.text, line) if file.base and file.edits else line

@@ -32,6 +32,9 @@ COPIES = {
     "never casts its UNet": (CONTROL_XL, "embedding-dtype", r"unet.to\(accelerator.device, dtype=weight_dtype\)", "unet = accelerator.prepare(unet)"),
     "casts the embeddings as it collates": (CONTROL_XL, "embedding-dtype", r'("prompt_ids": prompt_ids)', r"\1.half()"),
     "leaves the scheduler unprepared": ("train_text_to_image_sdxl", "rank-schedule", r"(train_dataloader), lr_scheduler", r"\1"),
+    "clamps the ratio, near the fix": (LORA, "zero-snr", r"(\n +)(snr = compute_snr.*)", r"\1\2\1snr.clamp_(min=1e-9)"),
+    "casts a variable of the fix, far from it": (LORA, "noise-precision", r"(\n +)(latents = latents \* .*)", r"\1\2\1latents = latents.float()" + "\n" * 20),
+    "refuses the flag of the condition": (LORA, "resume-path", r"(\n +)(args = parse_args\(\))", r"\1\2\1assert not args.resume_from_checkpoint"),
 }  # fmt: skip
 
 
@@ -55,7 +58,29 @@ def test_a_copy_without_the_fault_is_not_told_that_it_has_it(trees, tmp_path, ca
     assert not findings_in(re.sub(pattern, replacement, stock), file).get(patch)
 
 
+def test_an_edit_that_has_nothing_to_do_with_a_fault_leaves_it_certain(trees, tmp_path):
+    stock, file = text_of(trees, LORA), tmp_path / "train.py"
+    edited = stock.replace("def main():", "def main():\n    mine = os.nice(5)").replace(
+        "latents = latents * vae.config.scaling_factor",
+        "latents = latents * vae.config.scaling_factor; print(latents)",
+    )
+    before, after = findings_in(stock, file), findings_in(edited, file)
+    assert [after[name] for name in ("noise-precision", "zero-snr", "resume-path")] == [True] * 3
+    assert before.keys() == after.keys()
+
+
+def test_a_finding_without_a_command_has_the_sentence_of_its_script(trees):
+    def message(stem, patch):
+        (path,) = [path for path in trees.target.paths if Path(path).stem == stem]
+        (script,) = json.loads(diffmend("scan", "--json", trees.stock / path).out)["scripts"]
+        return next(finding["message"] for finding in script["findings"] if finding["patch"] == patch)
+
+    assert "the velocity of the first timesteps" in message(CONTROL_XL, "noise-precision")
+    assert "runs too fast" in message(ADAPTER, "rank-schedule")
+    assert "--complex_human_instruction is not empty." in message("train_dreambooth_lora_sana", "sana-instruction")
+
+
 def test_a_flux_control_copy_that_gained_a_controlnet_keeps_its_origin(trees, tmp_path):
     text = text_of(trees, "train_control_lora_flux").replace("FluxControlPipeline", "MyPipeline")
     findings = findings_in(text + "\nfrom mine import FluxControlNetModel\n", tmp_path / "train.py")
-    assert (findings["norm-names"], "epoch-schedule" in findings) == (True, False)
+    assert ("norm-names" in findings, "epoch-schedule" in findings) == (True, False)
