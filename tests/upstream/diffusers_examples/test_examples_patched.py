@@ -122,6 +122,7 @@ def facts_of(scenario):
     """What `scan` cannot know of a run, and says "may" for."""
     run = scenario.run
     base, is_tall = run.base if run else "", bool(run and run.compares == "crops")
+    is_float16 = bool(run and "fp16" in f"{run.launcher_precision} {run.switches}")
     return {
         **shared_facts_of(scenario),
         "a row lacks its caption or picture, or a column of pictures holds text": bool(scenario.flaw),
@@ -133,7 +134,7 @@ def facts_of(scenario):
         "it is not the base model's prediction type": scenario.name != "sample",  # which it refuses
         "the launcher or its configuration sets a precision": bool(run and run.launcher_precision),
         "it runs with pyarrow 21 or later": True,  # as the census does
-        "the VAE has force_upcast": False,
+        "the VAE has force_upcast": is_float16,  # where the audit's overflows
         "the base is an InstructPix2Pix model": base == OWN_OUTPUT,
         "the base model predicts the sample": False,
         "the batches do not divide among the ranks": bool(scenario.images % scenario.ranks),
