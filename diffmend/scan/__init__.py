@@ -2,7 +2,8 @@
 
 It runs none of the user's code. `files` lists the files, and `sorting` says what each is a copy of. `flags`, `launchers`
 and `facts` work out what is true of a command's run, and `findings` reads the faults off a plan, and `history` those
-that upstream has mended since. `general` adds what the rules see in any trainer. `scanning` puts these together for one set of files, and `survey` for a whole scan. `mending` applies the fixes.
+that upstream has mended since. `workarounds` finds the owner's lines that put a finding in doubt.
+`general` adds what the rules see in any trainer. `scanning` puts these together for one set of files, and `survey` for a whole scan. `mending` applies the fixes.
 """
 
 from diffmend.scan.facts import FACTS

@@ -83,4 +83,5 @@ def test_a_finding_without_a_command_has_the_sentence_of_its_script(trees):
 def test_a_flux_control_copy_that_gained_a_controlnet_keeps_its_origin(trees, tmp_path):
     text = text_of(trees, "train_control_lora_flux").replace("FluxControlPipeline", "MyPipeline")
     findings = findings_in(text + "\nfrom mine import FluxControlNetModel\n", tmp_path / "train.py")
-    assert ("norm-names" in findings, "epoch-schedule" in findings) == (True, False)
+    assert findings["norm-names"] is False  # found, as "may": the copy's own line makes the `pipeline` of the fix
+    assert "epoch-schedule" not in findings
