@@ -244,7 +244,7 @@ def _fit_all(target: Target, chosen: dict[str, list[str]], files: Files) -> dict
             file, without_file = None, Fit(CONFLICT, str(conflict))
         for patch in patches:
             fits[patch.name, path] = _fit_file(patch, file, target.known.row_of(patch, path)) if file else without_file
-        if file and file.base:
+        if file and file.base and len(by_path) > 1:  # a lone file keeps its tree, which `scan` reads next
             forget(file.base)
     return fits
 

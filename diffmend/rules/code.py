@@ -71,23 +71,34 @@ def targets_of(target: ast.expr) -> list[ast.expr]:
     return list(target.elts) if isinstance(target, (ast.Tuple, ast.List)) else [target]
 
 
+def _children(node: ast.AST) -> list[ast.AST]:
+    """As `ast.iter_child_nodes`, but without the marks of loading and storing, and in half the time."""
+    found = []
+    for field in node._fields:
+        value = getattr(node, field, None)
+        if isinstance(value, list):
+            found += [each for each in value if isinstance(each, ast.AST)]
+        elif isinstance(value, ast.AST) and field != "ctx":
+            found.append(value)
+    return found
+
+
 class Code:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.parents: dict[ast.AST, ast.AST] = {}
         self.functions: dict[str, list[Any]] = defaultdict(list)
-        self.mentions: dict[str, list[ast.expr]] = defaultdict(
-            list
-        )  # the variables and attributes, by their last word
+        self.mentions: dict[str, list[ast.expr]] = defaultdict(list)  # variables and attributes, by their last word
         self._calls: dict[str, list[ast.Call]] = defaultdict(list)
         self._assignments: dict[str, list[Assignment]] = defaultdict(list)
         waiting: list[ast.AST] = [source.tree]
         while waiting:  # depth first, so that each list is in the order of the text
             node = waiting.pop()
             self._note(node)
-            children = [] if isinstance(node, (ast.Name, ast.Constant)) else list(ast.iter_child_nodes(node))
-            self.parents.update(dict.fromkeys(children, node))
-            waiting += reversed(children)
+            if not isinstance(node, (ast.Name, ast.Constant)):
+                for child in reversed(_children(node)):
+                    self.parents[child] = node
+                    waiting.append(child)
 
     def _note(self, node: ast.AST) -> None:
         if isinstance(node, ast.Name):
