@@ -17,7 +17,9 @@ from diffmend_plugins.audit.scenarios import Scenario
 from diffmend_plugins.harness.forkserver import Failure
 from diffmend_plugins.tracer.data import TracerData
 from diffmend_plugins.tracer.run_log import (
+    BASE_FOLDER,
     CACHED,
+    FP16_FILES,
     OTHER_VAE,
     OTHER_WEIGHTS,
     OWN_OUTPUT,
@@ -50,8 +52,9 @@ class Runs:
             base = variant("")
             if run.base == OWN_OUTPUT:
                 base = earlier
-            if run.base in (VELOCITY, ZERO_SNR, ZERO_SNR_VELOCITY):
+            if run.base in (VELOCITY, ZERO_SNR, ZERO_SNR_VELOCITY, FP16_FILES):
                 base = variant(run.base)
+            flags = [str(word).replace(BASE_FOLDER, str(base)) for word in flags]
             if run.base == OTHER_VAE:
                 flags = [*flags, "--pretrained_vae_model_name_or_path", variant(OTHER_WEIGHTS) / "vae"]
             if run.base == CACHED:

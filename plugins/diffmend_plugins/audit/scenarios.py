@@ -236,7 +236,9 @@ UNTIDY = RESUME._replace(
 )
 
 
-EACH_FLAG = job("flags", "each flag alone, with the others at their defaults", Run(), each_flag=True)
+def each_flag(validation: str) -> Scenario:
+    """Only the runs of flags that concern validation get its switch."""
+    return job("flags", "each flag alone, with the others at their defaults", Run((validation,)), each_flag=True)
 
 
 def validation_picture(validation: str) -> Scenario:

@@ -12,7 +12,7 @@ from typing import Any, Callable, Iterator, Mapping
 
 from diffmend_plugins.audit.cells import FAULT, OK, unjudged
 from diffmend_plugins.audit.scenarios import Scenario, flag_of, has_all
-from diffmend_plugins.tracer.run_log import Run
+from diffmend_plugins.tracer.run_log import BASE_FOLDER, FP16_FILES, Run
 
 # Each of these must change what is saved.
 _ACTING = """
@@ -22,12 +22,14 @@ _ACTING = """
     --weighting_scheme=mode --precondition_outputs=0 --timestep_bias_strategy=later --num_vectors=2
     --learnable_property=style --vae_encode_mode=sample --max_train_samples=1 --lora_layers=to_k
     --adam_beta1=0.5 --adam_beta2=0.5 --adam_epsilon=0.1 --adam_weight_decay=0.5 --rank=2
-    --save_weight_dtype=bf16 --tokenizer_max_length=20
+    --save_weight_dtype=bf16 --tokenizer_max_length=20 --lora_blocks=0 --complex_human_instruction=Describe:
+    --lora_unet_blocks=unet.up_blocks.0.attentions.0
 """.split()
 # With these the run must end. They act on what a short run on flat pictures and a tiny model does not have.
 _ENDING = """
     --image_interpolation_mode=nearest --guidance_scale=2 --crops_coords_top_left_h=8 --dataset_preprocess_batch_size=2
     --num_extra_conditioning_channels=1 --save_steps=1 --dataloader_num_workers=1
+    --class_labels_conditioning=timesteps --detection_resolution=8
 """.split()
 # Each of these tunes what other flags switch on, and must change what is saved beside those.
 _TUNING = {
@@ -50,8 +52,19 @@ _TUNING = {
 _PASSIVE = """
     --logging_dir=elsewhere --tracker_project_name=mine --hub_model_id=me/mine --revision=main --sample_batch_size=1
     --prior_generation_precision=fp32 --prodigy_beta3=0.5 --crops_coords_top_left_w=8 --validation_guidance_scale=2
-    --validation_num_inference_steps=2 --validation_scheduler=DDPMScheduler
+    --validation_num_inference_steps=2 --validation_scheduler=DDPMScheduler --non_ema_revision=main
+    --dataset_config_name=default --hub_token=made-up
 """.split()
+# These name the usual model's own files in another way. Each is run with validation, which loads some of them again.
+_NAMING = {
+    "--variant": Run(("--variant=fp16",), "a run on the default files", base=FP16_FILES),
+    "--tokenizer_name": Run(
+        (f"--tokenizer_name={BASE_FOLDER}/tokenizer",), "a run without it", may_refuse="tokenizer_name"
+    ),
+    # To load a second model takes random numbers, so this run has other noise than one without the flag.
+    "--validation_model_path": Run((f"--validation_model_path={BASE_FOLDER}",)),
+}
+_LAYERS = "--text_encoder_out_layers"  # which takes a word for each
 # These take a truth value as a word, and one run gives them all.
 _SWITCHED_OFF = ("--prodigy_decouple=False", "--prodigy_use_bias_correction=False", "--prodigy_safeguard_warmup=False")
 # These need a GPU, a service or a model that the audit does not have, or a second flag, or have their own scenario.
@@ -63,7 +76,7 @@ _NOT_RUN = """
 _OF_THE_LAUNCHER = ("--local_rank", "--help", "-h")
 
 
-def _runs(options: Mapping[str, object]) -> Iterator[tuple[Run, Run]]:
+def _runs(options: Mapping[str, object], validating: Run) -> Iterator[tuple[Run, Run]]:
     """Yield each run with its reference."""
     acting = {flag_of(switch): switch for switch in _ACTING}
     ending = {flag_of(switch): switch for switch in _ENDING}
@@ -75,6 +88,11 @@ def _runs(options: Mapping[str, object]) -> Iterator[tuple[Run, Run]]:
             yield Run((acting[flag],), must_act=flag, may_refuse=flag[2:]), Run()
         elif flag in ending:
             yield Run((ending[flag],), may_refuse=flag[2:]), Run()
+        elif flag in _NAMING:
+            run = _NAMING[flag]
+            yield run._replace(switches=(*run.switches, *validating.switches)), validating
+        elif flag == _LAYERS:
+            yield Run((flag, "1", "2", "3"), must_act=flag), Run()
         elif default is False and flag not in _NOT_RUN:
             yield Run((flag,), may_refuse=flag[2:]), Run()
     for switch, words in _TUNING.items():
@@ -98,8 +116,9 @@ def cell_of_flags(
     scenario: Scenario, script: Path, options: Mapping[str, object], examine: Callable[[Scenario], dict[str, Any]]
 ) -> dict[str, Any]:
     """The cell is that of the first run that is not ok, with the text of all such runs."""
+    assert scenario.run
     cells = {}
-    for run, reference in _runs(options):
+    for run, reference in _runs(options, scenario.run):
         cells[run.switches[0]] = examine(scenario._replace(run=run, reference=reference, each_flag=False))
     for flag in unread_flags(script, options):
         text = "nothing reads it"

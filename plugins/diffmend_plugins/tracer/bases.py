@@ -8,7 +8,7 @@ from pathlib import Path
 
 from safetensors.torch import load_file, save_file
 
-from diffmend_plugins.tracer.run_log import VELOCITY, ZERO_SNR, ZERO_SNR_VELOCITY
+from diffmend_plugins.tracer.run_log import FP16_FILES, VELOCITY, ZERO_SNR, ZERO_SNR_VELOCITY
 
 _SCHEDULERS: dict[str, dict[str, object]] = {
     VELOCITY: {"prediction_type": "v_prediction"},
@@ -18,8 +18,12 @@ _SCHEDULERS: dict[str, dict[str, object]] = {
 
 
 def save_variant(folder: Path, variant: Path, kind: str) -> None:
-    """It has another scheduler, or else has other weights in its text encoders and its VAE."""
+    """It has another scheduler, or other file names, or else has other weights in its text encoders and its VAE."""
     shutil.copytree(folder, variant)
+    if kind == FP16_FILES:
+        for file in list(variant.glob("*/*.safetensors")):
+            file.rename(file.with_suffix(".fp16.safetensors"))
+        return
     if kind in _SCHEDULERS:
         file = variant / "scheduler" / "scheduler_config.json"
         file.write_text(json.dumps({**json.loads(file.read_text()), **_SCHEDULERS[kind]}))

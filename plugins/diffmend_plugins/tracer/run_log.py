@@ -12,6 +12,8 @@ from diffmend_plugins.tracer.summary import Summary
 VELOCITY, OTHER_VAE, OWN_OUTPUT, REPLACED = "velocity", "other-vae", "own-output", "replaced"
 CACHED = "cached"  # the usual model, on which the same command has just run
 OTHER_WEIGHTS = "other-weights"
+FP16_FILES = "fp16-files"  # the usual model with the file names of its variant `fp16`, as a download of that has them
+BASE_FOLDER = "{base}"  # in a switch, it stands for the folder of the model that the run starts from
 # Models whose last timestep has no signal left, which predict the noise or the velocity.
 ZERO_SNR, ZERO_SNR_VELOCITY = "zero-snr", "zero-snr-velocity"
 DEEPSPEED, FSDP = "deepspeed", "fsdp"

@@ -371,4 +371,23 @@ EDITS = [
         above("logging_dir = os.path.join(", 'revision = args.non_ema_revision or "main"; print(revision)'),
         run=run("plain"),
     ),
+    edit(
+        "the-encoder-has-its-variant",
+        "model-variant",
+        "The text encoder is loaded from the variant too.",
+        LORA,
+        within(
+            "text_encoder = CLIPTextModel", "revision=args.revision", "revision=args.revision, variant=args.variant"
+        ),
+        run=run("plain"),
+        has_fault=False,
+    ),
+    edit(
+        "the-encoder-is-scaled",
+        "model-variant",
+        "The text encoder is changed once it is loaded.",
+        LORA,
+        below("text_encoder = CLIPTextModel", "text_encoder.get_input_embeddings().weight.data.mul_(0.5)"),
+        run=run("plain"),
+    ),
 ]

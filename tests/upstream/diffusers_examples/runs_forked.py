@@ -3,6 +3,7 @@
 import os
 import random
 import sys
+from functools import partial
 from unittest.mock import Mock
 
 import diffusers
@@ -143,5 +144,20 @@ def dtypes_at_steps(script, flags, scratch):
         return real(model, **inputs)
 
     around(diffusers.SD3Transformer2DModel, "forward", forward)
+    train(script, flags, scratch)
+    return seen
+
+
+def variants_of_pipelines(script, flags, scratch):
+    """The variant and revision that each pipeline is asked for. Every part is then loaded from its default files."""
+    seen = []
+
+    def load(real, kind, *names, variant=None, **options):
+        if issubclass(kind, diffusers.DiffusionPipeline):
+            seen.append((variant, options.get("revision")))
+        return real(kind, *names, **options)
+
+    for base in (diffusers.DiffusionPipeline, diffusers.ModelMixin, transformers.PreTrainedModel):
+        base.from_pretrained = classmethod(partial(load, base.from_pretrained.__func__))
     train(script, flags, scratch)
     return seen

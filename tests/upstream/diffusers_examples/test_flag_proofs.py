@@ -7,14 +7,16 @@ from PIL import Image
 
 from diffmend_plugins.audit.discovery import scenarios_of
 from diffmend_plugins.audit.forked import train
+from diffmend_plugins.audit.scenarios import ENCODER
 from diffmend_plugins.audit.single_flags import unread_flags
-from diffmend_plugins.tracer.run_log import Run
+from diffmend_plugins.tracer.run_log import FP16_FILES, Run
 from tests.upstream.diffusers_examples.asserts import assert_no, fails
 from tests.upstream.diffusers_examples.runs_forked import (
     dtypes_at_steps,
     first_pixels,
     logged_to_two_trackers,
     tracked_settings,
+    variants_of_pipelines,
 )
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
@@ -148,3 +150,32 @@ def test_a_named_revision_is_trained(cell):
     """With either flag, a local model gets the weights of a run without it."""
     for flag in ("--revision=main", "--non_ema_revision=main"):
         assert_no(cell("seed", run=Run((flag,), like="a run without the flag")), "other_weights", "stuck")
+
+
+def from_a_variant(cell, *switches):
+    """The model has the files of its variant alone."""
+    run = Run(("--variant=fp16", *switches), "a run on the default files", base=FP16_FILES)
+    return cell("seed", run=run, reference=Run(switches))
+
+
+@pytest.mark.scripts("textual_inversion_sdxl")
+@fails("no file named")
+def test_a_variant_is_loaded_whole(cell, script):
+    """The run validates and ends, with the weights that the same model gives under its default names."""
+    validation = scenarios_of(script)["flags"].run.switches
+    assert_no(from_a_variant(cell, *validation), "other_weights", "stuck")
+
+
+@pytest.mark.scripts("dreambooth_flux")
+@fails("no file named")
+def test_a_variant_is_saved_with_its_trained_encoder(cell):
+    """The saved pipeline has the weights that the same model gives under its default names."""
+    assert_no(from_a_variant(cell, ENCODER), "other_weights", "stuck")
+
+
+@pytest.mark.scripts("textual_inversion")
+@fails("None")
+def test_the_saved_pipeline_is_that_of_the_variant(forked, script):
+    """The last load, which brings a real model's safety checker, asks for the variant at the named revision."""
+    flags = ("--save_as_full_pipeline", "--variant=fp16", "--revision=main")
+    assert forked(variants_of_pipelines, scenarios_of(script)["plain"], *flags) == [("fp16", "main")]

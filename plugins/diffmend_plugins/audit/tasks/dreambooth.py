@@ -294,7 +294,7 @@ _JOBS = [
     job("prodigy+enc", "Prodigy with a trained text encoder", Run((PRODIGY, "--learning_rate=1", ENCODER))),
     job("prodigy+ti", "Prodigy with textual inversion", Run((PRODIGY, "--learning_rate=1", _INVERSION))),
     *shared.service_jobs(_VALIDATION),
-    shared.EACH_FLAG,
+    shared.each_flag(_VALIDATION),
     *shared.deepspeed_jobs(_VALIDATION),
     shared.SHARDED,
 ]

@@ -260,7 +260,7 @@ _JOBS = [
     *shared.ARITHMETIC,
     resumed("adafactor", "resumed with Adafactor", "--use_adafactor"),
     *shared.service_jobs(_VALIDATION),
-    shared.EACH_FLAG,
+    shared.each_flag(_VALIDATION),
     *shared.deepspeed_jobs(_VALIDATION),
 ]
 SCENARIOS = shared.for_task(TASK, _STEPS + _JOBS)
