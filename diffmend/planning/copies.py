@@ -192,7 +192,7 @@ def _recognised(source: Source, target: Target) -> list[str]:
         best = _best_fitting(source, [*likely, *others], target)
         found = [path for path in others if path in best] or best or namesakes
     rivals = words.rivals_of(found[0]) if len(found) == 1 else []
-    if rivals:  # as in a copy that trains two models, which is then taken for the script whose statements it has
+    if rivals or len(found) > 1:  # a tie, or a copy that trains two models: it is the script whose statements it has
         kin = next_of_kin(source, target)
         return kin if kin and kin[0] in found + rivals else found + rivals
     return found
