@@ -159,7 +159,7 @@ def from_a_variant(cell, *switches):
 
 
 @pytest.mark.scripts("textual_inversion_sdxl")
-@fails("no file named")
+@fails("no file named", behind=["validation-runs"])
 def test_a_variant_is_loaded_whole(cell, script):
     """The run validates and ends, with the weights that the same model gives under its default names."""
     validation = scenarios_of(script)["flags"].run.switches
@@ -167,7 +167,7 @@ def test_a_variant_is_loaded_whole(cell, script):
 
 
 @pytest.mark.scripts("dreambooth_flux")
-@fails("no file named")
+@fails("no file named", behind=["encoder-device", "encoder-prompts"])
 def test_a_variant_is_saved_with_its_trained_encoder(cell):
     """The saved pipeline has the weights that the same model gives under its default names."""
     assert_no(from_a_variant(cell, ENCODER), "other_weights", "stuck")
