@@ -163,7 +163,7 @@ def launch_as(run: Run) -> None:
         use_fsdp()
     if run.launcher_precision:
         os.environ["ACCELERATE_MIXED_PRECISION"] = run.launcher_precision  # as `accelerate launch` hands it over
-    if "fp16" in f"{run.launcher_precision} {run.switches}":
+    if {"fp16", "--mixed_precision=fp16"} & {run.launcher_precision, *run.switches}:
         autocast_like_cuda()
         normalise_like_cuda()
         join_like_cuda()

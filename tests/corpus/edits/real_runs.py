@@ -390,4 +390,23 @@ EDITS = [
         below("text_encoder = CLIPTextModel", "text_encoder.get_input_embeddings().weight.data.mul_(0.5)"),
         run=run("plain"),
     ),
+    edit(
+        "the-scheduler-has-its-revision",
+        "scheduler-revision",
+        "The scheduler is loaded from the revision too.",
+        LORA,
+        within(
+            "noise_scheduler = DDPMScheduler", 'subfolder="scheduler"', 'subfolder="scheduler", revision=args.revision'
+        ),
+        run=run("plain"),
+        has_fault=False,
+    ),
+    edit(
+        "a-scheduler-with-other-betas",
+        "scheduler-revision",
+        "The scheduler is given betas of the owner's own as it is loaded.",
+        LORA,
+        within("noise_scheduler = DDPMScheduler", 'subfolder="scheduler"', 'subfolder="scheduler", beta_end=0.02'),
+        run=run("plain"),
+    ),
 ]

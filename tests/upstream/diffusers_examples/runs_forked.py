@@ -3,6 +3,7 @@
 import os
 import random
 import sys
+from contextlib import suppress
 from functools import partial
 from unittest.mock import Mock
 
@@ -160,4 +161,28 @@ def variants_of_pipelines(script, flags, scratch):
     for base in (diffusers.DiffusionPipeline, diffusers.ModelMixin, transformers.PreTrainedModel):
         base.from_pretrained = classmethod(partial(load, base.from_pretrained.__func__))
     train(script, flags, scratch)
+    return seen
+
+
+class _Loaded(Exception):
+    pass
+
+
+def revisions_of_parts(script, flags, scratch):
+    """The revision that the script asks for, for each scheduler or tokenizer that it loads by its folder's name.
+
+    The run ends at its optimizer, since some stock scripts crash later on.
+    """
+    seen = set()
+
+    def load(real, kind, *names, **options):
+        if options.get("subfolder"):
+            seen.add((options["subfolder"], options.get("revision")))
+        return real(kind, *names, **options)
+
+    for base in (diffusers.SchedulerMixin, transformers.PreTrainedTokenizerBase):
+        base.from_pretrained = classmethod(partial(load, base.from_pretrained.__func__))
+    torch.optim.Optimizer.__init__ = Mock(side_effect=_Loaded)
+    with suppress(_Loaded):
+        train(script, flags, scratch)
     return seen

@@ -15,6 +15,7 @@ from tests.upstream.diffusers_examples.runs_forked import (
     dtypes_at_steps,
     first_pixels,
     logged_to_two_trackers,
+    revisions_of_parts,
     tracked_settings,
     variants_of_pipelines,
 )
@@ -179,3 +180,31 @@ def test_the_saved_pipeline_is_that_of_the_variant(forked, script):
     """The last load, which brings a real model's safety checker, asks for the variant at the named revision."""
     flags = ("--save_as_full_pipeline", "--variant=fp16", "--revision=main")
     assert forked(variants_of_pipelines, scenarios_of(script)["plain"], *flags) == [("fp16", "main")]
+
+
+@pytest.mark.scripts("textual_inversion_sdxl")
+@fails("from the default branch: .*scheduler", behind=["model-revision"])
+def test_each_part_is_that_of_the_revision(forked, script):
+    """The scheduler and every tokenizer are asked for at the named revision."""
+    asked = forked(revisions_of_parts, scenarios_of(script)["plain"], "--revision=other")
+    unnamed = sorted(part for part, revision in asked if revision != "other")
+    assert not unnamed, f"from the default branch: {unnamed}"
+    assert ("scheduler", "other") in asked
+
+
+@pytest.mark.scripts("lora_sdxl")
+@fails("from the default branch: .*scheduler")
+def test_the_edm_scheduler_is_that_of_the_revision(forked, script):
+    """With --do_edm_style_training, another class of scheduler is loaded, at the named revision too."""
+    asked = forked(revisions_of_parts, scenarios_of(script)["plain"], "--revision=other", "--do_edm_style_training")
+    assert ("scheduler", None) not in asked, "from the default branch: the scheduler"
+    assert ("scheduler", "other") in asked
+
+
+@pytest.mark.scripts("textual_inversion_sdxl")
+@fails("None")
+def test_the_saved_pipeline_is_that_of_the_revision(forked, script):
+    """The last load, which brings the scheduler that is saved, asks for the named revision."""
+    flags = ("--save_as_full_pipeline", "--revision=other", "--train_batch_size=1")
+    loads = forked(variants_of_pipelines, scenarios_of(script)["plain"], *flags)
+    assert [revision for _, revision in loads] == ["other"]
