@@ -171,7 +171,7 @@ class _Loaded(Exception):
 def revisions_of_parts(script, flags, scratch):
     """The revision that the script asks for, for each scheduler or tokenizer that it loads by its folder's name.
 
-    The run ends at its optimizer, since some stock scripts crash later on.
+    The run ends before its first step, in which some stock scripts crash.
     """
     seen = set()
 
@@ -182,7 +182,7 @@ def revisions_of_parts(script, flags, scratch):
 
     for base in (diffusers.SchedulerMixin, transformers.PreTrainedTokenizerBase):
         base.from_pretrained = classmethod(partial(load, base.from_pretrained.__func__))
-    torch.optim.Optimizer.__init__ = Mock(side_effect=_Loaded)
+    Accelerator.accumulate = Mock(side_effect=_Loaded)
     with suppress(_Loaded):
-        train(script, flags, scratch)
+        train(script, [*flags, "--max_train_steps=1"], scratch)
     return seen
