@@ -160,7 +160,7 @@ def from_a_variant(cell, *switches):
 
 
 @pytest.mark.scripts("textual_inversion_sdxl")
-@fails("no file named", behind=["validation-runs"])
+@fails("no file named .*fp16-files", behind=["validation-runs", "final-pipeline"])
 def test_a_variant_is_loaded_whole(cell, script):
     """The run validates and ends, with the weights that the same model gives under its default names."""
     validation = scenarios_of(script)["flags"].run.switches
