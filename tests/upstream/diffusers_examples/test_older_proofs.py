@@ -435,3 +435,17 @@ def test_a_large_picture_is_resized_before_its_crop(runs, tmp_path):
     whole = pixels_of(ramp(tmp_path / "large", 128, 128).resize((32, 32)))
     (pixels,) = runs(runs_forked.first_pixels, f"--center_crop --train_data_dir={tmp_path}/large")
     assert any(torch.allclose(pixels[0], each, atol=0.02) for each in (whole, whole.flip(2))), "it is a fragment"
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("release", ["v0.25.0", "v0.26.0"], indirect=True)
+def test_a_validation_picture_is_still_downloaded(release, auditor_for, tmp_path):
+    """`load_image` takes a function that converts the picture only from 0.26 on."""
+    trees, script = release("common"), "examples/instruct_pix2pix/train_instruct_pix2pix_sdxl.py"
+    auditor = auditor_for(trees.stock)
+    subject = auditor.subject(trees.patched / script)
+    assert "as_shown(Image.open(image_url_or_path))" in subject.script.read_text("utf-8")
+    with auditor.prepared(subject, scenarios_of(script)["valid"], epochs=1) as (_, flags, _):
+        arguments = (str(subject.script), flags, tmp_path.parent)
+        (names,) = auditor.server.run(older_forked.pictures_from_an_address, *arguments, folder=tmp_path)
+    assert names
