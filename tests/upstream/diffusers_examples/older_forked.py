@@ -1,6 +1,7 @@
 """What the proofs on older releases watch. It runs in a forked process."""
 
 import sys
+from io import BytesIO
 from types import SimpleNamespace
 
 import diffusers
@@ -79,6 +80,7 @@ def pictures_from_an_address(script, flags, scratch):
     """The names of the validation images, where the picture that they start from is downloaded."""
     generate_little()
     values = dict(zip(flags, flags[1:]))
-    around(requests, "get", lambda *_, **__: SimpleNamespace(raw=open(values["--val_image_url_or_path"], "rb")))
+    picture = values["--val_image_url_or_path"].read_bytes()
+    around(requests, "get", lambda *_, **__: SimpleNamespace(raw=BytesIO(picture)))
     train(script, [*flags, "--val_image_url_or_path=https://example.invalid/picture.png"], scratch)
     return [file.name for file in values["--output_dir"].glob("validation_images/*")]
