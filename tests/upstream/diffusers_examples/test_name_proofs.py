@@ -1,5 +1,6 @@
 """The proofs that what one release of transformers and peft saves, another loads and resumes."""
 
+import fnmatch
 import shutil
 
 import pytest
@@ -44,7 +45,11 @@ def left_out(server, auditor, script, output):
 
 def assert_resumed_by_the_other(servers, train, folder, *switches):
     def saved(output):
-        return servers[0].run(names_forked.lengths_in, output, folder=folder)[0]
+        lengths = servers[0].run(names_forked.lengths_in, output, folder=folder)[0]
+        # The softmax cancels a bias of CLIP's keys, so its right value is the zero that it starts at.
+        for name in fnmatch.filter(lengths, "*.self_attn.k_proj.bias"):
+            assert lengths.pop(name) < 1e-6, f"{name} has moved by more than rounding"
+        return lengths
 
     for number, (first, second) in enumerate([servers, reversed(servers)]):
         whole = train(first, f"whole{number}", *switches)
