@@ -8,6 +8,7 @@ import diffusers
 import requests
 import torch
 from accelerate.data_loader import DataLoaderShard
+from PIL import Image
 from transformers import CLIPTextModelWithProjection
 
 from diffmend_plugins.audit.forked import digests_in, train
@@ -73,3 +74,30 @@ def saved_without_masks(script, flags, scratch):
         diffusers.QwenImagePipeline, "encode_prompt", lambda real, *args, **kwargs: (real(*args, **kwargs)[0], None)
     )
     return saved_weights(script, flags, scratch)
+
+
+def grey_from_an_address(script, flags, scratch):
+    """That at the bottom of the picture that validation downloads and starts from. The run ends there."""
+    seen, content = [], flags[flags.index("--val_image_url_or_path") + 1].read_bytes()
+
+    def call(*_, image, **__):
+        seen.append(image.getpixel((0, image.height - 1))[0])
+        sys.exit()
+
+    requests.get = lambda *_, **__: SimpleNamespace(raw=io.BytesIO(content))
+    around(diffusers.StableDiffusionXLInstructPix2PixPipeline, "__call__", call)
+    train(script, [*flags, "--val_image_url_or_path=https://example.invalid/picture.png"], scratch)
+    return seen[0]
+
+
+def instructions_of_validation(script, flags, scratch):
+    """What Sana's pipeline is given as its instruction, at each call."""
+    seen = []
+
+    def call(*_, complex_human_instruction, **__):
+        seen.append(complex_human_instruction)
+        return SimpleNamespace(images=[Image.new("RGB", (8, 8))])
+
+    around(diffusers.SanaPipeline, "__call__", call)
+    train(script, flags, scratch)
+    return seen

@@ -1,17 +1,13 @@
 """What the proofs on older releases watch. It runs in a forked process."""
 
 import sys
-from io import BytesIO
-from types import SimpleNamespace
 
 import diffusers
-import requests
 import torch
 from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
 
 from diffmend_plugins.audit.forked import train
 from diffmend_plugins.harness.cpu import autocast_like_cuda, normalise_like_cuda
-from diffmend_plugins.harness.generating import generate_little
 from diffmend_plugins.harness.spying import after, around
 
 
@@ -74,13 +70,3 @@ def rows_that_padding_changes(script, flags, scratch):
     around(diffusers.QwenImageTransformer2DModel, "forward", forward)
     train(script, flags, scratch)
     return changed
-
-
-def pictures_from_an_address(script, flags, scratch):
-    """The names of the validation images, where the picture that they start from is downloaded."""
-    generate_little()
-    values = dict(zip(flags, flags[1:]))
-    picture = values["--val_image_url_or_path"].read_bytes()
-    around(requests, "get", lambda *_, **__: SimpleNamespace(raw=BytesIO(picture)))
-    train(script, [*flags, "--val_image_url_or_path=https://example.invalid/picture.png"], scratch)
-    return [file.name for file in values["--output_dir"].glob("validation_images/*")]

@@ -16,7 +16,9 @@ from torch.nn.utils import parameters_to_vector
 from torchvision.transforms import RandomCrop
 
 from diffmend_plugins.audit.forked import train
+from diffmend_plugins.harness.device import is_on_device
 from diffmend_plugins.harness.generating import generate_little
+from diffmend_plugins.harness.services import mock_the_hub
 from diffmend_plugins.harness.spying import after, around
 from diffmend_plugins.tracer.output import tensors_in
 
@@ -64,9 +66,12 @@ def weights_around_steps(script, flags, scratch):
 
 
 def steps_and_saved_unet(script, flags, scratch):
+    """And for each tensor of the average, whether it lay on the GPU."""
+    places = []
+    after(diffusers.EMAModel, "copy_to", lambda _, own, *__: places.extend(map(is_on_device, own.shadow_params)))
     steps = weights_around_steps(script, flags, scratch)
     unet = diffusers.UNet2DConditionModel.from_pretrained(flags[flags.index("--output_dir") + 1], subfolder="unet")
-    return steps, parameters_to_vector(unet.parameters()).detach()
+    return steps, parameters_to_vector(unet.parameters()).detach(), places
 
 
 def first_pixels(script, flags, scratch):
@@ -120,8 +125,9 @@ def saved_when_compiled(script, flags, scratch):
 
 
 def logged_to_two_trackers(script, flags, scratch):
-    """How many sets of pictures each tracker gets."""
-    writers = [Mock(), Mock()]
+    """How many sets of pictures each tracker gets, and the files that go to the Hub."""
+    writers, uploaded = [Mock(), Mock()], []
+    mock_the_hub(uploaded, cards=[])
 
     def init_trackers(_, accelerator, *arguments, **settings):
         accelerator.trackers = [Mock(writer=writer) for writer in writers]
@@ -131,7 +137,7 @@ def logged_to_two_trackers(script, flags, scratch):
     around(Accelerator, "init_trackers", init_trackers)
     generate_little()
     train(script, flags, scratch)
-    return [writer.add_images.call_count for writer in writers]
+    return [writer.add_images.call_count for writer in writers], uploaded
 
 
 def dtypes_at_steps(script, flags, scratch):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from diffmend_plugins.audit.scenarios import BF16
 from tests.upstream.diffusers_examples.asserts import assert_no, fails
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
@@ -26,9 +27,11 @@ def test_no_signal_has_a_weight(cell):
     "at timestep 0, the .* is -?0, not",
     behind=["embedding-dtype", "vae-dtype", "table-dtype", "inversion-vae"],
 )
-def test_the_first_timestep_has_its_noise(cell):
+def test_the_first_timestep_has_its_noise(cell, script):
     """In bfloat16, input and velocity have their shares of noise and latent, within 2%."""
     assert_no(cell("ends+v"), "wrong_arithmetic")
+    if script.endswith("train_text_to_image.py"):  # which adds a perturbed noise in a line of its own
+        assert_no(cell("ends+v", switches=(BF16, "--input_perturbation=0.001")), "wrong_arithmetic")
 
 
 @pytest.mark.scripts("adapter_sdxl")

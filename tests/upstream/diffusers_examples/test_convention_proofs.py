@@ -2,17 +2,22 @@
 
 import pytest
 
+from diffmend_plugins.audit.discovery import scenarios_of
 from tests.upstream.diffusers_examples.asserts import assert_no, fails
+from tests.upstream.diffusers_examples.details_forked import instructions_of_validation
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
 
 
 @pytest.mark.scripts("sana")
 @fails("disagree on the embedding of the caption")
-def test_sana_gets_its_instruction(cell):
+def test_sana_gets_its_instruction(cell, forked, script):
     """By default, and with an instruction of one's own, the caption's embedding is that of the pipeline."""
     assert_no(cell("infer"), "unlike_inference")
     assert_no(cell("infer", switches=("--complex_human_instruction=Draw this:",)), "unlike_inference")
+    two_lines = "--complex_human_instruction=Draw\nthis:"
+    given = forked(instructions_of_validation, scenarios_of(script)["valid"], two_lines)
+    assert given == [["Draw", "this:"]] * 2, "validation, after the epoch and at the end, gets another instruction"
 
 
 @pytest.mark.scripts("lora_sd3")
@@ -25,8 +30,9 @@ def test_the_default_length_is_the_pipelines(cell):
 @pytest.mark.scripts("dreambooth_flux")
 @fails("disagree on the embedding of the caption", behind=["encoder-prompts", "encoder-device"])
 def test_a_trained_encoder_keeps_the_length(cell):
-    """With --train_text_encoder and one prompt, T5 gets --max_sequence_length tokens."""
+    """With --train_text_encoder and one prompt, T5 gets --max_sequence_length tokens, also for the class prompt."""
     assert_no(cell("infer", switches=("--train_text_encoder",)), "unlike_inference")
+    assert_no(cell("enc", prior=True), "mispaired")
 
 
 @pytest.mark.scripts("to_image_sdxl")

@@ -4,7 +4,10 @@ import re
 
 import pytest
 
+from diffmend_plugins.audit.discovery import scenarios_of
+from diffmend_plugins.tracer.data import VALIDATION_GREY
 from tests.upstream.diffusers_examples.asserts import assert_no, fails
+from tests.upstream.diffusers_examples.details_forked import grey_from_an_address
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
 
@@ -14,16 +17,20 @@ pytestmark = pytest.mark.target("diffusers", one_pin=True)
     "does not get these as they look: 16-bit image",
     behind=["split-weights", "repeat-once", "prompt-rows", "short-batch", "clip-skip", "join-prompts"],
 )
-def test_each_format_is_trained_on_as_it_looks(cell):
+def test_each_format_is_trained_on_as_it_looks(cell, script):
     """Images, class images and sources reach the model with their greys, upright, and white where transparent."""
     assert_no(cell("formats"), "wrong_looks")
+    if "kontext" in script:  # which takes class images or sources, but not both
+        assert_no(cell("formats+src"), "wrong_looks")
 
 
 @pytest.mark.scripts("pix2pix")
 @fails("16-bit validation image", behind=["final-pipeline", "validation-runs", "source-images"])
-def test_validation_gets_its_picture_as_it_looks(cell):
+def test_validation_gets_its_picture_as_it_looks(cell, forked, script):
     """A 16-bit picture that validation starts from reaches the model with its greys."""
     assert_no(cell("formats+val"), "wrong_looks")
+    if "pix2pix_sdxl" in script:  # which opens an address in another way than a file
+        assert forked(grey_from_an_address, scenarios_of(script)["formats+val"]) == VALIDATION_GREY
 
 
 @pytest.mark.scripts("pix2pix")

@@ -75,9 +75,12 @@ def test_a_run_without_validation_is_uploaded(cell):
 @pytest.mark.scripts("flux_advanced")
 @fails("You must initialize the accelerate state")
 def test_a_needless_flag_is_warned_of(cell):
-    """With three such flags, each step gives the weights of a run without them."""
+    """With any of four such flags, each step gives the weights of a run without them."""
     needless = Run(("--enable_t5_ti", "--class_prompt=toy", "--class_data_dir=toys"), "a run without them")
     assert_no(cell("seed", run=needless), "other_weights")
+    concept = ("--train_text_encoder_ti", "--initializer_concept=toy")
+    counted = Run((*concept, "--num_new_tokens_per_abstraction=2"), "a run without that number")
+    assert_no(cell("seed", run=counted, reference=Run(concept)), "other_weights")
 
 
 @pytest.mark.scripts("dreambooth_lora")
@@ -139,10 +142,11 @@ def test_a_checkpoint_leaves_the_model_in_its_precision(forked, script):
 @pytest.mark.scripts("t2i_adapter_sdxl")
 @fails("assert \\d+ == 0")
 def test_each_tracker_gets_the_pictures(forked, script):
-    """The second of two trackers gets as many as the first."""
-    first, second = forked(logged_to_two_trackers, scenarios_of(script)["valid"])
+    """The second of two trackers gets as many as the first, and the model card gets them too."""
+    (first, second), uploaded = forked(logged_to_two_trackers, scenarios_of(script)["valid"], "--push_to_hub")
     assert first > 0
     assert first == second
+    assert "images_0.png" in uploaded
 
 
 @pytest.mark.scripts("train_text_to_image")

@@ -69,7 +69,8 @@ def test_a_text_encoder_keeps_its_names(servers, train, auditor, script, tmp_pat
 
     more = ["--output_kohya_format"] if script.endswith("dreambooth_lora_sdxl.py") else []
     outputs = [train(server, f"whole{number}", ENCODER, *more) for number, server in enumerate(servers)]
-    assert saved(outputs[0]).keys() == saved(outputs[1]).keys(), "the names differ"
+    for folder in ("", "checkpoint-1"):
+        assert saved(outputs[0] / folder).keys() == saved(outputs[1] / folder).keys(), "the names differ"
     for number, (output, other) in enumerate(zip(outputs, reversed(servers))):
         assert left_out(other, auditor, script, output) == []
         shutil.copytree(output / "checkpoint-1", tmp_path / f"resumed{number}/out/checkpoint-1")
@@ -80,9 +81,11 @@ def test_a_text_encoder_keeps_its_names(servers, train, auditor, script, tmp_pat
 @pytest.mark.scripts("lora_flux")
 @fails("`LoraConfig` class could not be instantiated", "TypeError")
 def test_a_lora_loads_with_an_older_peft(servers, train, auditor, script, tmp_path):
-    """The pipeline of the tests' peft holds every weight that the newest has saved."""
+    """The pipeline of the tests' peft holds every weight that the newest has saved, also in a checkpoint."""
     usual, newest = servers
-    assert left_out(usual, auditor, script, train(newest, "newest")) == []
+    output = train(newest, "newest")
+    assert left_out(usual, auditor, script, output) == []
+    assert left_out(usual, auditor, script, output / "checkpoint-1") == []
 
 
 @pytest.mark.scripts("textual_inversion")

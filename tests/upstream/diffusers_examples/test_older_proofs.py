@@ -252,10 +252,11 @@ def test_encoders_that_are_loaded_for_validation_are_in_half_precision(trees, au
 @fails("the base model is saved")
 def test_the_average_follows_the_weights(runs):
     """After two steps, the saved UNet has 2/11 of the first step's weights and 9/11 of the second's."""
-    ((steps, saved),) = runs(runs_forked.steps_and_saved_unet, "--use_ema --max_train_steps=2")
+    ((steps, saved, places),) = runs(runs_forked.steps_and_saved_unet, "--use_ema --max_train_steps=2")
     start, first, _, second = steps
     assert not saved.equal(start), "the base model is saved"
     assert torch.allclose(saved, (2 * first + 9 * second) / 11, rtol=0, atol=1e-6)
+    assert set(places) == {True}, "each step copies the UNet to the CPU"
 
 
 @at("v0.24.0")
@@ -447,5 +448,4 @@ def test_a_validation_picture_is_still_downloaded(release, auditor_for, tmp_path
     assert "as_shown(Image.open(image_url_or_path))" in subject.script.read_text("utf-8")
     with auditor.prepared(subject, scenarios_of(script)["valid"], epochs=1) as (_, flags, _):
         arguments = (str(subject.script), flags, tmp_path.parent)
-        (names,) = auditor.server.run(older_forked.pictures_from_an_address, *arguments, folder=tmp_path)
-    assert names
+        assert auditor.server.run(details_forked.grey_from_an_address, *arguments, folder=tmp_path) == [0]
