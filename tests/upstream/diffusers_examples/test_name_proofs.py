@@ -1,9 +1,10 @@
 """The proofs that what one release of transformers and peft saves, another loads and resumes."""
 
-import fnmatch
 import shutil
 
 import pytest
+import torch
+from safetensors.torch import load_file, save_file
 
 from diffmend_plugins.audit import forked as audit_forked
 from diffmend_plugins.audit.discovery import family_of, scenarios_of
@@ -45,11 +46,7 @@ def left_out(server, auditor, script, output):
 
 def assert_resumed_by_the_other(servers, train, folder, *switches):
     def saved(output):
-        lengths = servers[0].run(names_forked.lengths_in, output, folder=folder)[0]
-        # The softmax cancels a bias of CLIP's keys, so its right value is the zero that it starts at.
-        for name in fnmatch.filter(lengths, "*.self_attn.k_proj.bias"):
-            assert lengths.pop(name) < 1e-6, f"{name} has moved by more than rounding"
-        return lengths
+        return servers[0].run(names_forked.lengths_in, output, folder=folder)[0]
 
     for number, (first, second) in enumerate([servers, reversed(servers)]):
         whole = train(first, f"whole{number}", *switches)
@@ -100,6 +97,18 @@ class TestOncePatched:
     def tree(self, trees):
         return trees.patched
 
+    @pytest.fixture
+    def biased_base(self, auditor, tree, script, tmp_path):
+        """The tiny model with a bias on CLIP's keys. One that starts at zero would hold nothing but rounding noise."""
+        base = shutil.copytree(auditor.subject(tree / script).model, tmp_path / "base")
+        file = base / "text_encoder" / "model.safetensors"
+        weights = {name: weight.clone() for name, weight in load_file(file).items()}
+        for name in weights:
+            if name.endswith("k_proj.bias"):
+                weights[name] = torch.full_like(weights[name], 0.001)
+        save_file(weights, file, metadata={"format": "pt"})
+        return base
+
     @pytest.mark.parametrize("script", [f"examples/dreambooth/train_dreambooth_lora{end}.py" for end in ("", "_flux")])
     def test_an_older_diffusers_loads_the_lora(self, train, auditor, auditor_for, trees_of, script):
         older = auditor_for(trees_of("diffusers", RELEASES["v0.39.0"]).stock)
@@ -107,9 +116,10 @@ class TestOncePatched:
 
     @pytest.mark.thorough
     @pytest.mark.parametrize("script", [f"examples/dreambooth/train_dreambooth{end}.py" for end in ("", "_flux")])
-    def test_a_whole_text_encoder_is_resumed_with_another_transformers(self, servers, train, tmp_path):
+    def test_a_whole_text_encoder_is_resumed_with_another_transformers(self, servers, train, biased_base, tmp_path):
         # The bias of attention's keys has no gradient but rounding noise, which Adam's usual epsilon blows up.
-        assert_resumed_by_the_other(servers, train, tmp_path, ENCODER, "--adam_epsilon=0.0001")
+        flags = (ENCODER, "--adam_epsilon=0.0001", f"--pretrained_model_name_or_path={biased_base}")
+        assert_resumed_by_the_other(servers, train, tmp_path, *flags)
 
 
 @pytest.mark.scripts("sd15_advanced")
