@@ -77,7 +77,7 @@ def saved_without_masks(script, flags, scratch):
 
 
 def grey_from_an_address(script, flags, scratch):
-    """That at the bottom of the picture that validation downloads and starts from. The run ends there."""
+    """The grey at the bottom of the picture that validation downloads. The run ends there."""
     seen, content = [], flags[flags.index("--val_image_url_or_path") + 1].read_bytes()
 
     def call(*_, image, **__):

@@ -66,7 +66,7 @@ def weights_around_steps(script, flags, scratch):
 
 
 def steps_and_saved_unet(script, flags, scratch):
-    """And for each tensor of the average, whether it lay on the GPU."""
+    """The weights around each step, the saved ones, and whether each tensor of the average lay on the GPU."""
     places = []
     after(diffusers.EMAModel, "copy_to", lambda _, own, *__: places.extend(map(is_on_device, own.shadow_params)))
     steps = weights_around_steps(script, flags, scratch)
