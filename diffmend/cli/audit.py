@@ -70,6 +70,7 @@ def _audited(
         "scenarios": args.scenarios,
         "limit": args.limit,
         "on_device": args.pretend_gpu,
+        "on_gpu": args.gpu,
         "command": {"flags": command.flags, **settings_of(command)} if command else None,
     }
     run_auditor = partial(audit.run_auditor, target.tools["audit"], order=order, python=args.python)

@@ -70,10 +70,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--limit": {"type": _seconds, "metavar": "SECONDS", "help": "stop a run after this long; default 120"},
     "--steps": {"type": _count, "metavar": "N", "help": "end the run after this many steps; 12 are watched closely"},
     "--pretend-gpu": _switch("also refuse a tensor that is left on the CPU, as CUDA would"),
+    "--gpu": _switch("train on the first CUDA GPU, in place of the CPU"),
     "--split": _switch("one folder for each problem, and with --branch one branch NAME/PROBLEM"),
     "--branch": {"metavar": "NAME", "help": "also make the commits on this new branch of the checkout"},
 }
-ALTERNATIVES = (("--checkout", "--file"), ("--pin", "--ref"))
+ALTERNATIVES = (("--checkout", "--file"), ("--pin", "--ref"), ("--gpu", "--pretend-gpu"))
 
 _FILES = ("--checkout", "--file", "--as")
 _SELECTION = ("--only", "--skip", "--with")
@@ -146,7 +147,7 @@ COMMANDS = {
         "It writes audit.html to --out, by default in the cache.",
         (
             *("--target", *_FILES, *_CATALOG, *_COMMIT, "--python", "--json", "--out"),
-            *("--script", "--scenario", "--compare", "--limit", "--pretend-gpu"),
+            *("--script", "--scenario", "--compare", "--limit", "--gpu", "--pretend-gpu"),
         ),
         (
             "audit --target diffusers --script my_script.py",

@@ -5,6 +5,8 @@ the one that the epoch's order was drawn from, and those after the last two batc
 ahead, so the batch that comes next was cropped with the earlier of those two. On several processes the order comes from a
 generator of accelerate's, which its seed brings back.
 
+On a GPU the file also holds that device's random state, for the processes that share the main one's seed.
+
 Format 1 has no seed, and a list of such states for each process. It reads the same, as format 2 has a list of one.
 """
 
@@ -57,6 +59,8 @@ class EpochPosition:
         position = max(self.states, default=-1) + 1
         states = {**self.states, position: self.random_state(position)}
         saved = {"format": 2, "seed": self.shuffler.initial_seed(), "states": [states]}
+        if torch.cuda.is_available():
+            saved["gpu"] = torch.cuda.get_rng_state()
         self.accelerator.save(saved, os.path.join(folder, "data_position.pt"))
 
     def load(self, models: Any, folder: str) -> None:
@@ -67,6 +71,8 @@ class EpochPosition:
         step = int(os.path.basename(folder).split("-")[1])
         epoch, steps = divmod(step, math.ceil(len(self.dataloader) / accumulation))
         self.restores_torch = seed == torch.initial_seed() and (saved or steps)  # another seed keeps its own noise
+        if self.restores_torch and "gpu" in saved and torch.cuda.is_available():
+            torch.cuda.set_rng_state(saved["gpu"])  # accelerate has saved that of the main process alone
         self.resumed_at = epoch * len(self.dataloader) + steps * accumulation
         self.shuffler.manual_seed(saved.get("seed", self.shuffler.initial_seed()))
         for _ in range(epoch):  # the sampler draws each earlier epoch's order

@@ -20,7 +20,7 @@ from diffmend.matching import PENDING
 from diffmend.patchfile import Catalog
 from diffmend.upstream import copy_out
 from diffmend.verify.proving import proofs_of
-from diffmend_plugins.harness.forkserver import Failure
+from diffmend_plugins.harness.forkserver import Failure, ask_for_gpu, is_gpu_real
 from tests.upstream import matrix, sources
 from tests.upstream.unprovable import UNPROVABLE
 
@@ -36,9 +36,12 @@ def load_target(name):
 def pytest_addoption(parser):
     parser.addoption("--upstream", action="store_true", help="fetch every pin, and fail if one cannot be had")
     parser.addoption("--whole-matrix", action="store_true", help="every proof, script, pin and combination of options")
+    parser.addoption("--gpu", action="store_true", help="only the proofs, on a real GPU in place of the pretend one")
 
 
 def pytest_configure(config):
+    if config.getoption("--gpu") and not (is_gpu_real() or ask_for_gpu()):
+        raise pytest.UsageError("torch finds no CUDA GPU; leave --gpu out")
     config.addinivalue_line("markers", "thorough: just under verify and --whole-matrix, as it is slow")
     config.addinivalue_line("markers", "with_patches(*names): optional patches that the patched tree has too")
     config.addinivalue_line("markers", "at_commit(commit, tree): outside verify, the stock tree is this older one")
@@ -102,6 +105,8 @@ def pytest_collection_modifyitems(config, items):
         return not (is_later_proof or item.get_closest_marker("thorough"))
 
     items[:] = [item for item in items if is_at_hand(item) and (_is_thorough(config) or is_quick(item))]
+    if config.getoption("--gpu"):
+        items[:] = [item for item in items if "side" in item.fixturenames and patches_naming(item)]
     for item in items if config.pluginmanager.hasplugin("xdist") else ():
         item.add_marker(pytest.mark.xdist_group(_group_of(item)))
 

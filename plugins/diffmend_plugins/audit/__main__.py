@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from diffmend_plugins.harness.forkserver import ask_for_gpu
 from diffmend_plugins.harness.worker import Refusal, Tell, serve
 
 _NEEDS = ("torch", "torchvision", "transformers", "accelerate", "PIL")
@@ -19,6 +20,8 @@ def work(order: dict[str, Any], tell: Tell) -> None:
     missing = ", ".join(name for name in _NEEDS if find_spec(name) is None)
     if missing:
         raise Refusal(f"{sys.executable} lacks {missing}; name your training environment's Python with --python")
+    if order["on_gpu"] and not ask_for_gpu():
+        raise Refusal(f"the torch of {sys.executable} finds no CUDA GPU; leave --gpu out, or use --pretend-gpu")
     from diffmend_plugins.audit import own_run
     from diffmend_plugins.audit.auditor import LIMIT, Auditor
     from diffmend_plugins.audit.discovery import scenarios_of

@@ -33,14 +33,16 @@ from diffmend_plugins.harness.services import mock_the_hub, mock_wandb
 from diffmend_plugins.harness.sharding import use_fsdp
 from diffmend_plugins.harness.spying import around
 from diffmend_plugins.harness.zero import use_deepspeed
+from diffmend_plugins.tracer.adapters import Adapters
 from diffmend_plugins.tracer.alarms import Alarms
 from diffmend_plugins.tracer.arithmetic import draw_the_ends, mixtures_in, scheduler_in
 from diffmend_plugins.tracer.bases import save_variant
 from diffmend_plugins.tracer.capture import Capture
 from diffmend_plugins.tracer.comparing import compared
 from diffmend_plugins.tracer.data import TracerData
+from diffmend_plugins.tracer.gradients import gradients_at_steps
 from diffmend_plugins.tracer.looks import looks_of_pictures
-from diffmend_plugins.tracer.output import lost_in, tensors_in
+from diffmend_plugins.tracer.output import read_output, tensors_in
 from diffmend_plugins.tracer.probe import Probe
 from diffmend_plugins.tracer.recorder import Recorder, digest
 from diffmend_plugins.tracer.rows import Trace
@@ -181,11 +183,12 @@ def trace(
 ) -> Trace:
     alarms = Alarms(logs, is_probed=True)
     probe = Probe(import_module(module).MODEL, base, data)
+    gradients = gradients_at_steps()
     mock_the_hub([], [])
     generate_little()
     launch_as(run)
     train(script, flags, scratch, run.ambient)
-    return probe.trace._replace(alarms=alarms.raised())
+    return probe.trace._replace(alarms=alarms.raised(), step_gradients=gradients)
 
 
 def watch(
@@ -203,7 +206,8 @@ def watch(
     model = import_module(module).MODEL
     capture = Capture(model) if run.compares else None
     generate_little()
-    watcher, recorder = Watcher(model, base), Recorder(model)
+    watcher, recorder, adapters = Watcher(model, base), Recorder(model), Adapters()
+    watcher.log.step_gradients = gradients_at_steps()
     mock_the_hub(watcher.log.uploaded, watcher.log.cards)
     if data.formats:
         watcher.log.looks = looks_of_pictures(model)
@@ -215,7 +219,8 @@ def watch(
     watcher.log.summary = recorder.summary()
     if PartialState().is_main_process:
         watcher.log.saved = {name: digest(tensor) for name, tensor in tensors_in(output).items()}
-        watcher.log.lost = lost_in(output, model, base, watcher) if run.reads_output else ""
+        if run.reads_output:
+            read_output(output, model, base, watcher, adapters)
         if capture and run.compares == "arithmetic":
             watcher.log.mixtures, watcher.log.scheduler = mixtures_in(capture.steps), scheduler_in(base)
         elif capture:

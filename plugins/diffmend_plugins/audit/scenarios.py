@@ -163,6 +163,11 @@ RESUME_ADAM8 = resumed("adam8", "resumed with 8-bit Adam", ADAM8, stop=1)._repla
 LAUNCHER_FP16 = job(
     "launch16", "float16 from the launcher", Run(like="a run with the flag", launcher_precision="fp16"), Run((FP16,))
 )
+ADAPTERS = [
+    job("rank", "a LoRA of another rank, and how it loads", Run(("--rank=2",), reads_output=True)),
+    job("rank+enc", "a LoRA of another rank in a text encoder too", Run(("--rank=2", ENCODER), reads_output=True)),
+    job("alpha", "a LoRA whose alpha is not its rank, and how it loads", Run(("--lora_alpha=3",), reads_output=True)),
+]
 TINY_NORM = job("clip", "a tiny --max_grad_norm", Run((_TINY_NORM,)))
 SAME_SEED = job("seed", "the same seed in another process", Run(like="another run with that seed", ambient=1), Run())
 INFERENCE = job(

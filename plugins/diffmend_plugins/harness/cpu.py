@@ -8,6 +8,7 @@ from typing import Any, Callable, Sequence
 
 import torch
 
+from diffmend_plugins.harness.forkserver import is_gpu_real
 from diffmend_plugins.harness.spying import around
 
 
@@ -33,6 +34,8 @@ def send_cuda_to_cpu() -> None:
 
 def do_without_cuda() -> None:
     """Stands in for the calls that set CUDA up. The tensors are left to `send_cuda_to_cpu` or the pretend device."""
+    if is_gpu_real():
+        return
 
     def start_group(backend: str | None = None, **kwargs: Any) -> None:
         real_start("gloo", **kwargs)
@@ -53,6 +56,8 @@ def do_without_cuda() -> None:
 
 def autocast_like_cuda() -> None:
     """Makes autocast and accelerate's fp16 work on the CPU as they do on CUDA, and sends autocast for "cuda" there."""
+    if is_gpu_real():
+        return
     from accelerate import Accelerator, DistributedType
     from torch.distributed.fsdp.sharded_grad_scaler import ShardedGradScaler
 

@@ -18,6 +18,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.overrides import TorchFunctionMode
 
 from diffmend_plugins.harness.cpu import do_without_cuda, multiply_in_float32
+from diffmend_plugins.harness.forkserver import is_gpu_real
 from diffmend_plugins.harness.scripts import run_script
 from diffmend_plugins.harness.spying import after, around
 
@@ -33,8 +34,13 @@ def _storage(tensor: Tensor) -> Any:
     return tensor.untyped_storage()
 
 
+def autocast_device() -> str:
+    """The `device_type` under which autocast acts on the GPU's tensors."""
+    return "cuda" if is_gpu_real() else "cpu"
+
+
 def is_on_device(tensor: Tensor) -> bool:
-    return tensor.layout == torch.strided and _storage(tensor)._cdata in _tagged
+    return tensor.is_cuda or (tensor.layout == torch.strided and _storage(tensor)._cdata in _tagged)
 
 
 def _tag(tensor: Tensor) -> None:

@@ -36,13 +36,41 @@ ENVIRONMENT = {
     "WANDB_MODE": "disabled",
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
 }
+# With `ask_for_gpu`, these replace the choice of the CPU. A process that has started CUDA cannot hand it to a fork.
+_FOR_CPU = ("CUDA_VISIBLE_DEVICES", "ACCELERATE_USE_CPU", "DS_ACCELERATOR")
+_FOR_GPU = {
+    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # asks for a GPU without starting CUDA
+    "CUBLAS_WORKSPACE_CONFIG": ":4096:8",  # which deterministic products need
+    "NCCL_SOCKET_IFNAME": "lo",
+    "NCCL_IB_DISABLE": "1",
+}
+_START_CUDA = ("bitsandbytes", "deepspeed")  # as they are imported
+_GPU_SWITCH = "DIFFMEND_GPU"
 
 # Started inside a training job, a script would take itself for one of its ranks, or take its launcher's options.
 _OF_A_JOB = re.compile(
     r"(LOCAL_|GROUP_|ROLE_|NODE_)?(RANK|WORLD_SIZE)|ROLE_NAME|MASTER_(ADDR|PORT)|FORK_LAUNCHED"
     r"|(ACCELERATE|TORCHELASTIC|FSDP|DEEPSPEED|MEGATRON_LM|PARALLELISM_CONFIG|SLURM|OMPI|PMIX?|MV2|MPI|CCL)_\w+"
 )
-_DEVICE = f"{__package__}.device"
+_DEVICE, _GPU = f"{__package__}.device", f"{__package__}.gpu"
+
+
+def ask_for_gpu() -> bool:
+    """Return whether torch finds a GPU. If so, all calls of the fork servers that start from now on run on it."""
+    question = "import sys, torch; sys.exit(not torch.cuda.is_available())"
+    if subprocess.run([sys.executable, "-c", question], capture_output=True).returncode == 0:
+        os.environ[_GPU_SWITCH] = "1"
+    return is_gpu_real()
+
+
+def is_gpu_real() -> bool:
+    return _GPU_SWITCH in os.environ
+
+
+def _settings() -> dict[str, str]:
+    if not is_gpu_real():
+        return ENVIRONMENT
+    return {**{name: value for name, value in ENVIRONMENT.items() if name not in _FOR_CPU}, **_FOR_GPU}
 
 
 class Failure(Exception):
@@ -78,14 +106,14 @@ class ForkServer:
     ) -> None:
         """`path` goes in front of this process's own import path. `optional` modules are loaded if they can be.
 
-        With `on_device`, each call has the pretend GPU of `device`.
+        With `on_device`, each call has the pretend GPU of `device`, unless the real one was asked for.
         """
         self._on_device = on_device
         if on_device:
             preload = [*preload, _DEVICE]
         inherited = {name: value for name, value in os.environ.items() if not _OF_A_JOB.fullmatch(name)}
         import_path = os.pathsep.join(map(str, (*path, *sys.path)))
-        environment = {**inherited, **ENVIRONMENT, "PYTHONPATH": import_path, **(environment or {})}
+        environment = {**inherited, **_settings(), "PYTHONPATH": import_path, **(environment or {})}
         self._process = subprocess.Popen(
             [sys.executable, "-m", __name__, *preload, *(f"{name}?" for name in optional)],
             stdin=subprocess.PIPE,
@@ -143,6 +171,20 @@ def _told(error: Exception) -> str:
     return str(_missing(error) or f"{type(error).__name__}: {error}")
 
 
+def _load(names: Sequence[str]) -> None:
+    if is_gpu_real():
+        names = [name for name in names if name.rstrip("?") not in _START_CUDA]
+        sys.modules["bitsandbytes"] = None  # type: ignore[assignment]  # diffusers and peft import it if they find it
+    for name in names:
+        if name.endswith("?"):  # an optional one
+            with suppress(Exception):
+                importlib.import_module(name[:-1])
+        else:
+            importlib.import_module(name)
+    if is_gpu_real():
+        del sys.modules["bitsandbytes"]
+
+
 def _serve(preload: Sequence[str]) -> None:
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # a library that prints must not be taken for a reply
@@ -151,12 +193,7 @@ def _serve(preload: Sequence[str]) -> None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            for name in preload:
-                if name.endswith("?"):  # an optional one
-                    with suppress(Exception):
-                        importlib.import_module(name[:-1])
-                else:
-                    importlib.import_module(name)
+            _load(preload)
     except Exception as error:
         missing = f"{_told(error)}; install that for {sys.executable}" if _missing(error) else _told(error)
     gc.freeze()  # or each collection in a fork would walk, and so copy, all that was loaded
@@ -221,11 +258,16 @@ def _child(scratch: Path, call: _Call, rank: int, port: int) -> NoReturn:
             os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=size, LOCAL_WORLD_SIZE=size)
             os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
         function, args = pickle.loads(call.function)
-        if call.on_device:
+        pickled = pickle.dumps
+        if is_gpu_real():
+            gpu = importlib.import_module(_GPU)
+            gpu.use_real_gpu()
+            pickled = gpu.pickled
+        elif call.on_device:
             importlib.import_module(_DEVICE).use_pretend_device()
         os.chdir(call.folder)
         sys.path.insert(0, call.folder)
-        (scratch / f"result{rank}").write_bytes(pickle.dumps(function(*args)))
+        (scratch / f"result{rank}").write_bytes(pickled(function(*args)))
         status = 0
     except BaseException as error:
         traceback.print_exc()

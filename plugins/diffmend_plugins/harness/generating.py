@@ -8,6 +8,7 @@ from typing import Any
 from accelerate import PartialState
 from diffusers import DiffusionPipeline
 
+from diffmend_plugins.harness.forkserver import is_gpu_real
 from diffmend_plugins.harness.spying import after, around
 
 _SMALL = {
@@ -22,6 +23,10 @@ _SMALL = {
 }
 
 
+def _move(_: object, pipeline: Any, **__: Any) -> None:
+    pipeline.to(PartialState().device)
+
+
 def generate_little() -> None:
     shrunk: set[type] = set()
 
@@ -34,6 +39,7 @@ def generate_little() -> None:
             shrunk.add(type(pipeline))
             around(type(pipeline), "__call__", generate)
             # Offloading refuses a machine without a GPU. In old releases, the base class lacks it.
-            around(type(pipeline), "enable_model_cpu_offload", lambda _, own, **__: own.to(PartialState().device))
+            if not is_gpu_real():
+                around(type(pipeline), "enable_model_cpu_offload", _move)
 
     after(DiffusionPipeline, "register_modules", shrink)

@@ -18,6 +18,7 @@ from accelerate.state import AcceleratorState
 from torch.autograd import Variable
 
 from diffmend_plugins.harness.device import DEVICE, PretendDevice
+from diffmend_plugins.harness.forkserver import is_gpu_real
 from diffmend_plugins.harness.spying import around
 
 
@@ -29,6 +30,9 @@ def _start(real: Any, state: Any, *args: Any, **kwargs: Any) -> None:
 
 
 def allow_fsdp() -> None:
+    if is_gpu_real():
+        return
+
     def backward(real: Any, *args: Any, **kwargs: Any) -> Any:
         """FSDP's hooks ask where a tensor lies, and torch leaves a mode while it runs the backward pass."""
         with PretendDevice():
@@ -55,4 +59,5 @@ def use_fsdp() -> None:
         FSDP_STATE_DICT_TYPE="FULL_STATE_DICT",
         FSDP_CPU_RAM_EFFICIENT_LOADING="false",
     )
-    around(AcceleratorState, "__init__", _start)
+    if not is_gpu_real():
+        around(AcceleratorState, "__init__", _start)

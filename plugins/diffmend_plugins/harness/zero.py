@@ -1,4 +1,4 @@
-"""Lets accelerate train with the real DeepSpeed, on the CPU and gloo. Call it in a forked process only."""
+"""Lets accelerate train with the real DeepSpeed, on the CPU and gloo too. Call it in a forked process only."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from accelerate import Accelerator, DistributedType, PartialState
 
+from diffmend_plugins.harness.forkserver import is_gpu_real
 from diffmend_plugins.harness.spying import around
 
 _PATIENCE = timedelta(seconds=10)
@@ -31,8 +32,8 @@ def use_deepspeed() -> None:
     """As under `accelerate launch --use_deepspeed --zero_stage 2`."""
     os.environ.update(ACCELERATE_USE_DEEPSPEED="true", ACCELERATE_DEEPSPEED_ZERO_STAGE="2", ACCELERATE_USE_CPU="false")
     os.environ["ACCELERATE_GRADIENT_ACCUMULATION_STEPS"] = "1"  # which `accelerate config` and the READMEs write
-    # Without a GPU, accelerate would take each rank for the only one.
-    around(PartialState, "_prepare_backend", lambda *_: ("gloo", DistributedType.MULTI_CPU))
+    if not is_gpu_real():  # accelerate would take each rank for the only one
+        around(PartialState, "_prepare_backend", lambda *_: ("gloo", DistributedType.MULTI_CPU))
     around(Accelerator, "save_state", _save_together)
     # Its faster sums over shared memory are optional, and take minutes to compile.
     vars(import_module("deepspeed.comm.torch"))["build_shm_op"] = lambda: None

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from accelerate.hooks import remove_hook_from_module
 from diffusers import DiffusionPipeline
 from safetensors.torch import load_file
 from torch.utils._pytree import tree_flatten, tree_map
 
+from diffmend_plugins.tracer.adapters import Adapters
 from diffmend_plugins.tracer.model import Model
 from diffmend_plugins.tracer.watcher import Watcher, rounded, weights_in
 
@@ -25,8 +27,22 @@ def tensors_in(output: Path) -> dict[str, torch.Tensor]:
     return tensors
 
 
-def lost_in(output: Path, model: Model, base: Path, watcher: Watcher) -> str:
-    """Return what keeps the output from being the trained model, or an empty string."""
+def read_output(output: Path, model: Model, base: Path, watcher: Watcher, adapters: Adapters) -> None:
+    """Note in the watcher's log what keeps the output from being the trained model."""
+    log = watcher.log
+    log.lost = _unsaved(output, watcher)
+    if log.lost or not watcher.denoiser:
+        return
+    try:
+        pipeline = pipeline_of(output, model, base)
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
+        log.lost = f"its pipeline does not load the output ({type(error).__name__}: {str(error).splitlines()[0]})"
+        return
+    log.unlike_adapter = adapters.unlike(pipeline)
+    log.lost = _unlike_trained(pipeline, watcher)
+
+
+def _unsaved(output: Path, watcher: Watcher) -> str:
     tokens = watcher.tokens
     held: set[str] = set()
     for tensor in tensors_in(output).values():
@@ -35,17 +51,15 @@ def lost_in(output: Path, model: Model, base: Path, watcher: Watcher) -> str:
             held.update(rounded(tensor))
     trained = rounded([*watcher.weights, *tokens])
     missing = [each for each in trained if each not in held]
-    if missing:
-        return f"{len(missing)} of {len(trained)} trained tensors are not in the output"
-    if not watcher.denoiser:
-        return ""
-    try:
-        pipeline = pipeline_of(output, model, base)
-    except (OSError, ValueError, KeyError, RuntimeError) as error:
-        return f"its pipeline does not load the output ({type(error).__name__}: {str(error).splitlines()[0]})"
+    return f"{len(missing)} of {len(trained)} trained tensors are not in the output" if missing else ""
+
+
+def _unlike_trained(pipeline: Any, watcher: Watcher) -> str:
+    assert watcher.denoiser
     if not weights_in(pipeline).issuperset(rounded(watcher.weights)):
         return "its pipeline leaves a part of the output out"
     live, args, kwargs = watcher.denoiser
+    remove_hook_from_module(live, recurse=True)  # validation's offloading would move it to the GPU again
     twin = next(part for part in pipeline.components.values() if type(part) is type(live))
     args, kwargs = tree_map(lambda value: value.cpu() if torch.is_tensor(value) else value, (args, kwargs))
     with torch.no_grad():

@@ -17,19 +17,19 @@ class Owners:
     """It knows the models that are built after it."""
 
     def __init__(self) -> None:
-        self._models: WeakSet[nn.Module] = WeakSet()
+        self.models: WeakSet[nn.Module] = WeakSet()
         self._names: dict[int, tuple[str, str]] = {}
         register_module_module_registration_hook(self._note)
 
     def _note(self, module: nn.Module, *_: object) -> None:
         if isinstance(module, MODELS):
-            self._models.add(module)
+            self.models.add(module)
 
     def of(self, weight: Tensor) -> tuple[str, str]:
         """The class of its model, and its name there."""
         if id(weight) not in self._names:
             # One model may hold another, and the outer one names the weights of both.
-            for model in sorted(self._models, key=lambda model: len(list(model.modules()))):
+            for model in sorted(self.models, key=lambda model: len(list(model.modules()))):
                 for name, each in model.named_parameters():
                     self._names[id(each)] = type(model).__name__, name
         return self._names.setdefault(id(weight), (NO_MODEL, f"a tensor of shape {tuple(weight.shape)}"))

@@ -30,6 +30,7 @@ class Trace(NamedTuple):
     steps: list[list[Row]]
     changed_at_start: Sequence[str] = ()  # the denoiser's weights that were not the base model's at the first step
     alarms: Sequence[Alarm] = ()
+    step_gradients: Sequence[dict[str, str]] = ()  # on several ranks, a digest for each trained weight
 
     @property
     def rows(self) -> list[Row]:

@@ -106,6 +106,8 @@ class RunLog:
     sizes: list[list[list[float]]] = field(default_factory=list)  # what each row of each batch was told of its image
     saved: dict[str, str] = field(default_factory=dict)  # a digest of each tensor in the output
     lost: str = ""  # what the output lacks, or gets wrong, if that was asked
+    unlike_adapter: str = ""  # how the LoRA that its pipeline loads differs from the trained one
+    step_gradients: list[dict[str, str]] = field(default_factory=list)  # on several ranks, a digest for each weight
     changed_at_start: list[str] = field(default_factory=list)  # the denoiser's weights that were not the base model's
     gradients: dict[str, bool] = field(default_factory=dict)  # the denoiser's weights that get one, and if it is used
     alarms: list[Alarm] = field(default_factory=list)

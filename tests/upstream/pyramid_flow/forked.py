@@ -12,6 +12,7 @@ from accelerate import Accelerator
 
 from diffmend_plugins.harness import flash
 from diffmend_plugins.harness.cpu import do_without_cuda, multiply_in_float32
+from diffmend_plugins.harness.device import autocast_device
 from diffmend_plugins.harness.old_torch import complete_old_torch
 from diffmend_plugins.harness.scripts import run_script
 from diffmend_plugins.harness.sharding import allow_fsdp
@@ -83,8 +84,8 @@ def encode(model, model_name, caption):
     multiply_in_float32()
     pipeline = import_module(pipeline_class().__module__)
     encoder = pipeline.build_text_encoder(model_name, str(model), torch.bfloat16).to(torch.bfloat16)
-    with torch.autocast("cpu", torch.bfloat16):
-        return dict(zip(FEATURES, encoder([caption], "cpu")))
+    with torch.autocast(autocast_device(), torch.bfloat16):
+        return dict(zip(FEATURES, encoder.cuda()([caption], "cuda")))
 
 
 def bare_dropout(text, picked, null):
@@ -140,7 +141,7 @@ def decoded(latents, overflow=False, **options):
         exact = pipeline.decode_latent(latents.float().clone())
         warned.clear()
         pipeline.vae = vae.half()
-        with torch.autocast("cpu", torch.float16):
+        with torch.autocast(autocast_device(), torch.float16):
             frames = pipeline.decode_latent(latents, **options)
     assert vae.dtype == torch.float16
     frames, exact = (torch.from_numpy(numpy.stack(each)).int() for each in (frames, exact))
@@ -154,7 +155,7 @@ def _predicted(model, dtype=None):
     past, now, text, pooled = (torch.randn(shape, generator=generator).to("cuda", dtype) for shape in shapes)
     given = {"encoder_hidden_states": text, "pooled_projections": pooled}
     given.update(encoder_attention_mask=torch.ones(1, 128, dtype=torch.long).cuda())
-    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
+    with torch.no_grad(), torch.autocast(autocast_device(), torch.bfloat16):
         return (
             model(sample=[[past, now]], timestep_ratio=torch.tensor([512.0]).to("cuda", dtype), **given)[0]
             .float()
@@ -208,7 +209,7 @@ def generated(lines, folder):
     _round_unluckily()
     small = {"width": 64, "height": 64, "temp": 2, "num_inference_steps": 1, "video_num_inference_steps": 1}
     around(pipeline_class(), "generate", lambda real, *args, **given: real(*args, **{**given, **small}))
-    around(torch.autocast, "__init__", lambda real, self, _, *args, **given: real(self, "cpu", *args, **given))
+    around(torch.autocast, "__init__", lambda real, self, _, *args, **given: real(self, autocast_device(), *args, **given))
     multiply_in_float32()
     os.chdir(folder)
     exec(lines, {})
@@ -263,7 +264,7 @@ def model_input(model, model_name, batch, seed, rate, null=None):
     runner = _runner(model, model_name)
     runner.cfg_rate, runner.null_text_embeds = rate, null
     runner.dit.cuda().forward = _stop
-    accelerator = Accelerator(cpu=True)
+    accelerator = Accelerator()
     torch.manual_seed(seed)
     _, given = _one_step(runner, accelerator, batch)
     return dict(

@@ -70,7 +70,7 @@ def test_the_average_starts_from_its_file(clips):
     torch.save(average, clips.folder / "average.bin")
     flags = [*ONE_STEP, "--load_ema_model", clips.folder / "average.bin"]
     clips.run(*flags, "--ema_update", "--ema_decay", 1)
-    saved = {name: each.float() for name, each in torch.load(clips.average(1)).items()}
+    saved = {name: each.float() for name, each in clips.averaged(1).items()}
     assert differing(saved, average) == [], "the file was not loaded"
     assert "needs --ema_update" in failure_of(lambda: clips.run(*flags), "SystemExit").message
 

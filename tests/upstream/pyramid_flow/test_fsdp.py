@@ -76,10 +76,10 @@ def test_a_stock_checkpoint_resumes_with_its_average(patched_clips, trees):
     flags += ["--warmup_steps", 0]
     run(clips, PYRAMID, *flags, *SIX, drop=(), tree=trees.stock)
     expected = clips.weights(6)
-    average = {name: each.float() for name, each in torch.load(clips.average(6)).items()}
+    average = {name: each.float() for name, each in clips.averaged(6).items()}
     (clips.output / "checkpoint-6").rename(clips.output / "whole")
     run(clips, PYRAMID, *flags, *SIX, drop=(), fresh=False)
-    assert differing(clips.weights(6), expected) == differing(torch.load(clips.average(6)), average) == []
+    assert differing(clips.weights(6), expected) == differing(clips.averaged(6), average) == []
     assert differing(average, {name: each.bfloat16().float() for name, each in initial_weights(clips).items()}) != []
 
 

@@ -122,7 +122,7 @@ def test_the_average_follows_the_weights(clips):
     """At the default decay, its first update takes it as far towards the weights as 100 steps are to, in float32."""
     first = load_file(clips.model / "diffusion_transformer_384p" / "diffusion_pytorch_model.safetensors")
     clips.run("--iters_per_epoch", 1, "--ema_update", "--lr", 1e-2, "--warmup_epochs", 0, "--warmup_steps", 0)
-    trained, average = clips.weights(1), torch.load(clips.average(1))
+    trained, average = clips.weights(1), clips.averaged(1)
     assert max((trained[name] - first[name]).abs().max() for name in first) > 1e-3
     for name in first:
         expected = first[name].double().lerp(trained[name].double(), 1 - 0.9999**100)
@@ -134,5 +134,5 @@ def test_the_average_keeps_small_updates(clips):
     """With a decay of 1, it is the first weights to the last bit of float32."""
     first = load_file(clips.model / "diffusion_transformer_384p" / "diffusion_pytorch_model.safetensors")
     clips.run("--iters_per_epoch", 1, "--ema_update", "--ema_decay", 1)
-    average = torch.load(clips.average(1))
+    average = clips.averaged(1)
     assert all(torch.equal(average[name].float(), first[name]) for name in first), "the average is rounded"

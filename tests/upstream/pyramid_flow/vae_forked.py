@@ -10,6 +10,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from diffmend_plugins.harness.cpu import multiply_in_float32
+from diffmend_plugins.harness.forkserver import is_gpu_real
 from diffmend_plugins.harness.old_torch import gather_like_nccl
 from diffmend_plugins.harness.spying import after, around
 from diffmend_plugins.tiny.pyramid_flow import tiny_vae
@@ -40,13 +41,17 @@ def _weights_of(model):
     return {name: each.detach().cpu().clone() for name, each in model.state_dict().items()} if model else {}
 
 
-def _on_the_cpu():
-    real_sleep, sends = time.sleep, []
+def _save_time():
+    real_sleep = time.sleep
     _build_features_alone()
+    time.sleep = lambda seconds: real_sleep(0 if seconds == 2 else seconds)  # upstream's pause after each pass
+
+
+def _on_the_cpu():
+    sends = []
     multiply_in_float32(["conv2d"])
     gather_like_nccl()
     torch.cuda.synchronize = lambda: None
-    time.sleep = lambda seconds: real_sleep(0 if seconds == 2 else seconds)  # upstream's pause after each pass
     around(DistributedDataParallel, "__init__", lambda real, *args, device_ids, **given: real(*args, **given))
     after(torch.distributed, "isend", lambda work, *_: sends.append(work))  # gloo drops a send that nothing holds
 
@@ -74,7 +79,9 @@ def train(path, arguments):
         noted = {"rate": groups[0]["lr"], "betas": tuple(groups[0]["betas"]), "gradient": torch.cat(gradients).cpu()}
         seen.updates.append(SimpleNamespace(of="vae" if is_vae else "discriminator", **noted))
 
-    _on_the_cpu()
+    _save_time()
+    if not is_gpu_real():
+        _on_the_cpu()
     around(import_module("video_vae").CausalVideoVAELossWrapper, "forward", forward)
     register_optimizer_step_pre_hook(update)
     with watching.output_into(seen):

@@ -13,7 +13,6 @@ from accelerate import Accelerator
 from accelerate.utils import send_to_device
 
 from diffmend_plugins.harness.cpu import autocast_like_cuda
-from diffmend_plugins.harness.device import DEVICE
 from diffmend_plugins.harness.spying import after, around
 from tests.upstream.pyramid_flow import forked
 
@@ -35,7 +34,7 @@ def train(path, arguments, null=None, spikes=(), fp16=False, patience=0, side=8,
         is_spike = {len(seen.losses), (int(os.environ.get("RANK", 0)), len(seen.losses))}.intersection(spikes)
         corner = video[..., :size, :size] * (60 if is_spike else 1)
         # As DDP and FSDP would, so that no proof on one rank depends on assemble-text.
-        result = real_call(self, corner, send_to_device(text, DEVICE), *args, **kwargs)
+        result = real_call(self, corner, send_to_device(text, "cuda"), *args, **kwargs)
         seen.losses.append(result[0].item())
         return result
 

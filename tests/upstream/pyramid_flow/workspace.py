@@ -138,7 +138,10 @@ class Workspace:
 
     def weights(self, step=STEPS):
         (saved,) = {*(self.output / f"checkpoint-{step}").glob("pytorch_model*.bin")} - {self.average(step)}
-        return torch.load(saved)
+        return torch.load(saved, map_location="cpu")
+
+    def averaged(self, step):
+        return torch.load(self.average(step), map_location="cpu")
 
     def log_of(self, key):
         return [json.loads(line)[f"train_{key}"] for line in (self.output / "log.txt").read_text().splitlines()]

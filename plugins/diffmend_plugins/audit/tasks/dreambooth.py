@@ -277,6 +277,7 @@ _JOBS = [
         epochs=1,
         captions=True,
     ),
+    *shared.ADAPTERS,
     shared.TINY_NORM,
     shared.SAME_SEED,
     shared.INFERENCE,

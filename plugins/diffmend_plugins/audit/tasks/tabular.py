@@ -198,6 +198,7 @@ _JOBS = [
         lacks=("--dataset_name",),
     ),
     job("column", "a caption column of another name", Run(), needs=("--dataset_name",), caption_column="words"),
+    *shared.ADAPTERS,
     shared.TINY_NORM,
     shared.SAME_SEED,
     job(
