@@ -17,6 +17,8 @@ def use_real_gpu() -> None:
     torch.use_deterministic_algorithms(True)
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     torch.backends.cudnn.allow_tf32 = False
+    # A script may ask cuDNN to time its kernels, and another one may win in each run.
+    type(torch.backends.cudnn).benchmark = property(lambda _: False, lambda *_: None)  # type: ignore[attr-defined]
     # From its usual start, a scaler would skip the few steps that a run has.
     around(torch.amp.GradScaler, "__init__", lambda real, *args, **given: real(*args, **{**given, "init_scale": 1.0}))
     if "RANK" in os.environ:

@@ -78,8 +78,9 @@ def _tokenizer(template: str) -> Any:
     return tokenizer
 
 
-def encode_alone(folder: Path, captions: Iterable[str]) -> dict[str, torch.Tensor]:
+def encode_alone(folder: Path, captions: Iterable[str], device: str = "cpu") -> dict[str, torch.Tensor]:
     """Each caption's embedding, [L, D], from a call of its own."""
     pipeline = QwenImagePipeline.from_pretrained(folder, vae=None, transformer=None)
+    pipeline.text_encoder.to(device)
     with torch.no_grad():
         return {caption: pipeline.encode_prompt(caption)[0][0] for caption in captions}

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, PartialState
 from accelerate.data_loader import DataLoaderShard
 from diffusers import StableDiffusionXLPipeline, UNet2DConditionModel
 from PIL import Image
@@ -28,7 +28,7 @@ def deeper_sdxl(folder):
 
 def skipped_layers(script, flags, scratch, model, prompts):
     """For each row of the first step, the `clip_skip` with which the pipeline encodes its prompt like that."""
-    pipeline = StableDiffusionXLPipeline.from_pretrained(model)
+    pipeline = StableDiffusionXLPipeline.from_pretrained(model).to(PartialState().device)
     if "add_special_tokens = True\n" not in Path(script).read_text():  # without `special-tokens`
         for tokenizer in (pipeline.tokenizer, pipeline.tokenizer_2):
             tokenizer.backend_tokenizer.post_processor = None
@@ -42,7 +42,7 @@ def skipped_layers(script, flags, scratch, model, prompts):
 
     around(UNet2DConditionModel, "forward", forward)
     train(script, flags, scratch)
-    return [[skip for skip, right in own.items() if torch.equal(right, row)] for own, row in zip(known, seen[0])]
+    return [[skip for skip, right in own.items() if torch.equal(right.cpu(), row)] for own, row in zip(known, seen[0])]
 
 
 def generating_ranks(script, flags, scratch, signals, slow_at):

@@ -77,11 +77,11 @@ def gradient_errors(script, flags, model, data):
 
 def validations(script, flags, model, data):
     """For each image that validation makes, whether it was asked for with the embedding of "Z"."""
-    (expected,) = encode_alone(model, ["Z"]).values()
+    (expected,) = encode_alone(model, ["Z"], "cuda").values()
     found = []
 
     def generate(real, pipeline, **inputs):
-        found.append(torch.equal(inputs["prompt_embeds"][0].cpu(), expected))
+        found.append(torch.equal(inputs["prompt_embeds"][0].cpu(), expected.cpu()))
         return real(pipeline, **inputs, height=16, width=16, num_inference_steps=2)  # the script has no flag for these
 
     around(QwenImagePipeline, "__call__", generate)

@@ -7,7 +7,7 @@ from diffmend_plugins.audit import forked
 from diffmend_plugins.audit.scenarios import EPOCHS
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 from tests.upstream.diffusers_examples import dreambooth_forked
-from tests.upstream.diffusers_examples.asserts import assert_no, fails
+from tests.upstream.diffusers_examples.asserts import WEIGHTS_ELSEWHERE, assert_no, fails
 from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("diffusers", slow=True)
@@ -74,7 +74,7 @@ def test_a_trained_encoder_sees_each_prompt(cell):
 
 
 @pytest.mark.scripts("dreambooth_flux")
-@fails(r"crash.*at least two devices.*\(in embedding\)")
+@fails(r"crash.*on the same device.*(\(in embedding\)|index_select)")
 def test_the_frozen_encoder_is_on_the_device(cell):
     """On one rank and two, every row has its own prompt, and its gradient reaches CLIP."""
     for scenario in ("enc", "r+enc"):
@@ -208,7 +208,7 @@ def test_the_learned_tokens_are_saved(auditor, tree, script, tmp_path):
 
 
 @pytest.mark.scripts("krea2")
-@pytest.mark.fails_on_stock("RuntimeError", r"at least two devices.*\(in conv[23]d\)", behind=["repeat-once"])
+@pytest.mark.fails_on_stock("RuntimeError", WEIGHTS_ELSEWHERE, behind=["repeat-once"])
 def test_the_vae_encodes_while_it_is_on_the_device(auditor, tree, script):
     """With --offload, the weights are those of a run without it."""
     subject, scenario = auditor.subject(tree / script), SCENARIOS["plain"]._replace(images=2, batch=1)

@@ -13,7 +13,7 @@ RESUMED, RESUMING = (
     "not those of a run that never stopped",
     ["resume-position", "resume-weights", "adapter-checkpoint"],
 )
-TYPES = "Input type|must have the same dtype|expected m1 and m2|should be the same"
+TYPES = "Input type|have the same dtype|should be the same"
 
 
 @pytest.mark.scripts("to_image_lora")

@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 
 from diffmend_plugins.harness.forkserver import ENVIRONMENT, Failure
 from tests.upstream.diffusers_examples import qwen_forked
+from tests.upstream.diffusers_examples.asserts import WEIGHTS_ELSEWHERE
 from tests.upstream.diffusers_examples.qwen import LORA, SCRIPT
 from tests.upstream.failures import failure_of
 from tests.upstream.tensors import differing
@@ -165,7 +166,7 @@ def test_final_validation_prompt_alone(tree, qwen, data):
     assert qwen.job(qwen_forked.validations, tree, data(1), *flags)[0] == [[True]]
 
 
-@fails("RuntimeError", r"at least two devices.*\(in conv3d\)")
+@fails("RuntimeError", WEIGHTS_ELSEWHERE)
 def test_the_vae_encodes_while_it_is_on_the_device(tree, qwen, data):
     """With --offload, the weights are those of a run without it."""
     images = data(2)

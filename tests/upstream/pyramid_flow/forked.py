@@ -220,6 +220,7 @@ def generated(lines, folder):
 
 def block_noise(gamma):
     """Rows of the four values of a block."""
+    torch.distributions.Distribution.set_default_validate_args(False)  # as in the report; else it is a ValueError
     torch.manual_seed(0)
     pipeline = object.__new__(pipeline_class())
     pipeline.scheduler = import_module("diffusion_schedulers").PyramidFlowMatchEulerDiscreteScheduler(gamma=gamma)
