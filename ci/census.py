@@ -49,8 +49,10 @@ MAY_CHANGE |= {"train_controlnet_flux ranks", "train_controlnet_sdxl ranks", "tr
 IN_EVERY_RUN = ("encoder-layers", "special-tokens", "sana-instruction", "cached-seed", "frozen-unet")
 # The jobs of the patched script are compared as they are. These have such a fault: the control image, and the cache.
 ALWAYS_CHANGES = ("train_controlnet_sd3", "train_text_to_image_sdxl")
-FAMILIES = ("controlnet", "text_to_image", "instruct_pix2pix", "flux-control", "textual_inversion", "t2i_adapter")
-PARTS = {"dreambooth": ("dreambooth", "advanced_diffusion_training"), "families": FAMILIES}
+FAMILIES = (
+    "controlnet text_to_image instruct_pix2pix flux-control textual_inversion t2i_adapter cogvideo cosmos".split()
+)
+PARTS = {"dreambooth": ["dreambooth", "advanced_diffusion_training"], "families": FAMILIES}
 
 
 def diffmend(command: str, tree: Path, *options: object) -> Report:
@@ -98,7 +100,7 @@ def adds_rounded_noise(script: str, name: str) -> bool:
     """Whether the job has the fault of `noise-precision`, which only the scenarios `ends` look for."""
     run = scenarios_of(script)[name].run
     is_half = run and "16" in f"{run.launcher_precision} {run.switches}"
-    return bool(is_half) and "flux" not in script and "controlnet" not in script
+    return bool(is_half) and not any(name in script for name in ("flux", "controlnet", "cosmos"))
 
 
 def compare_saved(before: Report, after: Report) -> dict[str, bool]:

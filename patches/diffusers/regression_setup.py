@@ -143,3 +143,82 @@ def at_timestep(timestep):
     return (
         f"draw = torch.randint\ntorch.randint = lambda *a, **k: draw(*a, **k) * 0 + ({timestep} if 1000 in a else 0)"
     )
+
+
+def write_clips(folder, lengths=(9, 9), fps=8):
+    """Each frame's grey is three times its number. The folder has the layouts of CogVideoX and of Cosmos."""
+    from diffusers.utils import export_to_video
+
+    for name in ("videos", "metas"):
+        Path(folder, name).mkdir(parents=True)
+    for row, length in enumerate(lengths):
+        frames = [Image.new("RGB", (32, 32), (3 * number,) * 3) for number in range(length)]
+        export_to_video(frames, f"{folder}/videos/{row}.mp4", fps=fps, quality=10)
+        Path(folder, f"metas/{row}.txt").write_text("a toy")
+    Path(folder, "videos.txt").write_text("".join(f"videos/{row}.mp4\n" for row in range(len(lengths))))
+    Path(folder, "prompts.txt").write_text("a toy\n" * len(lengths))
+
+
+class VideoTest(ExamplesTestsAccelerate):
+    def train(self, folder, flags, before="", launcher=None):
+        """Runs `self.script` on the model in `folder/base` and the clips in `folder/data`, after the code `before`."""
+        start = Path(folder, "start.py")
+        start.write_text(f'import runpy, sys, torch\n{before}\nrunpy.run_path(sys.argv.pop(1), run_name="__main__")')
+        common = f"--pretrained_model_name_or_path {folder}/base --output_dir {folder}/out --height 32 --width 32"
+        flags = f"{common} --train_batch_size 1 {self.data.format(folder)} {flags}".split()
+        return run_command([*(launcher or self._launch_args), str(start), self.script, *flags], return_stdout=True)
+
+
+class CogVideoXTest(VideoTest):
+    script = "examples/cogvideo/train_cogvideox_lora.py"
+    data = "--instance_data_root {}/data --caption_column prompts.txt --video_column videos.txt --max_num_frames 9"
+
+    def save_model(self, folder, invert_scale_latents=False, **settings):
+        from transformers import AutoTokenizer, T5EncoderModel
+
+        import diffusers
+
+        with_t5 = "hf-internal-testing/tiny-flux-pipe"
+        encoder = T5EncoderModel.from_pretrained(with_t5, subfolder="text_encoder_2")
+        vae = {"block_out_channels": [4] * 4, "layers_per_block": 1, "norm_num_groups": 2, "latent_channels": 4}
+        sizes = {"num_attention_heads": 1, "num_layers": 1, "in_channels": 4, "out_channels": 4, "time_embed_dim": 4}
+        diffusers.CogVideoXPipeline(
+            tokenizer=AutoTokenizer.from_pretrained(with_t5, subfolder="tokenizer_2"),
+            text_encoder=encoder,
+            vae=diffusers.AutoencoderKLCogVideoX(**vae, invert_scale_latents=invert_scale_latents),
+            transformer=diffusers.CogVideoXTransformer3DModel(
+                **{**sizes, **settings}, text_embed_dim=encoder.config.d_model, use_rotary_positional_embeddings=True
+            ),
+            scheduler=diffusers.CogVideoXDDIMScheduler(prediction_type="v_prediction"),
+        ).save_pretrained(folder / "base")
+
+
+class CosmosTest(VideoTest):
+    script = "examples/cosmos/train_cosmos_predict25_lora.py"
+    data = "--train_data_dir {}/data --num_frames 9 --dataloader_num_workers 0"
+
+    def save_model(self, folder):
+        import diffusers
+
+        parts = diffusers.QwenImagePipeline.from_pretrained("hf-internal-testing/tiny-qwenimage-pipe")
+        parts.tokenizer.chat_template = "{{ messages[-1].content[0].text }}"
+        text = parts.text_encoder.config.get_text_config()
+        sizes = {"num_attention_heads": 1, "num_layers": 1, "in_channels": 17, "max_size": (8, 16, 16)}
+        pipeline = diffusers.Cosmos2_5_PredictBasePipeline(
+            text_encoder=parts.text_encoder,
+            tokenizer=parts.tokenizer,
+            transformer=diffusers.CosmosTransformer3DModel(
+                **sizes, text_embed_dim=text.hidden_size * text.num_hidden_layers
+            ),
+            vae=diffusers.AutoencoderKLWan(base_dim=4, dim_mult=[1] * 4, num_res_blocks=1),
+            scheduler=diffusers.UniPCMultistepScheduler(),
+            safety_checker=torch.nn.Identity(),
+        )
+        pipeline.register_modules(safety_checker=None)
+        pipeline.save_pretrained(folder / "base")
+
+
+COGVIDEOX = "diffusers.CogVideoXTransformer3DModel.forward"
+COSMOS = "diffusers.CosmosTransformer3DModel.forward"
+ENCODE_CLIP = "diffusers.AutoencoderKLCogVideoX.encode"
+WITHOUT_TRACKERS = "import accelerate\naccelerate.Accelerator.init_trackers = lambda *_, **__: None"

@@ -92,3 +92,14 @@ class BucketPosition(EpochPosition):
         if len(saved) == 4 and saved[2] == buckets:  # the images still lie in the same buckets
             sampler.batches = list(saved[3])
         return (*super().random_state(position), buckets, list(getattr(sampler, "batches", [])))
+
+
+class LatentPosition(EpochPosition):
+    """Also keeps the GPU's random state after each batch, for a loader that draws its latents there."""
+
+    def random_state(self, position: int) -> tuple[Any, ...]:
+        if not torch.cuda.is_available():
+            return super().random_state(position)
+        if len(self.saved.get(position, ())) == 3 and self.restores_torch:
+            torch.cuda.set_rng_state(self.saved[position][2])
+        return (*super().random_state(position), torch.cuda.get_rng_state())

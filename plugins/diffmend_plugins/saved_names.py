@@ -10,6 +10,7 @@ import os
 import re
 from typing import Any
 
+import diffusers
 from peft import LoraConfig
 from safetensors import safe_open
 from safetensors.torch import save_file
@@ -57,3 +58,10 @@ def without_defaults(metadata: dict[str, dict[str, Any]]) -> dict[str, dict[str,
     for part, config in metadata.items():
         kept[part] = {name: value for name, value in config.items() if name in needed or value != defaults.get(name)}
     return kept
+
+
+def lora_settings(transformer: Any) -> dict[str, Any]:
+    """Return the keywords with which `save_lora_weights` stores a LoRA's rank and alpha."""
+    if not hasattr(diffusers.training_utils, "_collate_lora_metadata"):  # before 0.34, it has no place for them
+        return {}
+    return without_defaults(diffusers.training_utils._collate_lora_metadata({"transformer": transformer}))

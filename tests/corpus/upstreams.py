@@ -24,6 +24,7 @@ CANNOT_RUN = {
     "research/intel_opts/textual_inversion_dfq/*": "it needs Intel's Neural Compressor",
     "research/lora/*": "it leaves its UNet on the CPU, and its --use_peft needs a peft older than 0.5",
     "research/onnxruntime/*": "it needs ONNX Runtime's training build",
+    "*/train_cosmos_predict25_lora": "it has no way to resume, and the census runs it",
     "v0.24.0/train_text_to_image_lora": "it leaves its adapter on the CPU, and so crashes on a GPU",
     "v0.31.0/train_controlnet_sd3": "its own release cannot make a ControlNet of a transformer",
     "v0.32.0/train_control_lora_flux": "it needs a newer peft than the other scripts of its time run on",

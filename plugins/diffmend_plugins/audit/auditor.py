@@ -213,7 +213,7 @@ class Auditor:
         def variant(kind: str) -> Path:
             folder = model.with_name(f"{model.name}-{kind}") if kind else model
             if not folder.exists():
-                self._in_fork("vary_model", model, folder, kind)
+                self._in_fork("vary_model", subject.module, model, folder, kind)
             return folder
 
         return runs.play(scenario, data, subject.options, start, variant)

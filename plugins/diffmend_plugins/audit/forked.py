@@ -46,7 +46,7 @@ from diffmend_plugins.tracer.output import read_output, tensors_in
 from diffmend_plugins.tracer.probe import Probe
 from diffmend_plugins.tracer.recorder import Recorder, digest
 from diffmend_plugins.tracer.rows import Trace
-from diffmend_plugins.tracer.run_log import DEEPSPEED, FSDP, Run, RunLog
+from diffmend_plugins.tracer.run_log import DEEPSPEED, FSDP, LATER, Run, RunLog
 from diffmend_plugins.tracer.watcher import Watcher
 
 
@@ -56,7 +56,8 @@ class _Parsed(BaseException):
 
 def options_of(script: str, scratch: Path, module: str) -> dict[str, object]:
     """Run the script until it parses its arguments, and return the flags that it has, with their defaults."""
-    if import_module(module).MODEL.denoiser.__name__.encode() not in Path(script).read_bytes():
+    model = import_module(module).MODEL
+    if (model.known_by or model.denoiser).__name__.encode() not in Path(script).read_bytes():
         raise Unmeasurable("it names no denoiser that there is a tiny model for")
 
     def stop(real: Any, parser: ArgumentParser, *args: Any, **kwargs: Any) -> Any:
@@ -103,8 +104,12 @@ def _fetch(real: Any, url: str, **options: Any) -> Any:
     return SimpleNamespace(raw=BytesIO(Path(url).read_bytes())) if os.path.isfile(url) else real(url, **options)
 
 
-def vary_model(folder: Path, variant: Path, kind: str) -> None:
-    save_variant(folder, variant, kind)
+def vary_model(module: str, folder: Path, variant: Path, kind: str) -> None:
+    if kind == LATER:
+        torch.manual_seed(0)
+        import_module(module).MODEL.save_later(variant)
+    else:
+        save_variant(folder, variant, kind)
 
 
 def find_local_loras() -> None:
@@ -218,6 +223,8 @@ def watch(
     watcher.log.alarms = alarms.raised()
     watcher.log.summary = recorder.summary()
     if PartialState().is_main_process:
+        if run.reads_output and not output.exists():
+            output = recorder.output_folder
         watcher.log.saved = {name: digest(tensor) for name, tensor in tensors_in(output).items()}
         if run.reads_output:
             read_output(output, model, base, watcher, adapters)

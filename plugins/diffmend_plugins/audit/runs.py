@@ -20,6 +20,7 @@ from diffmend_plugins.tracer.run_log import (
     BASE_FOLDER,
     CACHED,
     FP16_FILES,
+    LATER,
     OTHER_VAE,
     OTHER_WEIGHTS,
     OWN_OUTPUT,
@@ -52,7 +53,7 @@ class Runs:
             base = variant("")
             if run.base == OWN_OUTPUT:
                 base = earlier
-            if run.base in (VELOCITY, ZERO_SNR, ZERO_SNR_VELOCITY, FP16_FILES):
+            if run.base in (VELOCITY, ZERO_SNR, ZERO_SNR_VELOCITY, FP16_FILES, LATER):
                 base = variant(run.base)
             flags = [str(word).replace(BASE_FOLDER, str(base)) for word in flags]
             if run.base == OTHER_VAE:

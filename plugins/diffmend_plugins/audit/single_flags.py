@@ -23,13 +23,15 @@ _ACTING = """
     --learnable_property=style --vae_encode_mode=sample --max_train_samples=1 --lora_layers=to_k
     --adam_beta1=0.5 --adam_beta2=0.5 --adam_epsilon=0.1 --adam_weight_decay=0.5 --rank=2
     --save_weight_dtype=bf16 --tokenizer_max_length=20 --lora_blocks=0 --complex_human_instruction=Describe:
-    --lora_unet_blocks=unet.up_blocks.0.attentions.0
+    --lora_unet_blocks=unet.up_blocks.0.attentions.0 --noised_image_dropout=1 --cfg_dropout_prob=1 --lora_rank=2
+    --conditional_frame_timestep=-1 --conditional_frames_probs={"0":1} --weight_decay=0.5 --id_token=TOK
 """.split()
 # With these the run must end. They act on what a short run on flat pictures and a tiny model does not have.
 _ENDING = """
     --image_interpolation_mode=nearest --guidance_scale=2 --crops_coords_top_left_h=8 --dataset_preprocess_batch_size=2
     --num_extra_conditioning_channels=1 --save_steps=1 --dataloader_num_workers=1
-    --class_labels_conditioning=timesteps --detection_resolution=8
+    --class_labels_conditioning=timesteps --detection_resolution=8 --video_reshape_mode=random --skip_frames_start=4
+    --skip_frames_end=4
 """.split()
 # Each of these tunes what other flags switch on, and must change what is saved beside those.
 _TUNING = {
@@ -81,7 +83,7 @@ def _runs(options: Mapping[str, object], validating: Run) -> Iterator[tuple[Run,
     acting = {flag_of(switch): switch for switch in _ACTING}
     ending = {flag_of(switch): switch for switch in _ENDING}
     for group in (_SWITCHED_OFF, _PASSIVE):
-        if switches := tuple(switch for switch in group if flag_of(switch) in options):
+        if switches := tuple(switch for switch in group if options.get(flag_of(switch), False) is not False):
             yield Run(switches), Run()
     for flag, default in options.items():
         if flag in acting:

@@ -16,6 +16,7 @@ from torch import Tensor
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.nn.parallel import DistributedDataParallel
 from torch.overrides import TorchFunctionMode
+from torch.utils.data import get_worker_info
 
 from diffmend_plugins.harness.cpu import do_without_cuda, multiply_in_float32
 from diffmend_plugins.harness.forkserver import is_gpu_real
@@ -146,6 +147,8 @@ class PretendDevice(TorchFunctionMode):
             sides = sides[:1]
         elif any(sides) and any(each.ndim and not each.is_meta for each, side in zip(inputs, sides) if not side):
             raise RuntimeError(f"{_MIXED} (in {name})")
+        if any(sides) and get_worker_info():
+            raise RuntimeError("Cannot re-initialize CUDA in forked subprocess")
         if any(sides):
             for output in outputs:
                 _tag(output)

@@ -15,6 +15,7 @@ _SMALL = {
     "height": 32,
     "width": 32,
     "max_area": 32 * 32,
+    "num_frames": 9,
     "num_inference_steps": 1,
     "guidance_schedule": [1.0],
     "max_sequence_length": 48,

@@ -34,6 +34,16 @@ def tiny_vae() -> Any:
     )
 
 
+def tiny_text_encoder(tokens: int) -> Any:
+    text = {"vocab_size": tokens, "hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2}
+    rope = {"rope_type": "default", "mrope_section": [1, 1, 2], "rope_theta": 1e6}
+    config = Qwen2_5_VLConfig(
+        text_config={**text, "num_attention_heads": 2, "num_key_value_heads": 2, "rope_scaling": rope},
+        vision_config={"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 2, "out_hidden_size": 16},
+    )
+    return Qwen2_5_VLForConditionalGeneration(config)
+
+
 def save_pipeline(folder: Path) -> None:
     torch.manual_seed(0)
     bare = QwenImagePipeline(scheduler=None, vae=None, text_encoder=None, tokenizer=None, transformer=None)
@@ -42,16 +52,10 @@ def save_pipeline(folder: Path) -> None:
     assert (
         len(tokenizer.encode(bare.prompt_template_encode.partition("{}")[0])) == bare.prompt_template_encode_start_idx
     )
-    text = {"vocab_size": len(tokenizer), "hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2}
-    rope = {"rope_type": "default", "mrope_section": [1, 1, 2], "rope_theta": 1e6}
-    config = Qwen2_5_VLConfig(
-        text_config={**text, "num_attention_heads": 2, "num_key_value_heads": 2, "rope_scaling": rope},
-        vision_config={"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 2, "out_hidden_size": 16},
-    )
     QwenImagePipeline(
         scheduler=FlowMatchEulerDiscreteScheduler(),
         vae=tiny_vae(),
-        text_encoder=Qwen2_5_VLForConditionalGeneration(config),
+        text_encoder=tiny_text_encoder(len(tokenizer)),
         tokenizer=tokenizer,
         transformer=QwenImageTransformer2DModel(
             in_channels=16,

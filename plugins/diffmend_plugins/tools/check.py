@@ -12,18 +12,22 @@ from diffmend_plugins.tools.dreambooth import check as dreambooth
 from diffmend_plugins.tools.examples import check as examples
 from diffmend_plugins.tools.images.reading import text_of
 from diffmend_plugins.tools.reporting import WrongCallError, status_of
+from diffmend_plugins.tools.video import check as video
 
+_VIDEO = r"(?m)^[^#\n]*\b(CogVideoXTransformer3DModel|Cosmos2_5_PredictBasePipeline)\b"
 _DREAMBOOTH = r"""(?m)^[^#\n]*(["']--instance_data_dir["']|\bDreamBoothDataset\()"""
 
 
 def _check(arguments: Sequence[str] | None) -> bool:
     parser = ToolParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--script", type=Path)
-    for name in ("instance_data_dir", "train_data_dir", "jsonl_for_train"):
+    for name in ("instance_data_dir", "train_data_dir", "jsonl_for_train", "instance_data_root"):
         parser.add_argument(f"--{name}")
     args, _ = parser.parse_known_args(arguments)
-    if not args.script and (args.train_data_dir or args.jsonl_for_train):
+    if not args.script and (args.train_data_dir or args.jsonl_for_train or args.instance_data_root):
         raise WrongCallError("each script reads such data in its own way; give your whole training command after --")
+    if args.script and re.search(_VIDEO, text_of(args.script)):
+        return video.check(args.script, arguments)
     if not args.script or args.instance_data_dir or re.search(_DREAMBOOTH, text_of(args.script)):
         return dreambooth.check(arguments)
     return examples.check(args.script, arguments)

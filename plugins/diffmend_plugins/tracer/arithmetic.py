@@ -37,6 +37,7 @@ def draw_the_ends(capture: Capture) -> None:
     around(torch, "multinomial", lambda real, odds, *a, **k: one_value(real(odds, *a, **k), int(place() * len(odds))))
     around(torch, "rand", lambda real, *a, **k: one_value(real(*a, **k), place()))
     around(torch, "normal", lambda real, *a, **k: one_value(real(*a, **k), 16 * (place() - 0.5)))
+    around(torch, "randn", lambda real, *a, **k: one_value(real(*a, **k), 16 * (place() - 0.5)))
     around(torch, "randn_like", lambda real, *a, **k: real(*a, **k).fill_(_NOISE * (len(capture.steps) % 2)))
 
 

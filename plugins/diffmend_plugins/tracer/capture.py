@@ -47,6 +47,7 @@ class Capture:
         self._pictures: list[Tensor] = []
         self._guided: Inputs | None = None
         self._named = arguments_of(model.denoiser)
+        model.before_comparing()
         after(ArgumentParser, "parse_known_args", self._parsed)
         around(model.denoiser, "forward", self._forward)
         around(model.vae, "encode", self._encode)
@@ -100,9 +101,20 @@ def noisy_and_asked(step: TrainingStep) -> tuple[Tensor, Tensor]:
 
 def split(latents: Tensor, step: TrainingStep) -> tuple[Tensor, Tensor]:
     """Return a row's noisy latent, and all that goes in beside it."""
+    is_noisy = _noisy_part(latents, step)
+    return latents.detach().cpu()[is_noisy], latents.detach().cpu()[~is_noisy]
+
+
+def with_clean(clean: Tensor, step: TrainingStep) -> Tensor:
+    """Return the first row's input with this latent in place of the noisy one."""
+    latents: Tensor = step.call.inputs.latents[0].detach().cpu().float()
+    return latents.masked_scatter(_noisy_part(latents, step), clean.float())
+
+
+def _noisy_part(latents: Tensor, step: TrainingStep) -> Tensor:
     is_noisy = torch.zeros(latents.shape, dtype=torch.bool)
     is_noisy[tuple(map(slice, step.wanted.shape))] = step.wanted.isfinite()
-    return latents.detach().cpu()[is_noisy], latents.detach().cpu()[~is_noisy]
+    return is_noisy
 
 
 def pixels_of(image: Any) -> Tensor:

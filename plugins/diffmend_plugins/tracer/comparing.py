@@ -17,10 +17,11 @@ from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from diffmend_plugins.harness.spying import around
-from diffmend_plugins.tracer.capture import Call, Capture, TrainingStep, noisy_and_asked, pixels_of, split
+from diffmend_plugins.tracer.capture import Call, Capture, TrainingStep, noisy_and_asked, pixels_of, split, with_clean
 from diffmend_plugins.tracer.crops import wrong_crop
 from diffmend_plugins.tracer.data import TracerData
 from diffmend_plugins.tracer.model import Model
+from diffmend_plugins.tracer.motion import wrong_motion
 from diffmend_plugins.tracer.output import pipeline_of
 from diffmend_plugins.tracer.run_log import Comparison, Run
 
@@ -43,20 +44,15 @@ def compared(
         return Comparison(gap="the denoiser met no squared error in two steps")
     if run.compares == "crops":
         return Comparison(crop=wrong_crop(steps, data, options))
-    ((name, caption),) = data.expected.items()
-    prompt = capture.texts[-1] if "placeholder_token" in options else caption  # which stands in a sentence
-    arguments = {"prompt": prompt, "height": data.size, "width": data.size}
-    arguments.update({name: options[name] for name in ("max_sequence_length", "system_prompt") if name in options})
-    if "complex_human_instruction" in options:
-        arguments["complex_human_instruction"] = options["complex_human_instruction"].splitlines()
-    if data.sources:
-        arguments[capture.model.source_argument] = Image.open(data.source_path(name))
+    if run.compares == "motion":
+        return Comparison(motion=wrong_motion(steps, data, options.get("fps", capture.model.frame_rate)))
+    arguments = _arguments(capture, options, data)
     try:
         pipeline = _pipeline(capture.model, options, base, output)
         draw = _drawer(capture, pipeline, arguments)
         first = draw(None)
         clean = [_clean_latent(step, first, pipeline.scheduler) for step in steps]
-        decoded = draw(clean[-1]).decoded
+        decoded = draw(with_clean(clean[-1], steps[-1]) if data.frames else clean[-1]).decoded
     except Exception as error:
         return Comparison(gap=f"its pipeline did not draw ({type(error).__name__}: {str(error).splitlines()[0]})")
     parts = list(_differing(steps[-1], first.calls))
@@ -66,13 +62,37 @@ def compared(
     if not all(_is_close(each, clean[0]) for each in clean):
         kind = pipeline.scheduler.config.get("prediction_type", "the flow")
         return Comparison(_told(parts), target=f"the loss does not ask for {kind}, which its pipeline assumes")
-    pixels = pixels_of(Image.open(data.path(name))).reshape(steps[-1].pictures[0].shape)
+    pixels = _pixels(data).reshape(steps[-1].pictures[0].shape)
     with torch.no_grad():
         encoded = pipeline.vae.encode(pixels.contiguous())[0]
     latents = [encoded] if isinstance(encoded, Tensor) else [encoded.sample(), encoded.mode()]
     if not any(_is_close(decoded.flatten(), each.flatten()) for each in latents):
         parts.append("the image's latent")
     return Comparison(_told(parts))
+
+
+def _arguments(capture: Capture, options: Mapping[str, Any], data: TracerData) -> dict[str, Any]:
+    """Return what a user gives the pipeline, to get what was trained."""
+    ((name, caption),) = data.expected.items()
+    prompt = capture.texts[-1] if "placeholder_token" in options else caption  # which stands in a sentence
+    if "id_token" in options:
+        prompt = f"{options['id_token'].strip()} {prompt}"
+    arguments = {"prompt": prompt, "height": data.size, "width": data.size}
+    arguments.update({name: options[name] for name in ("max_sequence_length", "system_prompt") if name in options})
+    if "complex_human_instruction" in options:
+        arguments["complex_human_instruction"] = options["complex_human_instruction"].splitlines()
+    if data.sources:
+        arguments[capture.model.source_argument] = Image.open(data.source_path(name))
+    if data.frames:
+        arguments.update(num_frames=data.frames, image=data.frames_of(name)[0])
+    return arguments
+
+
+def _pixels(data: TracerData) -> Tensor:
+    (name,) = data.expected
+    if data.frames:
+        return torch.stack(list(map(pixels_of, data.frames_of(name))), dim=1)
+    return pixels_of(Image.open(data.path(name)))
 
 
 def _told(parts: Sequence[str]) -> str:
@@ -128,7 +148,7 @@ def _clean_latent(step: TrainingStep, drawn: _Drawn, scheduler: Any) -> Tensor:
     """Return what the scheduler makes of the output that the loss asks for. If the two agree, no noise is left in it."""
     noisy, asked = noisy_and_asked(step)
     level, first = (float(each.inputs.noise_levels.flatten()[0]) for each in (step.call, drawn.calls[0]))
-    if not hasattr(scheduler, "alphas_cumprod"):
+    if not hasattr(scheduler, "alphas_cumprod") or scheduler.config.prediction_type == "flow_prediction":
         return noisy - (level if first > 0.5 else 1 - level) * drawn.sign * asked  # a pipeline starts from noise
     share = float(scheduler.alphas_cumprod[round(level)])
     signal, noise = share**0.5, (1 - share) ** 0.5
@@ -148,6 +168,8 @@ def _conditioning(call: Call, step: TrainingStep) -> dict[tuple[str, int], Seque
             rows = [row[mask.bool()] for row, mask in zip(rows, inputs.mask)]
         name = "the pooled embedding of the caption" if rows[0].ndim == 1 else "the embedding of the caption"
         parts[name, number] = rows
+    for name, whole in inputs.others.items():
+        parts[name, 0] = [whole]
     if inputs.sizes is not None:
         parts["size and crop", 0] = inputs.sizes.reshape(len(inputs.latents), -1)
     if call.guided:

@@ -6,13 +6,15 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from PIL import Image
+from PIL import Image, ImageChops
 
+from diffmend_plugins.tracer.clips import write_clip
 from diffmend_plugins.tracer.formats import FORMATS, picture, save_as
 
 # Steps of 8 survive bfloat16. All are darker than white and lighter than black, which a blank tensor would read as.
 _GREYS = range(12, 250, 8)
 VALIDATION_GREY = 184  # between two of those steps
+FRAME_GREY = 3  # between two frames of a clip that counts them
 TOKEN = "<sks>"  # what textual inversion is to learn
 
 
@@ -30,8 +32,11 @@ class TracerData:
     class_height: int = 0  # for class images that are not square, nor flat, so that each crop differs
     striped_height: int = 0  # for instance images and sources of that height, in which no two rows of pixels are alike
     caption_column: str = "text"
-    flaw: str = ""  # "caption" for a row without one, or "names" for sources that are given as text
+    flaw: str = ""  # "caption" for a row without one; "names" for sources as text; "lengths" for a shorter first clip
     formats: bool = False  # each image and source is saved in another format, and has a white top
+    frames: int = 0  # for a clip of this length beside each instance image, which is its first frame
+    frame_rate: int = 0
+    counts_frames: bool = False  # the grey of each frame tells its number
 
     @property
     def instance_folder(self) -> Path:
@@ -40,6 +45,11 @@ class TracerData:
     @property
     def class_folder(self) -> Path:
         return self.folder / "class"
+
+    @property
+    def table_folder(self) -> Path:
+        """It has a table of the clips."""
+        return self.folder / "table"
 
     @property
     def validation_image(self) -> Path:
@@ -82,6 +92,29 @@ class TracerData:
         rows = [bytes([5 * y % 256, (grey + 7 * y * y) % 256, grey]) * self.size for y in range(self.striped_height)]
         return Image.frombytes("RGB", (self.size, self.striped_height), b"".join(rows))
 
+    def frames_of(self, name: str) -> list[Image.Image]:
+        """A striped picture moves down."""
+        shape, is_short = (self.size, self.size), self.flaw == "lengths" and name == "instance0"
+        if self.counts_frames:
+            return [self._picture(shape, FRAME_GREY * number) for number in range(self.frames)]
+        first = self._picture(shape, self.grey(name))
+        return [ImageChops.offset(first, 0, 3 * number) for number in range(self.frames - 4 * is_short)]
+
+    def _write_clips(self) -> None:
+        """In the layouts of all scripts at once."""
+        folder, rows = self.instance_folder, []
+        for each in (folder / "videos", folder / "metas", self.table_folder):
+            each.mkdir()
+        for name, caption in self.expected.items():
+            rows.append({"video": f"videos/{name}.mp4", "text": caption})
+            write_clip(folder / rows[-1]["video"], self.frames_of(name), self.frame_rate)
+            (folder / "metas" / f"{name}.txt").write_text(caption)
+        if self.flaw == "caption":
+            (folder / "metas" / f"{name}.txt").unlink()
+        (folder / "videos.txt").write_text("".join(f"{row['video']}\n" for row in rows))
+        (folder / "prompts.txt").write_text("".join(f"{row['text']}\n" for row in rows))
+        (self.table_folder / "train.json").write_text(json.dumps(rows))
+
     def _save_in_formats(self, side: int) -> None:
         save_as("16-bit", picture(side, VALIDATION_GREY), self.validation_image)
         for name in self.expected:
@@ -113,7 +146,9 @@ class TracerData:
             del rows[-1][self.caption_column]
         if self.formats:
             self._save_in_formats(side)
-        if self.captions:
+        if self.frames:
+            self._write_clips()
+        elif self.captions:
             (self.instance_folder / "metadata.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
         return self
 

@@ -17,6 +17,8 @@ class Inputs(NamedTuple):
     noise_levels: Any  # sigma for flow matching, and the timestep for a UNet
     mask: Any = None
     sizes: Any = None  # the height and width of the original, then the top and left of its crop
+    others: Mapping[str, Any] = {}  # what else a pipeline must give as training does, by its name and without rows
+    shares: Any = None  # of each latent, the share that is noised, where the loss is a mean over the rest too
 
 
 class Guide(NamedTuple):
@@ -34,13 +36,21 @@ class Model:
     denoiser: Any
     read: Callable[[Mapping[str, Any]], Inputs]  # from the denoiser's arguments, by name
     flags: Callable[[Path], Mapping[str, object]] = lambda folder: {"--max_sequence_length": 48}
-    text_layers: Sequence[Any] = ()  # parts of a text encoder that the pipeline calls one by one
+    text_methods: Sequence[
+        tuple[Any, str]
+    ] = ()  # by class and name, what gives embeddings beside a whole text encoder
+    save_later: Callable[[Path], None] | None = None  # a later generation, with other conventions
     save_wide: Callable[[Path], None] | None = None  # for scripts that tell text encoders apart by their real widths
     undecided: Sequence[str] = ()  # flags that older scripts lack, and then act as if they were on or off
     guide: Guide | None = None
     source_axis: int = 0  # without a guide, the source is the second half of a row's latents along this axis
     load: Callable[[Path, Path], Any] | None = None  # the pipeline for an output and its base, unless it is theirs
     source_argument: str = "image"  # of that pipeline
+    known_by: Any = None  # the class that its scripts name, if that is not the denoiser
+    frame_rate: int = 0  # at which its videos play
+    before_comparing: Callable[[], None] = (
+        lambda: None
+    )  # stops what a script does on purpose and its pipeline does not
 
 
 @lru_cache(maxsize=None)

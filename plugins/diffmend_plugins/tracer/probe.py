@@ -28,7 +28,7 @@ class Probe:
         self._model, self._folder, self._data = model, folder, data
         self._calls: list[tuple[Inputs, Any]] = []  # since the last backward pass, each with its prediction
         self._guided: Inputs | None = None  # what the guide was given last
-        self._texts = CaptionTracer(folder, dict.fromkeys(data.expected.values()), model.text_layers)
+        self._texts = CaptionTracer(folder, dict.fromkeys(data.expected.values()), model.text_methods)
         trace_images(model.vae)
         around(ArgumentParser, "parse_known_args", self._parse)
         around(model.denoiser, "forward", self._forward)
@@ -79,6 +79,8 @@ class Probe:
         grey = grey_of(latent)
         image = None if grey is None else self._data.image_of(grey / 127.5 - 1)
         noise_level = float(inputs.noise_levels.expand(len(inputs.latents))[number])
+        if weight and inputs.shares is not None:
+            weight /= float(inputs.shares[number])
         return Row(
             image,
             self._caption(inputs, number),

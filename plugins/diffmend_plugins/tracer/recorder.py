@@ -10,6 +10,7 @@ import os
 from argparse import ArgumentParser, Namespace
 from copy import deepcopy
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from diffusers import DiffusionPipeline
@@ -58,6 +59,11 @@ class Recorder:
             self._watch_pixels(model)
         register_optimizer_step_pre_hook(self._before_step)
         register_optimizer_step_post_hook(self._after_step)
+
+    @property
+    def output_folder(self) -> Path:
+        """A script may save elsewhere than it was told."""
+        return Path(self._flags.output_dir)
 
     def summary(self) -> Summary:
         """Return the summary of the run so far."""

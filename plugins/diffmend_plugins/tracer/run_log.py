@@ -11,6 +11,7 @@ from diffmend_plugins.tracer.summary import Summary
 # output; the usual one, at a path where the same command has just met one with other weights.
 VELOCITY, OTHER_VAE, OWN_OUTPUT, REPLACED = "velocity", "other-vae", "own-output", "replaced"
 CACHED = "cached"  # the usual model, on which the same command has just run
+LATER = "later"  # the family's later generation
 OTHER_WEIGHTS = "other-weights"
 FP16_FILES = "fp16-files"  # the usual model with the file names of its variant `fp16`, as a download of that has them
 BASE_FOLDER = "{base}"  # in a switch, it stands for the folder of the model that the run starts from
@@ -33,7 +34,7 @@ class Run(NamedTuple):
     may_refuse: str = ""  # words of a reason for which it may stop at start-up
     must_act: str = ""  # a flag that must give it other weights than the reference run
     reads_output: bool = False
-    compares: str = ""  # "inference" to hold it against its own pipeline; "crops" or "arithmetic" for those alone
+    compares: str = ""  # "inference" to hold it against its own pipeline; "crops", "motion" or "arithmetic"
     base: str = ""  # one of the above, or else the usual model
     ambient: int = 0  # picks the random state that the process starts in
 
@@ -92,6 +93,7 @@ class Comparison(NamedTuple):
     conditioning: str = ""
     target: str = ""
     crop: str = ""
+    motion: str = ""
     gap: str = ""  # what kept them from being compared
 
 

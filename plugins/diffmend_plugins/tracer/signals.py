@@ -53,7 +53,8 @@ def grey_of(latent: torch.Tensor) -> float | None:
 class CaptionTracer:
     """Every output of a text encoder becomes one number for each text, which is negative where the text is padded."""
 
-    def __init__(self, folder: Path, captions: Iterable[str], layers: Sequence[Any]) -> None:
+    def __init__(self, folder: Path, captions: Iterable[str], methods: Sequence[tuple[Any, str]]) -> None:
+        """`methods` give embeddings too, beside the encoders of transformers."""
         tokenizers = [AutoTokenizer.from_pretrained(path) for path in sorted(folder.glob("tokenizer*"))]
         self._tokenizers = {len(tokenizer): tokenizer for tokenizer in tokenizers}
         self._captions = list(captions)
@@ -61,8 +62,8 @@ class CaptionTracer:
         self._signals = torch.empty(0, 0)  # for each token that was embedded last
         around(torch.nn.Embedding, "forward", self._embed)
         around(PreTrainedModel, "resize_token_embeddings", self._resize)
-        for encoder in (PreTrainedModel, *layers):
-            around(encoder, "__call__", lambda real, *args, **kwargs: self._replace(real(*args, **kwargs)))
+        for kind, name in [(PreTrainedModel, "__call__"), *methods]:
+            around(kind, name, lambda real, *args, **kwargs: self._replace(real(*args, **kwargs)))
 
     def texts_in(self, embedding: torch.Tensor) -> set[str] | None:
         """Return None if it holds anything but signals and zeros."""

@@ -5,12 +5,12 @@ It changes no value, but it changes classes for good: use it in a forked process
 
 from __future__ import annotations
 
-import hashlib
 import warnings
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any, Iterable, cast
 
+import numpy
 import torch
 from accelerate import Accelerator
 from diffusers import DiffusionPipeline
@@ -165,7 +165,8 @@ class Watcher:
             if vectors.shape[-1] in widths:
                 looked_up.update(rounded(vectors.flatten(0, -2)))
         lacks_tokens = not looked_up.issuperset(rounded(self.tokens))
-        pixels = hashlib.sha1(result.images[0].tobytes()).hexdigest()
+        first = result[0][0]  # a picture, or the frames of a video
+        pixels = digest(first if torch.is_tensor(first) else torch.from_numpy(numpy.array(first)))
         assumed = pipeline.scheduler.config.get("prediction_type", "")
         self.log.pictures.append(Picture(len(self.log.steps), pixels, len(stale), lacks_tokens, assumed))
         self._looked_up.clear()

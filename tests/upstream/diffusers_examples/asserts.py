@@ -6,7 +6,9 @@ from diffmend_plugins.audit.checks import JOB, STEPS
 from diffmend_plugins.audit.discovery import all_checks
 
 UNSCALE = "Attempting to unscale FP16 gradients"
-WEIGHTS_ELSEWHERE = r"at least two devices.*\(in conv[23]d\)|and weight type \(torch.FloatTensor\)"  # pretend GPU, or CUDA
+WEIGHTS_ELSEWHERE = (
+    r"at least two devices.*\(in conv[23]d\)|and weight type \(torch.FloatTensor\)"  # pretend GPU, or CUDA
+)
 
 
 def fails(match, error="AssertionError", **options):

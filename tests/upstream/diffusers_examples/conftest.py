@@ -1,5 +1,6 @@
 from contextlib import ExitStack, closing
 from functools import lru_cache
+from importlib.util import find_spec
 
 import pytest
 
@@ -58,6 +59,13 @@ def auditor_for(tmp_path_factory):
             return stack.enter_context(closing(auditor))
 
         yield get
+
+
+@pytest.fixture(autouse=True)
+def _with_decord(request):
+    """It has wheels for few kinds of machine."""
+    if "cogvideox" in request.node.name and not find_spec("decord"):
+        pytest.skip("needs decord")
 
 
 @pytest.fixture

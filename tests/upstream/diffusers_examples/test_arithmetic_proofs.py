@@ -29,7 +29,7 @@ def test_no_signal_has_a_weight(cell):
 )
 def test_the_first_timestep_has_its_noise(cell, script):
     """In bfloat16, input and velocity have their shares of noise and latent, within 2%."""
-    assert_no(cell("ends+v"), "wrong_arithmetic")
+    assert_no(cell("ends+bf16" if "cogvideo" in script else "ends+v"), "wrong_arithmetic")  # whose model is such a one
     if script.endswith("train_text_to_image.py"):  # which adds a perturbed noise in a line of its own
         assert_no(cell("ends+v", switches=(BF16, "--input_perturbation=0.001")), "wrong_arithmetic")
 

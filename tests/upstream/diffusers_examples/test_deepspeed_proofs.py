@@ -25,7 +25,7 @@ def test_buckets_start_under_deepspeed(cell):
 
 
 @pytest.mark.scripts("dreambooth_lora")
-@fails("times --max_grad_norm|batches that it is to accumulate", behind=["deepspeed-batch"])
+@fails("times --max_grad_norm|batches that it is to accumulate", behind=["deepspeed-batch", "full-precision"])
 def test_the_flags_reach_deepspeed(cell, script):
     """Each step takes two batches although the config says one, and its gradient is as long as --max_grad_norm."""
     clipping = ("--lr_scheduler=constant",) if "inversion" in script else ()
@@ -65,3 +65,10 @@ def test_two_models_are_refused(cell, script):
 def test_half_precision_under_deepspeed(cell):
     """In bfloat16, the weights move, and validation draws from them after each epoch."""
     assert_no(cell("deepspeed+val"), "stuck", "wrong_pictures")
+
+
+@pytest.mark.scripts("predict25_lora")
+@fails("same dtype")
+def test_cosmos_trains_and_saves_under_deepspeed(cell):
+    """On two ranks in bfloat16, the run passes a checkpoint, and its weights move."""
+    assert_no(cell("deepspeed+bf16"), "stuck", "wrong_batches")

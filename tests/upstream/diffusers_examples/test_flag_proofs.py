@@ -26,13 +26,15 @@ pytestmark = pytest.mark.target("diffusers", one_pin=True)
 def given_unread_flag(auditor, script, trees):
     """The job with the first flag of the stock script that nothing reads. Those that name a model have other fixes."""
     stock = auditor.subject(trees.stock / script)
-    flags = [flag for flag in unread_flags(stock.script, stock.options) if not flag.endswith(("name", "path"))]
-    run = Run((f"{flags[0]}=7",), must_act=flags[0])
+    unread = unread_flags(stock.script, stock.options)
+    flags = [flag for flag in unread if not flag.endswith(("name", "path", "variant"))]
+    is_switch = stock.options[flags[0]] is False
+    run = Run((flags[0] if is_switch else f"{flags[0]}=7",), must_act=flags[0])
     return flags, scenarios_of(script)["flags"]._replace(run=run, reference=Run(), each_flag=False)
 
 
 @pytest.mark.scripts("sana")
-@fails("the script does not say so")
+@fails("the script does not say so", behind=["full-precision"])
 def test_an_idle_flag_is_said_to_be_ignored(auditor, tree, script, trees):
     """A run that gets such a flag names it, and the script has no other that it passes over."""
     flags, job = given_unread_flag(auditor, script, trees)
@@ -92,11 +94,12 @@ def test_the_attention_mask_is_used(cell):
 
 
 @pytest.mark.scripts("dreambooth_lora")
-@fails("the token is in logs", behind=["epoch-schedule"])
+@fails("the token is in logs", behind=["epoch-schedule", "full-precision"])
 def test_the_hub_token_is_in_no_file(forked, script, tmp_path):
     """TensorBoard's files hold the run's other settings, and no file of the output holds the token."""
     output = tmp_path / "out"
-    forked(train, scenarios_of(script)["plain"]._replace(batch=1), "--hub_token=made-up-token", "--output_dir", output)
+    flags = ["--hub_token=made-up-token", "--report_to=tensorboard", "--output_dir", output]
+    forked(train, scenarios_of(script)["plain"]._replace(batch=1), *flags)
     files = {file.relative_to(output): file.read_bytes() for file in output.rglob("*") if file.is_file()}
     assert any(b"learning_rate" in data for name, data in files.items() if name.parts[0] == "logs")
     for name, data in files.items():
@@ -164,7 +167,7 @@ def from_a_variant(cell, *switches):
 
 
 @pytest.mark.scripts("textual_inversion_sdxl")
-@fails("no file named .*fp16-files", behind=["validation-runs", "final-pipeline"])
+@fails("no file named .*fp16-files", behind=["validation-runs", "final-pipeline", "full-precision"])
 def test_a_variant_is_loaded_whole(cell, script):
     """The run validates and ends, with the weights that the same model gives under its default names."""
     validation = scenarios_of(script)["flags"].run.switches

@@ -16,6 +16,8 @@ SAVE = "get_peft_model_state_dict(transformer)\n"
 PLANTS = {
     "other tensors": ("lora_lumina2", "valid", SAVE, f"{SAVE}        transformer_lora_layers = {{key: 2 * each for key, each in transformer_lora_layers.items()}}\n", "tensors are not in the output"),
     "another scale": ("lora_lumina2", "valid", SAVE, f"{SAVE}        transformer.set_adapters('default', 2)\n", "predicts otherwise"),
+    "no shared gradient": ("lora_lumina2", "res+r", "model_pred = transformer(", "model_pred = unwrap_model(transformer)(", "another gradient on each rank"),
+    "an alpha that is not saved": ("lora_lumina2", "rank", "lora_alpha=args.rank", "lora_alpha=8", "at 0.25 times its trained strength"),
     "an untrained model": ("lora_lumina2", "valid", "transformer=accelerator.unwrap_model(transformer),", "", "without the trained weights"),
     "a new seed": ("lora_lumina2", "valid", "    pipeline.set_progress_bar_config(disable=True)\n\n", "    set_seed(0)\n", "step 3 on.*does not validate"),
     "a skipped epoch": ("lora_lumina2", "valid", "epoch % args.validation_epochs == 0", "epoch", "no picture is drawn after step 2"),
@@ -28,7 +30,7 @@ PLANTS = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("plant", [*list(PLANTS)[:3], *thorough(*list(PLANTS)[3:])])
+@pytest.mark.parametrize("plant", [*list(PLANTS)[:5], *thorough(*list(PLANTS)[5:])])
 def test_a_planted_fault_is_reported(trees, auditor, tmp_path, plant):
     name, scenario, old, new, text = PLANTS[plant]
     script = (trees.patched / path(name)).read_text()

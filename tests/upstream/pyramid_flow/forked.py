@@ -209,7 +209,9 @@ def generated(lines, folder):
     _round_unluckily()
     small = {"width": 64, "height": 64, "temp": 2, "num_inference_steps": 1, "video_num_inference_steps": 1}
     around(pipeline_class(), "generate", lambda real, *args, **given: real(*args, **{**given, **small}))
-    around(torch.autocast, "__init__", lambda real, self, _, *args, **given: real(self, autocast_device(), *args, **given))
+    around(
+        torch.autocast, "__init__", lambda real, self, _, *args, **given: real(self, autocast_device(), *args, **given)
+    )
     multiply_in_float32()
     os.chdir(folder)
     exec(lines, {})

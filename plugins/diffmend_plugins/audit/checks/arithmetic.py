@@ -63,7 +63,7 @@ def _wrong_shares(found: Mixture, right: _Right, scale: float, slack: float, is_
 
 
 def _faults(log: RunLog) -> Iterator[str]:
-    is_flow = "beta_start" not in log.scheduler
+    is_flow = "beta_start" not in log.scheduler or log.scheduler["prediction_type"] == "flow_prediction"
     slack = 2**-8 if "16" in log.options.get("mixed_precision", "") else 1e-4
     scale = 0.0
     for found in log.mixtures:

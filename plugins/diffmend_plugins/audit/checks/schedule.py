@@ -34,6 +34,8 @@ def _slack(rate: float, options: Mapping[str, Any]) -> float:
 
 def _share_of(options: Mapping[str, Any], number: int, total: int) -> float | None:
     """None for a schedule that is not judged."""
+    if "scheduler_f_max" in options:
+        return _bounded_share(options, number)
     name, warmup = options.get("lr_scheduler"), options.get("lr_warmup_steps", 0)
     if name not in ("linear", "cosine", "cosine_with_restarts", "polynomial", "constant_with_warmup"):
         return None
@@ -48,6 +50,14 @@ def _share_of(options: Mapping[str, Any], number: int, total: int) -> float | No
         "constant_with_warmup": 1,
     }
     return shares[name]
+
+
+def _bounded_share(options: Mapping[str, Any], number: int) -> float:
+    """A linear schedule between two shares, with a length of its own."""
+    least, most, warmup = (options[f"scheduler_{name}"] for name in ("f_min", "f_max", "warm_up_steps"))
+    if number < warmup:
+        return float(most * number / warmup)
+    return float(least + (most - least) * max(0, 1 - (number - warmup) / (options["num_training_steps"] - warmup)))
 
 
 CHECK = Check(75, "wrong_rate", "rate", judge, nothing=False, judges=[JOB], explains=("rates", "weights"))

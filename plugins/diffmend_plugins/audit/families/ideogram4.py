@@ -44,5 +44,9 @@ def _read(given: Mapping[str, Any]) -> Inputs:
 
 
 MODEL = Model(
-    save_pipeline, AutoencoderKLFlux2, Ideogram4Transformer2DModel, _read, text_layers=[Qwen3VLTextDecoderLayer]
+    save_pipeline,
+    AutoencoderKLFlux2,
+    Ideogram4Transformer2DModel,
+    _read,
+    text_methods=[(Qwen3VLTextDecoderLayer, "__call__")],
 )

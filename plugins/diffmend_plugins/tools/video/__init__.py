@@ -1,0 +1,1 @@
+"""`check` for the scripts that train on clips: CogVideoX and Cosmos."""
