@@ -19,7 +19,7 @@ EDITS = [
         has_fault=False,
     ),
     edit(
-        "every-second-frame",
+        "stride-of-two",
         "frame-rate",
         "Every second frame of a long clip is taken, whatever its rate.",
         IMAGE,

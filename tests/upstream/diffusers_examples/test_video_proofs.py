@@ -107,7 +107,8 @@ def test_the_lora_loads_at_its_strength(cell):
 @fails(r"it loads at \{1.0\}", behind=COSMOS_RUNS)
 def test_a_checkpoint_loads_at_its_strength(forked, auditor, tree, script):
     """With an alpha of twice the rank, each layer is loaded at 2."""
-    subject, job = auditor.subject(tree / script), job_of(script)._replace(stop=1)
+    subject = auditor.subject(tree / script)
+    job = job_of(script, "--checkpointing_epochs=1" if "cosmos" in script else "--checkpointing_steps=1")
     arguments = (subject.module, subject.model)
     found = forked(video_forked.strengths_of_a_checkpoint, job, *TWICE, "--num_train_epochs", 2, arguments=arguments)
     assert found == {2}, f"it loads at {found}"

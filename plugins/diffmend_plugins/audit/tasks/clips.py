@@ -31,7 +31,7 @@ class Clips:
         return replace(data, striped_height=_SIZE) if compares else data
 
     def flags(self, scenario: Scenario, run: Run | None, data: TracerData, options: Collection[str]) -> list[object]:
-        values = {
+        values: dict[str, object] = {
             **_data_flags(data),
             **_NO_DROPOUT,
             "--train_batch_size": scenario.batch,
@@ -57,7 +57,6 @@ def _job_values(scenario: Scenario, run: Run, data: TracerData) -> dict[str, obj
         **dict.fromkeys(("--lr_warmup_steps", "--scheduler_warm_up_steps"), 1 if scenario.epochs > 2 else 0),
         "--learning_rate": 0 if run.compares else 0.01,  # high enough that every step shows
         "--checkpointing_steps": scenario.stop or 100,
-        "--checkpointing_epochs": 1,
     }
     if run.compares:  # as the pipeline is given one picture
         values["--conditional_frames_probs"] = '{"1": 1}'

@@ -22,7 +22,7 @@ _JOBS = [
     job(
         "deepspeed+bf16",
         "DeepSpeed in bfloat16 on two ranks, with checkpoints",
-        Run((BF16,), engine=DEEPSPEED),
+        Run((BF16, "--checkpointing_epochs=1"), engine=DEEPSPEED),
         ranks=2,
     ),
     job(
