@@ -49,9 +49,8 @@ MAY_CHANGE |= {"train_controlnet_flux ranks", "train_controlnet_sdxl ranks", "tr
 IN_EVERY_RUN = ("encoder-layers", "special-tokens", "sana-instruction", "cached-seed", "frozen-unet")
 # The jobs of the patched script are compared as they are. These have such a fault: the control image, and the cache.
 ALWAYS_CHANGES = ("train_controlnet_sd3", "train_text_to_image_sdxl")
-FAMILIES = (
-    "controlnet text_to_image instruct_pix2pix flux-control textual_inversion t2i_adapter cogvideo cosmos".split()
-)
+FAMILIES = ["controlnet", "text_to_image", "instruct_pix2pix", "flux-control", "textual_inversion", "t2i_adapter"]
+FAMILIES += ["cogview4-control", "cogvideo", "cosmos"]
 PARTS = {"dreambooth": ["dreambooth", "advanced_diffusion_training"], "families": FAMILIES}
 
 

@@ -222,3 +222,23 @@ COGVIDEOX = "diffusers.CogVideoXTransformer3DModel.forward"
 COSMOS = "diffusers.CosmosTransformer3DModel.forward"
 ENCODE_CLIP = "diffusers.AutoencoderKLCogVideoX.encode"
 WITHOUT_TRACKERS = "import accelerate\naccelerate.Accelerator.init_trackers = lambda *_, **__: None"
+
+
+def save_cogview4(folder):
+    """Returns the flag that names it."""
+    from transformers import AutoTokenizer, GlmConfig, GlmModel
+
+    import diffusers
+
+    parts = "hf-internal-testing/tiny-flux-pipe"
+    tokenizer = AutoTokenizer.from_pretrained(parts, subfolder="tokenizer_2")
+    text = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "pad_token_id": tokenizer.pad_token_id}
+    sizes = {"in_channels": 4, "out_channels": 4, "num_layers": 1, "num_attention_heads": 1, "text_embed_dim": 16}
+    diffusers.CogView4Pipeline(
+        tokenizer=tokenizer,
+        text_encoder=GlmModel(GlmConfig(**text, vocab_size=len(tokenizer))),
+        vae=diffusers.AutoencoderKL(shift_factor=0.0),
+        transformer=diffusers.CogView4Transformer2DModel(**sizes),
+        scheduler=diffusers.FlowMatchEulerDiscreteScheduler(),
+    ).save_pretrained(folder / "base")
+    return f"--pretrained_model_name_or_path {folder}/base"

@@ -162,7 +162,13 @@ def trees(request, trees_of, pin):
 
 
 @pytest.fixture
-def tree(request, trees, side, pin):
+def first_crashes():
+    """The patches without which the script at hand makes no step. Each of its other faults is `behind` them."""
+    return []
+
+
+@pytest.fixture
+def tree(request, trees, side, pin, first_crashes):
     """The folder of the stock or the patched tree."""
     script = request.node.callspec.params.get("script")
     is_older = request.node.get_closest_marker("at_commit") or (pin and pin != trees.target.pin(None).label)
@@ -179,7 +185,9 @@ def tree(request, trees, side, pin):
     if side == "left_out":
         gone = [_patch_led_by(request.node).name, *options.get("leaves", ())]
         return trees.with_just([each.patch.name for each in trees.plan.outcomes if each.patch.name not in gone])
-    return trees.with_just(options.get("behind", ()))
+    own = [patch.name for patch in patches_naming(request.node)]
+    behind = [*options.get("behind", ()), *(name for name in first_crashes if name not in own)]
+    return trees.with_just(list(dict.fromkeys(behind)))
 
 
 def _name(item):

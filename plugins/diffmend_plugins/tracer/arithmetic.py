@@ -51,7 +51,7 @@ def mixtures_in(steps: list[TrainingStep]) -> list[Mixture]:
             is_read = len(without) == len(with_noise) == len(latent)
             shares.append(float(without.double() @ latent / (latent @ latent)) if is_read else float("nan"))
             shares.append(float((with_noise.double() - without).mean() / _NOISE) if is_read else float("nan"))
-        level = float(loud.call.inputs.noise_levels.flatten()[0])
+        level = loud.call.inputs.first_noise_level
         found.append(Mixture(level, shares[0], shares[1], shares[2], shares[3], loud.weight))
     return found
 

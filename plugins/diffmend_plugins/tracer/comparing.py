@@ -147,7 +147,7 @@ def _drawer(capture: Capture, pipeline: Any, arguments: Mapping[str, Any]) -> An
 def _clean_latent(step: TrainingStep, drawn: _Drawn, scheduler: Any) -> Tensor:
     """Return what the scheduler makes of the output that the loss asks for. If the two agree, no noise is left in it."""
     noisy, asked = noisy_and_asked(step)
-    level, first = (float(each.inputs.noise_levels.flatten()[0]) for each in (step.call, drawn.calls[0]))
+    level, first = (each.inputs.first_noise_level for each in (step.call, drawn.calls[0]))
     if not hasattr(scheduler, "alphas_cumprod") or scheduler.config.prediction_type == "flow_prediction":
         return noisy - (level if first > 0.5 else 1 - level) * drawn.sign * asked  # a pipeline starts from noise
     share = float(scheduler.alphas_cumprod[round(level)])

@@ -18,7 +18,14 @@ class Inputs(NamedTuple):
     mask: Any = None
     sizes: Any = None  # the height and width of the original, then the top and left of its crop
     others: Mapping[str, Any] = {}  # what else a pipeline must give as training does, by its name and without rows
-    shares: Any = None  # of each latent, the share that is noised, where the loss is a mean over the rest too
+    noised_parts: Any = None  # of each latent, where the loss is a mean over the rest too
+    noise_shares: Any = None  # in each latent, where those are not the levels that the model is told
+
+    @property
+    def first_noise_level(self) -> float:
+        """The true one of the first row."""
+        levels = self.noise_levels if self.noise_shares is None else self.noise_shares
+        return float(levels.flatten()[0])
 
 
 class Guide(NamedTuple):

@@ -79,8 +79,8 @@ class Probe:
         grey = grey_of(latent)
         image = None if grey is None else self._data.image_of(grey / 127.5 - 1)
         noise_level = float(inputs.noise_levels.expand(len(inputs.latents))[number])
-        if weight and inputs.shares is not None:
-            weight /= float(inputs.shares[number])
+        if weight and inputs.noised_parts is not None:
+            weight /= float(inputs.noised_parts[number])
         return Row(
             image,
             self._caption(inputs, number),

@@ -7,6 +7,7 @@ from tests.corpus.editing import above, below, instead, swap, under, within
 SDXL, SD3, FLUX = (f"examples/controlnet/train_controlnet_{name}.py" for name in ("sdxl", "sd3", "flux"))
 CONTROL, CONTROL_LORA = (f"examples/flux-control/train_control{name}_flux.py" for name in ("", "_lora"))
 PIX2PIX, PIX2PIX_SDXL = (f"examples/instruct_pix2pix/train_instruct_pix2pix{name}.py" for name in ("", "_sdxl"))
+COGVIEW4 = "examples/cogview4-control/train_control_cogview4.py"
 ADAPTER = "examples/t2i_adapter/train_t2i_adapter_sdxl.py"
 
 EDITS = [
@@ -282,6 +283,28 @@ EDITS = [
         PIX2PIX_SDXL,
         under("if accelerator.sync_gradients:", "% args.validation_steps == 0"),
         run=run("valid"),
+        has_fault=False,
+    ),
+    edit(
+        "mask-padded-by-hand",
+        "text-mask",
+        "The mask is padded to the length of the embeddings.",
+        COGVIEW4,
+        above(
+            "noise_pred_cond = ",
+            "attention_mask = torch.nn.functional.pad(attention_mask, (-attention_mask.shape[1] % 16, 0))",
+        ),
+        run=run("plain", "--max_train_steps=4"),
+        has_fault=False,
+    ),
+    edit(
+        "text-encoder-on-the-cpu",
+        "text-device",
+        "The text encoder stays on the CPU, and the mask is left out.",
+        COGVIEW4,
+        instead('text_encoding_pipeline = text_encoding_pipeline.to("cuda")'),
+        above("original_size = (", "prompt_embeds, attention_mask = prompt_embeds.to(accelerator.device), None"),
+        run=run("plain", "--max_train_steps=4"),
         has_fault=False,
     ),
 ]

@@ -1,6 +1,7 @@
 from contextlib import ExitStack, closing
 from functools import lru_cache
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
@@ -21,6 +22,10 @@ PRELOAD = [
     "peft",
     "tensorboardX",
 ]
+FIRST_CRASHES = {
+    "train_control_cogview4": ["epoch-schedule", "text-device", "text-mask"],
+    "train_cosmos_predict25_lora": ["full-precision", "given-frames"],
+}
 
 
 @pytest.fixture(scope="session")
@@ -59,6 +64,11 @@ def auditor_for(tmp_path_factory):
             return stack.enter_context(closing(auditor))
 
         yield get
+
+
+@pytest.fixture
+def first_crashes(request):
+    return FIRST_CRASHES.get(Path(request.node.callspec.params.get("script", "")).stem, [])
 
 
 @pytest.fixture(autouse=True)

@@ -25,7 +25,7 @@ def test_buckets_start_under_deepspeed(cell):
 
 
 @pytest.mark.scripts("dreambooth_lora")
-@fails("times --max_grad_norm|batches that it is to accumulate", behind=["deepspeed-batch", "full-precision"])
+@fails("times --max_grad_norm|batches that it is to accumulate", behind=["deepspeed-batch"])
 def test_the_flags_reach_deepspeed(cell, script):
     """Each step takes two batches although the config says one, and its gradient is as long as --max_grad_norm."""
     clipping = ("--lr_scheduler=constant",) if "inversion" in script else ()

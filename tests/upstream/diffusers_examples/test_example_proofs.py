@@ -1,10 +1,13 @@
 """The proofs for ControlNet, text-to-image and the other families. Each asks `audit` about one kind of fault."""
 
 import shutil
+from contextlib import closing
 
 import pytest
 
+from diffmend_plugins.audit.auditor import Auditor
 from diffmend_plugins.audit.discovery import scenarios_of
+from diffmend_plugins.harness.forkserver import is_gpu_real
 from tests.upstream.diffusers_examples import details_forked, resume_forked
 from tests.upstream.diffusers_examples.asserts import UNSCALE, assert_no, fails
 
@@ -233,8 +236,8 @@ def test_the_last_validation_draws(cell):
 @fails("not those of a run that does not validate")
 def test_validation_changes_no_weight(cell, forked, script):
     """Each step gives the weights of a run that does not validate, bit for bit."""
-    assert_no(cell("valid" if "sd3" in script else "val+drop"), "other_weights")
-    if "sd3" in script:
+    assert_no(cell("valid" if "pix2pix" not in script else "val+drop"), "other_weights")
+    if "pix2pix" not in script:
         job, pipeline = scenarios_of(script)["valid"], "StableDiffusion3ControlNetPipeline"
         assert forked(details_forked.first_validation, job, arguments=[pipeline])["has_own_generator"]
 
@@ -326,3 +329,21 @@ def test_ranks_with_their_own_caches_share_the_images(auditor, tree, script, tmp
         )
     images = {row for (row,) in first.batches + second.batches}
     assert len(images) == 8, f"{len(images)} of 8 images are trained on"
+
+
+@pytest.mark.scripts("cogview4")
+@fails("expanded size of the tensor")
+def test_the_text_is_the_pipelines(cell):
+    """The model gets the pipeline's embedding of a short caption, also where --max_sequence_length cuts it."""
+    assert_no(cell("infer"), "unlike_inference", "wrong_target")
+    assert_no(cell("infer", switches=("--max_sequence_length=2",)), "unlike_inference")
+
+
+@pytest.mark.skipif(is_gpu_real(), reason="needs a machine without CUDA")
+@pytest.mark.scripts("cogview4")
+@fails("CUDA|NVIDIA")
+def test_the_text_is_encoded_without_cuda(tree, script, tmp_path):
+    """On a plain CPU, each image meets its caption and its source."""
+    with closing(Auditor([script], [tree / "src"], tmp_path)) as plain:
+        found = plain.cell(plain.subject(tree / script), scenarios_of(script)["plain"])
+    assert_no(found, "mispaired", "wrong_sources", "unused")

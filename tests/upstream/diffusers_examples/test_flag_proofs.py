@@ -34,7 +34,7 @@ def given_unread_flag(auditor, script, trees):
 
 
 @pytest.mark.scripts("sana")
-@fails("the script does not say so", behind=["full-precision"])
+@fails("the script does not say so")
 def test_an_idle_flag_is_said_to_be_ignored(auditor, tree, script, trees):
     """A run that gets such a flag names it, and the script has no other that it passes over."""
     flags, job = given_unread_flag(auditor, script, trees)
@@ -94,7 +94,7 @@ def test_the_attention_mask_is_used(cell):
 
 
 @pytest.mark.scripts("dreambooth_lora")
-@fails("the token is in logs", behind=["epoch-schedule", "full-precision"])
+@fails("the token is in logs", behind=["epoch-schedule"])
 def test_the_hub_token_is_in_no_file(forked, script, tmp_path):
     """TensorBoard's files hold the run's other settings, and no file of the output holds the token."""
     output = tmp_path / "out"
@@ -167,7 +167,7 @@ def from_a_variant(cell, *switches):
 
 
 @pytest.mark.scripts("textual_inversion_sdxl")
-@fails("no file named .*fp16-files", behind=["validation-runs", "final-pipeline", "full-precision"])
+@fails("no file named .*fp16-files", behind=["validation-runs", "final-pipeline"])
 def test_a_variant_is_loaded_whole(cell, script):
     """The run validates and ends, with the weights that the same model gives under its default names."""
     validation = scenarios_of(script)["flags"].run.switches

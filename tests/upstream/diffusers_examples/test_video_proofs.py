@@ -16,7 +16,6 @@ from tests.upstream.diffusers_examples.asserts import assert_no, fails
 from tests.upstream.diffusers_examples.releases import other_libraries
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
-COSMOS_RUNS = ["full-precision", "given-frames"]  # without which its scenarios do not start
 TWICE = ("--lora_alpha", 8)  # the rank
 
 
@@ -49,7 +48,7 @@ def test_the_token_is_a_word_of_its_own(cell):
 
 
 @pytest.mark.scripts("cogvideox_lora", "predict25_lora")
-@fails("is trained on at (2.25|0.50) times its speed", behind=COSMOS_RUNS)
+@fails("is trained on at (2.25|0.50) times its speed")
 def test_a_clip_keeps_its_speed(cell):
     """Of 32 frames a second, the model gets as many as its videos have."""
     assert_no(cell("speed"), "wrong_speed")
@@ -97,14 +96,14 @@ def test_workers_change_no_weight(cell):
 
 
 @pytest.mark.scripts("cogvideox_lora", "predict25_lora")
-@fails("loads the adapter at 1.33 times its trained strength", behind=COSMOS_RUNS)
+@fails("loads the adapter at 1.33 times its trained strength")
 def test_the_lora_loads_at_its_strength(cell):
     """At rank 4 and alpha 3, the pipeline predicts what the trained model does."""
     assert_no(cell("alpha"), "wrong_adapter", "lost")
 
 
 @pytest.mark.scripts("cogvideox_lora")
-@fails(r"it loads at \{1.0\}", behind=COSMOS_RUNS)
+@fails(r"it loads at \{1.0\}")
 def test_a_checkpoint_loads_at_its_strength(forked, auditor, tree, script):
     """With an alpha of twice the rank, each layer is loaded at 2."""
     subject = auditor.subject(tree / script)
@@ -166,7 +165,7 @@ def test_the_given_frames_may_share_the_noise_level(forked, script):
 
 
 @pytest.mark.scripts("predict25_lora")
-@fails("^ok\\b(?!,)", behind=COSMOS_RUNS)
+@fails("^ok\\b(?!,)")
 def test_many_unusable_clips_stop_the_run(cell, with_clips):
     """A missing caption or a short clip is named if it is one of two, and passed over if it is one of ten."""
     text = cell("no-caption")["text"]
@@ -177,7 +176,7 @@ def test_many_unusable_clips_stop_the_run(cell, with_clips):
 
 
 @pytest.mark.scripts("predict25_lora")
-@fails("step 2 of 6 runs at", behind=COSMOS_RUNS)
+@fails("step 2 of 6 runs at")
 def test_the_schedule_counts_updates_on_two_ranks(cell):
     """Each step has the rate that it has on one rank."""
     assert_no(cell("r+rate"), "wrong_rate")

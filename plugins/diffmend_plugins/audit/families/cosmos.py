@@ -51,9 +51,9 @@ def _read(given: Mapping[str, Any]) -> Inputs:
     others = {"the mask of the given frames": mask[0]}
     if levels.shape[1] > 1:
         others["the noise level of the given frames"] = levels[0, :1]
-    shares = 1 - mask.float().flatten(1).mean(1)
+    parts = 1 - mask.float().flatten(1).mean(1)
     return Inputs(
-        given["hidden_states"], [given["encoder_hidden_states"]], levels[:, -1], others=others, shares=shares
+        given["hidden_states"], [given["encoder_hidden_states"]], levels[:, -1], others=others, noised_parts=parts
     )
 
 
