@@ -61,10 +61,10 @@ def test_sound_clips_pass(clips, check):
 @pytest.mark.parametrize(
     ("defaults", "code", "shape", "told"),
     [
-        (COGVIDEOX, "", (81, 32), "2.25 times its speed; apply the patch frame-rate"),
+        (COGVIDEOX, "", (81, 32), "2.25 times its speed; apply the patch clip-speed"),
         (COGVIDEOX, "get_avg_fps()", (18, 32), "0.50 times its speed; convert it to 8 frames a second"),
         (COGVIDEOX, "get_avg_fps()", (81, 32), "No problem found."),
-        (COSMOS, "", (81, 32), "0.50 times its speed; apply the patch frame-rate"),
+        (COSMOS, "", (81, 32), "0.50 times its speed; apply the patch clip-speed"),
         (COSMOS, "get_meta_data()", (81, 32), "No problem found."),
         (COSMOS, "get_meta_data()", (81, 8), "2.00 times its speed; convert it to 16 frames a second"),
     ],

@@ -20,7 +20,7 @@ EDITS = [
     ),
     edit(
         "stride-of-two",
-        "frame-rate",
+        "clip-speed",
         "Every second frame of a long clip is taken, whatever its rate.",
         IMAGE,
         below("indices = list(", "indices = list(range(start_frame, end_frame, 2))"),
@@ -29,7 +29,7 @@ EDITS = [
     ),
     edit(
         "frames-halved",
-        "frame-rate",
+        "clip-speed",
         "Cosmos drops every second frame of what it has loaded.",
         COSMOS,
         below("frames = load_video(", "frames = frames[::2]"),
@@ -81,7 +81,7 @@ EDITS = [
         "Alpha over the rank is multiplied into the saved weights.",
         TEXT,
         below(
-            "transformer_lora_layers = get_peft_model_state_dict(transformer)",
+            "transformer_lora_layers = get_peft",
             "for key in [key for key in transformer_lora_layers if 'lora_B' in key]:",
             "    transformer_lora_layers[key] = transformer_lora_layers[key] * (args.lora_alpha / args.rank)",
         ),

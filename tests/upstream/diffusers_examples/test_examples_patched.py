@@ -13,7 +13,7 @@ from diffmend.scan import FileSet, scripts_in, values_of
 from diffmend.system.launcher import Command
 from diffmend.workspace import Tree
 from diffmend_plugins.audit.discovery import scenarios_of
-from diffmend_plugins.tracer.run_log import OTHER_VAE, OWN_OUTPUT, REPLACED
+from diffmend_plugins.tracer.run_log import LATER, OTHER_VAE, OWN_OUTPUT, REPLACED
 from tests.engine.project import ROOT, diffmend
 from tests.upstream.diffusers_examples.test_conditions import command_of, shared_facts_of
 from tests.upstream.matrix import thorough
@@ -59,7 +59,7 @@ def test_a_planted_fault_is_reported(trees, auditor, tmp_path, plant):
 
 def test_the_census_has_every_script(trees):
     audited = [path for path in trees.target.paths if trees.target.audits(path) and "dreambooth" not in path]
-    assert (len(CENSUS), set(CENSUS)) == (15, {Path(path).stem for path in audited})
+    assert (len(CENSUS), set(CENSUS)) == (19, {Path(path).stem for path in audited})
 
 
 def test_the_docs_name_the_folders_that_are_not_covered(trees):
@@ -126,6 +126,13 @@ def facts_of(scenario):
     return {
         **shared_facts_of(scenario),
         "a row lacks its caption or picture, or a column of pictures holds text": bool(scenario.flaw),
+        "over a tenth of the clips are too short, damaged or without a caption": scenario.flaw == "caption",
+        "the clips differ in length": scenario.flaw == "lengths",
+        "a long clip has more frames a second than the model": bool(run and run.compares == "motion"),
+        "the model is CogVideoX 1.5": base == LATER,
+        "--id_token does not end in a space": True,
+        "--conditional_frames_probs is given": bool(run and run.compares),
+        "the run is on another device than a CUDA GPU": bool(run and run.engine),  # which has no pretend one
         **({"pretrained_vae_model_name_or_path": "vae"} if base == OTHER_VAE else {}),
         "an image is not square": is_tall,
         "a folder of images holds another file": bool(run and run.strays),
@@ -182,5 +189,6 @@ def test_a_command_of_ones_own_is_audited(trees, auditor, name):
     path = path_of(trees, name)
     subject = auditor.subject(trees.patched / path)
     data = "--dataset_name" if "--dataset_name" in subject.options else "--train_data_dir"
-    flags = [data, "mine", "--resolution=512", "--train_batch_size=8", "--max_train_steps=9000"]
+    flags = [data, "mine", "--train_batch_size=8"]
+    flags += [f"{flag}=512" for flag in ("--resolution", "--height", "--max_train_steps") if flag in subject.options]
     assert auditor.cell(subject, auditor.own_run(subject, path, {"flags": flags}).scenario)["text"] == "ok"

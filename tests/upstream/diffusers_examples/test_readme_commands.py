@@ -68,6 +68,7 @@ def test_every_command_is_read_and_at_most_one_finding_in_five_says_may(trees, t
         shutil.copy(trees.stock / path, tmp_path)
         for flag, local in LOCAL.items():
             text = re.sub(rf"""(--{flag})[= ]+("[^"]*"|'[^']*'|\S+)""", rf"\1={local}", text)
+        text = re.sub(r"<([A-Z_]+)>", r"\1", text)  # for the reader to fill in
         names.append(f"{number}.sh")
         (tmp_path / names[-1]).write_text(text, "utf-8")
 

@@ -4,8 +4,10 @@ import json
 from dataclasses import replace
 
 import pytest
+from safetensors.torch import load_file
 
 from diffmend_plugins.audit.discovery import scenarios_of
+from diffmend_plugins.audit.forked import train
 from diffmend_plugins.audit.scenarios import BF16
 from diffmend_plugins.audit.tasks.clips import VALIDATION
 from diffmend_plugins.harness.forkserver import Failure
@@ -14,6 +16,7 @@ from diffmend_plugins.tracer.run_log import Run
 from tests.upstream.diffusers_examples import video_forked
 from tests.upstream.diffusers_examples.asserts import assert_no, fails
 from tests.upstream.diffusers_examples.releases import other_libraries
+from tests.upstream.tensors import differing
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
 TWICE = ("--lora_alpha", 8)  # the rank
@@ -189,3 +192,21 @@ def test_the_noise_is_exact_without_autocast(forked, script):
     exact = forked(video_forked.first_loss, job_of(script))
     half = forked(video_forked.first_loss, job_of(script, BF16))
     assert half == pytest.approx(exact, rel=0.05), f"without autocast, the loss is {half:.3g}, not {exact:.3g}"
+
+
+@pytest.mark.scripts("predict25_lora")
+@pytest.mark.parametrize("more", [[], ["--use_dora"]], ids=["lora", "dora"])
+@fails("unrecognized arguments: --resume_from_checkpoint", "SystemExit")
+def test_cosmos_goes_on_from_a_checkpoint(forked, script, tmp_path, more):
+    """From the first of three epochs, it saves the weights of the run that never stopped, bit for bit."""
+    job, ending = job_of(script, "--checkpointing_epochs=1", *more)._replace(epochs=3), "-dora" * len(more)
+
+    def saved(name, *flags):
+        forked(train, job, "--num_train_epochs=3", "--output_dir", tmp_path / name, *flags)
+        return load_file(tmp_path / f"{name}{ending}/pytorch_lora_weights.safetensors")
+
+    unbroken = saved("unbroken")
+    assert (
+        differing(saved("resumed", f"--resume_from_checkpoint={tmp_path}/unbroken{ending}/checkpoint-0/"), unbroken)
+        == []
+    )

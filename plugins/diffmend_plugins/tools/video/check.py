@@ -66,7 +66,7 @@ def _findings(clip: Clip, footage: Footage | None, sampling: Sampling, args: Nam
         needed = math.ceil(sampling.frames * footage.rate / sampling.rate) + sampling.skipped
         advice = f"convert it to {sampling.rate} frames a second"
         if not sampling.keeps_speed and footage.rate >= sampling.rate and footage.frames >= needed:
-            advice = "apply the patch frame-rate"
+            advice = "apply the patch clip-speed"
         message = f"at {footage.rate:g} frames a second, it is trained on at {speed:.2f} times its speed; {advice}"
         yield Finding(place, "other speed", message)
     width, height = footage.size

@@ -20,7 +20,7 @@ class Sampling(NamedTuple):
     rate: float  # at which the model's videos play
     skipped: int  # at both ends together
     takes_fewer: bool  # as CogVideoX does, where Cosmos takes another clip
-    keeps_speed: bool  # with the patch frame-rate
+    keeps_speed: bool  # with the patch clip-speed
     squashes: bool  # or else it crops
 
     def taken_of(self, footage: Footage) -> int:

@@ -1,7 +1,7 @@
 from regression_setup import ENCODE_CLIP, CogVideoXTest, calls_of, write_clips
 
 
-class TestFrameRate(CogVideoXTest):
+class TestClipSpeed(CogVideoXTest):
     # Without the fix, it fails with `AssertionError: the clip does not keep its speed`.
     def test_every_third_frame_of_24_gives_8(self, tmp_path):
         self.save_model(tmp_path)
