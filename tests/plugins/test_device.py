@@ -68,3 +68,14 @@ def test_an_offloaded_vae_decodes_in_float32_and_stays_as_it_was(tmp_path, offlo
     for _ in range(2):
         assert all(map(torch.equal, images(offloaded), expected))
         assert {each.dtype for each in offloaded.vae.parameters()} == {torch.float16}
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_loaders_worker_cannot_use_it():
+    def first_batch(rows):
+        loader = torch.utils.data.DataLoader(rows, num_workers=1, collate_fn=sum, multiprocessing_context="fork")
+        return next(iter(loader))
+
+    assert first_batch([torch.ones(2)]).tolist() == [1, 1]
+    with pytest.raises(RuntimeError, match="Cannot re-initialize CUDA"):
+        first_batch([torch.ones(2, device="cuda")])

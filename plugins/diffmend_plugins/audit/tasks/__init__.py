@@ -6,7 +6,8 @@ Each module serves the upstream scripts that have its name in theirs, and has:
 - `stand_ins`, which gives a user's own command tracer data in place of its real data;
 - perhaps `OWN`, with the scenarios of one script alone, by that script's name.
 
-`dreambooth` and `tabular` have the two tasks. The other modules take that of `tabular`, and add their README's commands.
+`dreambooth`, `tabular` and `clips` have the three tasks. The other modules take one of the last two, and add their own
+scenarios, such as their README's commands.
 """
 
 from __future__ import annotations

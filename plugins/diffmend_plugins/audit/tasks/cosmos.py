@@ -10,7 +10,7 @@ from diffmend_plugins.tracer.run_log import DEEPSPEED, Run
 _EVALUATION = "--do_final_eval"
 _README = Run(("--allow_tf32", "--gradient_checkpointing", "--report_to=wandb"), launcher_precision="bf16")
 _JOBS = [
-    validating("valid", "validation after each epoch, and what is saved", _EVALUATION),
+    validating("evaluation", "--do_final_eval, and what is saved", _EVALUATION),
     job("r+rate", "the schedule of the learning rate on two ranks", Run(), images=4, ranks=2, epochs=3),
     job("dora", "DoRA, and how it loads", Run(("--use_dora",), reads_output=True)),
     job(
