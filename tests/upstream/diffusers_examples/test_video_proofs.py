@@ -198,7 +198,7 @@ def test_the_noise_is_exact_without_autocast(forked, script):
 @pytest.mark.parametrize("more", [[], ["--use_dora"]], ids=["lora", "dora"])
 @fails("unrecognized arguments: --resume_from_checkpoint", "SystemExit")
 def test_cosmos_goes_on_from_a_checkpoint(forked, script, tmp_path, more):
-    """From the first of three epochs, it saves the weights of the run that never stopped, bit for bit."""
+    """From the first of three epochs, and whatever its own seed, it saves the unbroken run's weights, bit for bit."""
     job, ending = job_of(script, "--checkpointing_epochs=1", *more)._replace(epochs=3), "-dora" * len(more)
 
     def saved(name, *flags):
@@ -206,7 +206,5 @@ def test_cosmos_goes_on_from_a_checkpoint(forked, script, tmp_path, more):
         return load_file(tmp_path / f"{name}{ending}/pytorch_lora_weights.safetensors")
 
     unbroken = saved("unbroken")
-    assert (
-        differing(saved("resumed", f"--resume_from_checkpoint={tmp_path}/unbroken{ending}/checkpoint-0/"), unbroken)
-        == []
-    )
+    resumed = saved("resumed", "--seed=1", f"--resume_from_checkpoint={tmp_path}/unbroken{ending}/checkpoint-0/")
+    assert differing(resumed, unbroken) == []
