@@ -72,6 +72,7 @@ def given_frames(script, flags, scratch):
         return real(model, **given)
 
     around(diffusers.CosmosTransformer3DModel, "forward", forward)
+    Accelerator.init_trackers = lambda *_, **__: None  # of which TensorBoard would stop the stock script earlier
     train(script, flags, scratch)
     return seen
 
