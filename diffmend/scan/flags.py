@@ -161,9 +161,19 @@ class _Assignments:
             for node in ast.walk(statement):
                 if not isinstance(node, ast.Assign):
                     continue
-                name = self._flag(node.targets[0])
-                withdraws = node is not statement and name == self._flag(test) and literal(node.value) is None
-                if is_never_taken or withdraws or self._fills_in(name, node.value, test, values):
+                if is_never_taken or self._fills_in(self._flag(node.targets[0]), node.value, test, values):
+                    yield from node.targets
+        if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+            yield from self._withdrawals(self._flag(test.operand), branch.orelse)
+        else:
+            yield from self._withdrawals(self._flag(test), branch.body)
+
+    def _withdrawals(self, name: str, block: list[ast.stmt]) -> Iterator[ast.AST]:
+        for statement in block:
+            for node in ast.walk(statement):
+                if node is statement or not isinstance(node, ast.Assign):
+                    continue
+                if self._flag(node.targets[0]) == name and literal(node.value) is None:
                     yield from node.targets
 
     def _fills_in(self, name: str, value: ast.expr, test: ast.expr, values: Mapping[str, object]) -> bool:

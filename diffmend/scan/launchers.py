@@ -28,7 +28,10 @@ _SEVERAL = ("multi_gpu", "use_deepspeed", "use_fsdp", "use_megatron_lm")  # acce
 
 
 def settings_of(command: Command) -> dict[str, object]:
-    """Return those of `launcher`, `ranks`, `mixed_precision`, `uses_deepspeed` and `compiles` that the launcher settles."""
+    """Return those of `launcher`, `ranks`, `mixed_precision`, `uses_deepspeed` and `compiles` that the launcher settles.
+
+    Under DeepSpeed, it may also settle `deepspeed_accumulation`, the number of batches in a step.
+    """
     variables, words = {}, []
     for word in command.launcher:
         assignment = _ASSIGNMENT.fullmatch(word)
@@ -107,6 +110,9 @@ def _of_accelerate(words: Sequence[str], variables: Mapping[str, str], command: 
         settings["mixed_precision"] = precision
     if "--use_deepspeed" in words or (configured or {}).get("distributed_type") == "DEEPSPEED":
         settings["uses_deepspeed"] = True
+        steps = {**(configured or {}), **given}.get("gradient_accumulation_steps", "")
+        if steps.isdecimal():
+            settings["deepspeed_accumulation"] = int(steps)
     elif configured is not None:  # whoever trains with DeepSpeed has written a configuration for it
         settings["uses_deepspeed"] = False
     if "dynamo_backend" in given or configured is not None:
@@ -147,7 +153,7 @@ def _default_configuration(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def _configuration(name: str, folder: Path | None) -> dict[str, str] | None:
-    """Return the top level of the file and its `dynamo_backend`, or None if it cannot be read."""
+    """Return the top level of the file and two of its nested settings, or None if it cannot be read."""
     file = os.path.join(folder or "", os.path.expanduser(name))
     found: dict[str, str] = {}
     if os.path.isfile(file) and (folder or os.path.isabs(file)):
@@ -157,7 +163,7 @@ def _configuration(name: str, folder: Path | None) -> dict[str, str] | None:
                 found = {key: str(value) for key, value in json.loads(text).items()}
             else:
                 found = dict(re.findall(r"(?m)^(\w+) *: *['\"]?([\w-]+)", text))
-            found.update(re.findall(r"(?m)^[^#\n]*(dynamo_backend)\W+(\w+)", text))
+            found.update(re.findall(r"(?m)^[^#\n]*(dynamo_backend|gradient_accumulation_steps)\W+(\w+)", text))
         except (OSError, ValueError):
             pass
     if found.keys().isdisjoint(["distributed_type", "num_processes"]):

@@ -456,10 +456,26 @@ def test_a_flag_that_gets_the_same_value_from_another_stays_known(scan):
     assert scan.met("python mine.py") == ["order?"]
 
 
-def test_a_flag_that_the_script_may_withdraw_counts_as_given(scan):
+@pytest.mark.parametrize("head", ["if args.prompt:", "if not args.prompt:\n    pass\nelse:"])
+def test_a_flag_that_the_script_may_withdraw_counts_as_given(scan, head):
     scan.patch("order", "swapped", "ordered", "silent", "When: prompt")
-    scan.write("mine.py", STOCK + "if args.prompt:\n    if missing():\n        args.prompt = None\n")
+    scan.write("mine.py", STOCK + f"{head}\n    if missing():\n        args.prompt = None\n")
     assert (scan.met("python mine.py"), scan.met("python mine.py --prompt a")) == ([], ["order"])
+
+
+@pytest.mark.parametrize(("steps", "met"), [("1", ["order"]), ("4", []), ("auto", ["order?"])])
+def test_deepspeeds_accumulation_is_read_from_the_launchers_configuration(scan, steps, met):
+    clause = "DeepSpeed's config has another number of accumulation steps than the flag"
+    scan.patch("order", "swapped", "ordered", "silent", f'When: maybe("{clause}")')
+    scan.write(
+        "mine.py",
+        STOCK.replace("args = ", 'parser.add_argument("--gradient_accumulation_steps", type=int)\nargs = ', 1),
+    )
+    scan.write(
+        "ds.yaml",
+        f"distributed_type: DEEPSPEED\nnum_processes: 1\ndeepspeed_config:\n  gradient_accumulation_steps: {steps}\n",
+    )
+    assert scan.met("accelerate launch --config_file ds.yaml mine.py --gradient_accumulation_steps 4") == met
 
 
 def test_may_says_what_it_depends_on(scan):

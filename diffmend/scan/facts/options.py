@@ -31,7 +31,12 @@ def launches_with_a_precision(run: LocalRun) -> bool:
     return bool(run.flag("offered_precision") != "no")
 
 
+def accumulates_otherwise(run: LocalRun) -> bool:
+    return bool(run.values["deepspeed_accumulation"] != run.values["gradient_accumulation_steps"])
+
+
 FACTS = {
+    "DeepSpeed's config has another number of accumulation steps than the flag": accumulates_otherwise,
     "the checkpoint lies outside --output_dir": resumes_from_elsewhere,
     "the run reaches --checkpointing_steps": saves_a_checkpoint,
     "--text_encoder_out_layers is left at its default": keeps_default_layers,

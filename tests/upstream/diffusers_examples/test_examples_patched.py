@@ -42,7 +42,7 @@ PLANTS = {
 
 
 def path_of(trees, name):
-    (path,) = [path for path in trees.target.paths if Path(path).stem == name]
+    (path,) = [path for short, path in trees.target.scripts.items() if name in (short, Path(path).stem)]
     return path
 
 
@@ -59,7 +59,7 @@ def test_a_planted_fault_is_reported(trees, auditor, tmp_path, plant):
 
 def test_the_census_has_every_script(trees):
     audited = [path for path in trees.target.paths if trees.target.audits(path) and "dreambooth" not in path]
-    assert (len(CENSUS), set(CENSUS)) == (19, {Path(path).stem for path in audited})
+    assert (len(CENSUS), set(CENSUS)) == (19, {name for name, path in trees.target.scripts.items() if path in audited})
 
 
 def test_the_docs_name_the_folders_that_are_not_covered(trees):
@@ -108,12 +108,15 @@ def options_in(text):
 def test_the_readme_scenario_has_the_flags_of_upstreams_readme(trees, name):
     path = trees.stock / path_of(trees, name)
     pages = "\n".join(page.read_text() for page in sorted(path.parent.glob("README*"))).replace("\\\n", " ")
-    launcher, flags = re.search(rf"accelerate launch(.*) {path.name}([^`\n]*)", pages).groups()
-    given = {word.partition("=")[0]: word for word in shlex.split(flags) if word.startswith("--")}
+    started = path.name.replace("_image_to_video", "")  # for which its README says to take the other's command
+    launcher, flags = re.search(rf"accelerate launch(.*)[ /]{started}([^`\n]*)", pages).groups()
+    words = shlex.split(re.sub(r"(--\w+) +(?=\w)", r"\1=", flags))
+    given = {word.partition("=")[0]: word for word in words if word.startswith("--")}
     given.setdefault("--lr_scheduler", "--lr_scheduler=constant")
     run = scenarios_of(path.name)["readme"].run
-    assert run.launcher_precision == "fp16" * ("fp16" in launcher)
-    assert [each for each in run.switches if each not in (given.get(each.partition("=")[0]), *given)] == []
+    assert run.launcher_precision == "".join(re.findall("fp16|bf16", launcher))
+    ours = [re.sub(r"^(--id_token|--validation_prompt)=.*", r"\1", each) for each in run.switches]  # the user's words
+    assert [each for each in ours if each not in (given.get(each.partition("=")[0]), *given)] == []
     switches = {flag for flag, word in given.items() if re.search(rf'"{flag}",\s*(default=False,\s*)?action="store_true"', path.read_text())}  # fmt: skip
     assert switches - set(run.switches) <= {"--push_to_hub", "--enable_xformers_memory_efficient_attention"}
 
@@ -127,11 +130,11 @@ def facts_of(scenario):
         **shared_facts_of(scenario),
         "a row lacks its caption or picture, or a column of pictures holds text": bool(scenario.flaw),
         "over a tenth of the clips are too short, damaged or without a caption": scenario.flaw == "caption",
+        "TensorBoard is installed, and not just tensorboardX": False,  # as for the census
+        **({"conditional_frames_probs": '{"1": 1}'} if run and run.compares else {}),  # which JSON parses
         "the clips differ in length": scenario.flaw == "lengths",
         "a long clip has more frames a second than the model": bool(run and run.compares == "motion"),
         "the model is CogVideoX 1.5": base == LATER,
-        "--id_token does not end in a space": True,
-        "--conditional_frames_probs is given": bool(run and run.compares),
         "the run is on another device than a CUDA GPU": bool(run and run.engine),  # which has no pretend one
         **({"pretrained_vae_model_name_or_path": "vae"} if base == OTHER_VAE else {}),
         "an image is not square": is_tall,
@@ -178,7 +181,7 @@ def test_scan_lists_a_faulty_scenario_and_no_sound_one(trees, name):
                 not scenario.reference
             )
             unseen += ["noise-precision"] * (not key.startswith("ends")) + ["cached-seed"] * (key != "cached")
-            unseen += ["sequence-length"] * (key != "infer")
+            unseen += ["sequence-length"] * (key != "infer") + ["id-token"] * (key != "token")
             is_right = all(patch in unseen or patches[patch].is_met(path, Run({})).holds for patch in listed)
         wrong.update({} if is_right else {key: listed})
     assert wrong == {}

@@ -61,6 +61,9 @@ def lay_out_local_files(folder):
 
 def test_every_command_is_read_and_at_most_one_finding_in_five_says_may(trees, tmp_path, monkeypatch):
     lay_out_local_files(tmp_path)
+    # Two commands name the configuration for DeepSpeed that their README shows.
+    shown = re.search(r"(?s)```yaml\n(.*?)```", (trees.stock / "examples/flux-control/README.md").read_text("utf-8"))
+    (tmp_path / "accelerate_ds2.yaml").write_text(shown[1])
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
     names = []
