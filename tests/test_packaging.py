@@ -60,7 +60,7 @@ def test_the_wheel_has_every_proof_with_what_it_imports(wheel, tmp_path):
 def test_the_extra_for_the_proofs_has_the_releases_that_they_are_tested_with():
     extra = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]["verify"]
     libraries, tools = (
-        set(re.findall(r"(?m)^\S+==\S+", part))
+        set(re.findall(r"(?m)^\S+==\S+(?: \S+)*", part))
         for part in (ROOT / "requirements/test.txt").read_text().split("# Tools")
     )
     assert libraries < set(extra) <= libraries | tools

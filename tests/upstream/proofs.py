@@ -77,7 +77,7 @@ def pytest_generate_tests(metafunc):
     for mark in metafunc.definition.iter_markers("scripts"):
         # Two patches may share a proof, and `verify --only` may have just one of them.
         patches = [each for each in patches_naming(metafunc.definition) if not ORDER or each.name in ORDER["names"]]
-        paths = [path for patch in patches for path in scripts_of(metafunc.definition, patch)]
+        paths = list(dict.fromkeys(path for patch in patches for path in scripts_of(metafunc.definition, patch)))
         if not _is_thorough(metafunc.config):
             paths = [path for path in paths if Path(path).stem.endswith(mark.args)]
             assert len(paths) == len(mark.args)

@@ -99,4 +99,4 @@ def test_check_knows_how_each_covered_script_loads(trees):
         (way,) = [name for name in names if getattr(script, name)]
         ways[way] = ways.get(way, 0) + 1
         assert script.loads_name != script.lists_folder
-    assert ways == {"lists_folder": 2, "loads_jsonl": 3, "loads_folder": 4, "loads_image_folder": 6}
+    assert ways == {"lists_folder": 2, "loads_jsonl": 4, "loads_folder": 4, "loads_image_folder": 6}

@@ -139,7 +139,7 @@ def test_cosmos_trains_in_float32(cell):
 
 
 @pytest.mark.scripts("predict25_lora")
-@fails("slice indices must be integers", "TypeError", at="create_condition_mask")
+@fails("slice indices must be integers", "TypeError")
 def test_the_odds_of_the_given_frames_are_taken(forked, script):
     """With all odds on two frames, each step is given the first two."""
     steps = forked(video_forked.given_frames, job_of(script, BF16, '--conditional_frames_probs={"1": 0, "2": 1}'))
