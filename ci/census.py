@@ -50,7 +50,8 @@ IN_EVERY_RUN = ("encoder-layers", "special-tokens", "sana-instruction", "cached-
 # The jobs of the patched script are compared as they are. These have such a fault: the control image, and the cache.
 ALWAYS_CHANGES = ("train_controlnet_sd3", "train_text_to_image_sdxl")
 FAMILIES = ["controlnet", "text_to_image", "instruct_pix2pix", "flux-control", "textual_inversion", "t2i_adapter"]
-FAMILIES += ["cogview4-control", "cogvideo", "cosmos"]
+FAMILIES += ["cogview4-control", "cogvideo", "cosmos", "consistency_distillation", "custom_diffusion"]
+FAMILIES += ["unconditional_image_generation", "kandinsky2_2/text_to_image"]
 PARTS = {"dreambooth": ["dreambooth", "advanced_diffusion_training"], "families": FAMILIES}
 
 

@@ -242,3 +242,73 @@ def save_cogview4(folder):
         scheduler=diffusers.FlowMatchEulerDiscreteScheduler(),
     ).save_pretrained(folder / "base")
     return f"--pretrained_model_name_or_path {folder}/base"
+
+
+class DistillationTest(ExamplesTestsAccelerate):
+    def train(self, folder, flags, before="", launcher=None):
+        """Runs `self.script` with `self.model` as the teacher, into `folder/out`, after the code `before`."""
+        start = Path(folder, "start.py")
+        start.write_text(f'import runpy, sys, torch\n{before}\nrunpy.run_path(sys.argv.pop(1), run_name="__main__")')
+        common = f"--pretrained_teacher_model {self.model} --output_dir {folder}/out --resolution 64"
+        flags = f"{common} --train_batch_size 1 --lr_warmup_steps 0 {flags}".split()
+        return run_command([*(launcher or self._launch_args), str(start), self.script, *flags], return_stdout=True)
+
+
+def write_shard(folder, rows=1100):
+    """Each row is a tall picture that is black at the top. A short run does not reach the end of 1,100 of them."""
+    wds = pytest.importorskip("webdataset")
+    picture = Image.linear_gradient("L").resize((64, 128))
+    with wds.TarWriter(f"{folder}/0.tar") as shard:
+        for row in range(rows):
+            shard.write({"__key__": str(row), "png": picture, "txt": "a toy", "json": {"height": 2048, "width": 1024}})
+    return f"--train_shards_path_or_url {folder}/0.tar --max_train_samples 3 --dataloader_num_workers 1"
+
+
+class CustomDiffusionTest(ScriptTest):
+    model = "hf-internal-testing/tiny-stable-diffusion-torch"
+    script = "examples/custom_diffusion/train_custom_diffusion.py"
+    flags = f"{INSTANCE_DATA} --noaug --dataloader_num_workers 0 --max_train_steps 2"
+    token = "--modifier_token TOK --initializer_token a"
+
+
+class KandinskyTest(ExamplesTestsAccelerate):
+    def train(self, folder, flags, before="", launcher=None):
+        """Runs `self.script` on four images and the models of `save_kandinsky`, after the code `before`."""
+        start = Path(folder, "start.py")
+        start.write_text(f'import runpy, sys, torch\n{before}\nrunpy.run_path(sys.argv.pop(1), run_name="__main__")')
+        models = " ".join(f"--pretrained_{part}_model_name_or_path {folder}/{part}" for part in ("decoder", "prior"))
+        flags = f"{models} {captioned(grey_images(folder))} --output_dir {folder}/out --resolution 32 {flags}".split()
+        return run_command([*(launcher or self._launch_args), str(start), self.script, *flags], return_stdout=True)
+
+
+def save_kandinsky(folder, names_its_prior=True):
+    import transformers
+
+    import diffusers
+
+    text = diffusers.DiffusionPipeline.from_pretrained("hf-internal-testing/tiny-stable-diffusion-xl-pipe")
+    width = text.text_encoder_2.config.projection_dim
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "projection_dim": width}
+    prior = diffusers.PriorTransformer(num_attention_heads=1, num_layers=1, embedding_dim=width)
+    torch.nn.init.ones_(prior.clip_std)
+    diffusers.KandinskyV22PriorPipeline(
+        prior=prior,
+        image_encoder=transformers.CLIPVisionModelWithProjection(transformers.CLIPVisionConfig(**sizes)),
+        text_encoder=text.text_encoder_2,
+        tokenizer=text.tokenizer_2,
+        scheduler=diffusers.UnCLIPScheduler(prediction_type="sample"),
+        image_processor=transformers.CLIPImageProcessor(),
+    ).save_pretrained(folder / "prior")
+    unet = diffusers.UNet2DConditionModel(
+        out_channels=8,
+        block_out_channels=[32],
+        down_block_types=["SimpleCrossAttnDownBlock2D"],
+        up_block_types=["SimpleCrossAttnUpBlock2D"],
+        encoder_hid_dim_type="image_proj",
+        encoder_hid_dim=width,
+        cross_attention_dim=width,
+    )
+    movq = diffusers.VQModel(latent_channels=4)
+    diffusers.KandinskyV22Pipeline(unet, diffusers.DDPMScheduler(), movq).save_pretrained(folder / "decoder")
+    if names_its_prior:
+        Path(folder, "decoder/README.md").write_text(f"---\nprior:\n- {folder}/prior\n---\n")

@@ -60,8 +60,8 @@ def without_defaults(metadata: dict[str, dict[str, Any]]) -> dict[str, dict[str,
     return kept
 
 
-def lora_settings(transformer: Any) -> dict[str, Any]:
+def lora_settings(model: Any, part: str = "transformer") -> dict[str, Any]:
     """Return the keywords with which `save_lora_weights` stores a LoRA's rank and alpha."""
     if not hasattr(diffusers.training_utils, "_collate_lora_metadata"):  # before 0.34, it has no place for them
         return {}
-    return without_defaults(diffusers.training_utils._collate_lora_metadata({"transformer": transformer}))
+    return without_defaults(diffusers.training_utils._collate_lora_metadata({part: model}))

@@ -60,7 +60,7 @@ class Runner:
 
     def __init__(self, stock, scratch):
         self.stock = stock
-        scripts = map(str, stock.glob("examples/*/t*.py"))
+        scripts = map(str, stock.glob("examples/[!r]*/**/t*.py"))
         path = import_path(stock)
         if len(path) == 1:  # the libraries of an old release do not go with today's DeepSpeed
             path += other_libraries("deepspeed")

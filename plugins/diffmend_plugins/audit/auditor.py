@@ -30,9 +30,10 @@ from diffmend_plugins.tracer.run_log import OWN_OUTPUT, Run
 LIMIT = 120  # seconds for one run, which takes one or two
 # A sampler that drops another leftover in each epoch is sound. It misses one image of five this often in 1 of 2 million.
 PATIENT_EPOCHS = 10
+_EPOCH_FLAGS = ("--num_train_epochs", "--num_epochs")
 _FORKED = f"{__package__}.forked"
 _OPTIONAL = ["datasets", "peft", "torchvision", "tensorboardX", "bitsandbytes", "diffusers.training_utils"]
-_OPTIONAL += ["deepspeed", "prodigyopt"]
+_OPTIONAL += ["deepspeed", "prodigyopt", "webdataset"]
 
 
 class Unfit(Exception):
@@ -104,7 +105,9 @@ class Auditor:
 
     def own_run(self, subject: Subject, origin: str, command: Mapping[str, Any]) -> OwnRun:
         fixed = {flag: value for flag, value in subject.model_flags.items() if flag in subject.options}
-        fixed.update({"--output_dir": self.scratch, "--num_train_epochs": EPOCHS})
+        fixed.update(
+            {"--output_dir": self.scratch, **{flag: EPOCHS for flag in _EPOCH_FLAGS if flag in subject.options}}
+        )
         run = OwnRun(command, subject.options, stand_ins_of(origin), fixed)
         try:
             run.swapped()
@@ -158,7 +161,8 @@ class Auditor:
     def weights(self, subject: Subject, scenario: Scenario) -> dict[str, str]:
         """Train without the probe, and return a digest of each tensor that the script saves."""
         with self.prepared(subject, scenario) as (_, flags, output):
-            self._in_fork("train", str(subject.script), flags, self.scratch, ranks=scenario.ranks)
+            arguments = (str(subject.script), flags, self.scratch, subject.module)
+            self._in_fork("train_unobserved", *arguments, ranks=scenario.ranks)
             digests: dict[str, str] = self._in_fork("digests_in", output)[0]
             return digests
 
@@ -170,7 +174,8 @@ class Auditor:
         data = self._data(subject, scenario)
         output = Path(tempfile.mkdtemp(dir=self.scratch), "output")  # some scripts name their files after it
         flags = words_of(subject.model_flags, subject.options)
-        flags += [*scenario.flags(data, subject.options), "--output_dir", output, "--num_train_epochs", epochs]
+        flags += [*scenario.flags(data, subject.options), "--output_dir", output]
+        flags += words_of(dict.fromkeys(_EPOCH_FLAGS, epochs), subject.options)
         try:
             yield data, flags, output
         finally:
@@ -203,7 +208,7 @@ class Auditor:
             model = wide
 
         def start(flags: Sequence[object], run: Run, output: Path, base: Path) -> list[Any]:
-            own = {**subject.model_flags, "--pretrained_model_name_or_path": base}
+            own = {flag: base if value == subject.model else value for flag, value in subject.model_flags.items()}
             flags = [*words_of(own, subject.options), *flags]
             arguments = [str(subject.script), flags, self.scratch, subject.module, base, data, run, self._logs()]
             if function == "watch":

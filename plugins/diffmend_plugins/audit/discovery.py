@@ -27,7 +27,7 @@ def scenarios_of(origin: str) -> dict[str, Scenario]:
         return {}
     module = import_module(f"{tasks.__name__}.{name}")
     own = getattr(module, "OWN", {}).get(Path(origin).stem, {})
-    return {**module.SCENARIOS, **own}
+    return {name: scenario for name, scenario in {**module.SCENARIOS, **own}.items() if scenario}
 
 
 def stand_ins_of(origin: str) -> tasks.StandIns:

@@ -49,6 +49,8 @@ from diffmend_plugins.tracer.rows import Trace
 from diffmend_plugins.tracer.run_log import DEEPSPEED, FSDP, LATER, Run, RunLog
 from diffmend_plugins.tracer.watcher import Watcher
 
+_MODEL_FLAGS = ("--pretrained_model_name_or_path", "--pretrained_teacher_model")
+
 
 class _Parsed(BaseException):
     pass
@@ -64,7 +66,7 @@ def options_of(script: str, scratch: Path, module: str) -> dict[str, object]:
         flags = {}
         for flag, action in parser._option_string_actions.items():
             flags[flag] = action.default if type(action.default) in (bool, int, float, str) else None
-        if "--pretrained_model_name_or_path" in flags:
+        if any(flag in flags for flag in (*_MODEL_FLAGS, *model.flags(scratch))):
             raise _Parsed(flags)
         return real(parser, *args, **kwargs)
 
@@ -87,7 +89,7 @@ def save_model(module: str, folder: Path) -> Mapping[str, object]:
     model = import_module(module).MODEL
     torch.manual_seed(0)
     model.save(folder)
-    return {"--pretrained_model_name_or_path": folder, **model.flags(folder)}
+    return {**dict.fromkeys(_MODEL_FLAGS, folder), **model.flags(folder)}
 
 
 def save_wide_model(module: str, folder: Path) -> bool:
@@ -142,6 +144,17 @@ def train(script: str, flags: Sequence[object], scratch: Path, ambient: int = 0)
         run_example(script, flags, ambient)
 
 
+def in_family(module: str, function: Any, *arguments: Any) -> Any:
+    """Call it with whatever the scripts of this family need in order to run here."""
+    import_module(module).MODEL.before_running()
+    return function(*arguments)
+
+
+def train_unobserved(script: str, flags: Sequence[object], scratch: Path, module: str) -> None:
+    generate_little()
+    in_family(module, train, script, flags, scratch)
+
+
 def digests_in(folder: Path) -> dict[str, str]:
     digests = {}
     for file in folder.rglob("*.safetensors"):
@@ -187,7 +200,9 @@ def trace(
     logs: Path,
 ) -> Trace:
     alarms = Alarms(logs, is_probed=True)
-    probe = Probe(import_module(module).MODEL, base, data)
+    model = import_module(module).MODEL
+    model.before_running()
+    probe = Probe(model, base, data)
     gradients = gradients_at_steps()
     mock_the_hub([], [])
     generate_little()
@@ -209,6 +224,7 @@ def watch(
 ) -> RunLog:
     alarms = Alarms(logs)
     model = import_module(module).MODEL
+    model.before_running()
     capture = Capture(model) if run.compares else None
     generate_little()
     watcher, recorder, adapters = Watcher(model, base), Recorder(model), Adapters()

@@ -20,9 +20,9 @@ _LEFT_OUT = {
     "it belongs to the real model": "pretrained_vae_model_name_or_path revision variant tokenizer_name clip_skip "
     "validation_model_path text_encoder_out_layers lora_layers lora_blocks lora_unet_blocks use_blora upsample_prompt "
     "tokenizer_max_length system_prompt complex_human_instruction class_labels_conditioning "
-    "controlnet_model_name_or_path non_ema_revision",
+    "controlnet_model_name_or_path non_ema_revision teacher_revision lora_target_modules",
     "it belongs to your real run": "resume_from_checkpoint logging_dir max_train_steps dataset_config_name local_rank "
-    "jsonl_for_train max_train_samples",
+    "jsonl_for_train max_train_samples concepts_list real_prior",
     "it needs a service": "push_to_hub hub_token hub_model_id report_to remote_text_encoder",
     "it needs a GPU": "bnb_quantization_config_path fsdp_text_encoder use_8bit_adam do_fp8_training "
     "enable_xformers_memory_efficient_attention enable_npu_flash_attention",

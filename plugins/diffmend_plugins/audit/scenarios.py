@@ -119,11 +119,11 @@ def has_all(flags: Iterable[str], options: Collection[str]) -> bool:
 
 
 def words_of(flags: Mapping[str, object], options: Collection[str]) -> list[object]:
-    """Return those of the flags that the script has, each followed by its value."""
+    """Return those of the flags that the script has, each followed by its value unless that is True."""
     words: list[object] = []
     for flag, value in flags.items():
         if flag in options:
-            words += [flag, value]
+            words += [flag] if value is True else [flag, value]
     return words
 
 
@@ -208,21 +208,19 @@ def deepspeed_jobs(validation: str) -> list[Scenario]:
 SHARDED = _on_two_ranks(FSDP, "fsdp", "FSDP 2")._replace(needs=("--fsdp_text_encoder",))
 
 
-def _ends(name: str, about: str, *switches: str, base: str = "", **settings: Any) -> Scenario:
+def ends(name: str, about: str, *switches: str, base: str = "", **settings: Any) -> Scenario:
     run = Run(switches, compares="arithmetic", base=base)
     return job(name, f"the first and last timestep, {about}", run, images=1, epochs=6, **settings)
 
 
 _DIFFUSION = {"lacks": ("--weighting_scheme",)}  # which only flow matching has
 ARITHMETIC = [
-    _ends("ends", "in float32"),
-    _ends("ends+bf16", "in bfloat16", BF16),
-    _ends("ends+fp16", "in float16", FP16),
-    _ends(
-        "ends+v", "in bfloat16, with v-prediction and zero terminal SNR", BF16, base=ZERO_SNR_VELOCITY, **_DIFFUSION
-    ),
-    _ends("ends+snr", "with --snr_gamma and zero terminal SNR", SNR, base=ZERO_SNR),
-    _ends("ends+snr+v", "with --snr_gamma, v-prediction and zero terminal SNR", SNR, base=ZERO_SNR_VELOCITY),
+    ends("ends", "in float32"),
+    ends("ends+bf16", "in bfloat16", BF16),
+    ends("ends+fp16", "in float16", FP16),
+    ends("ends+v", "in bfloat16, with v-prediction and zero terminal SNR", BF16, base=ZERO_SNR_VELOCITY, **_DIFFUSION),
+    ends("ends+snr", "with --snr_gamma and zero terminal SNR", SNR, base=ZERO_SNR),
+    ends("ends+snr+v", "with --snr_gamma, v-prediction and zero terminal SNR", SNR, base=ZERO_SNR_VELOCITY),
 ]
 FORMATS = job(
     "formats",

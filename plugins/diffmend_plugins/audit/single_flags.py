@@ -25,13 +25,15 @@ _ACTING = """
     --save_weight_dtype=bf16 --tokenizer_max_length=20 --lora_blocks=0 --complex_human_instruction=Describe:
     --lora_unet_blocks=unet.up_blocks.0.attentions.0 --noised_image_dropout=1 --cfg_dropout_prob=1 --lora_rank=2
     --conditional_frame_timestep=-1 --conditional_frames_probs={"0":1} --weight_decay=0.5 --id_token=TOK
+    --w_min=0 --w_max=30 --num_ddim_timesteps=10 --loss_type=huber --lora_target_modules=to_k --ema_decay=0.5
+    --timestep_scaling_factor=0.001 --proportion_empty_prompts=1 --ddpm_num_steps=50 --ddpm_beta_schedule=scaled_linear
 """.split()
 # With these the run must end. They act on what a short run on flat pictures and a tiny model does not have.
 _ENDING = """
     --image_interpolation_mode=nearest --guidance_scale=2 --crops_coords_top_left_h=8 --dataset_preprocess_batch_size=2
     --num_extra_conditioning_channels=1 --save_steps=1 --dataloader_num_workers=1
     --class_labels_conditioning=timesteps --detection_resolution=8 --video_reshape_mode=random --skip_frames_start=4
-    --skip_frames_end=4
+    --skip_frames_end=4 --interpolation_type=nearest --vae_encode_batch_size=1
 """.split()
 # Each of these tunes what other flags switch on, and must change what is saved beside those.
 _TUNING = {
@@ -45,6 +47,10 @@ _TUNING = {
     "--initializer_concept=dog": "--train_text_encoder_ti",
     "--train_transformer_frac=0.5": "--train_text_encoder_ti --train_text_encoder_ti_frac=1",
     "--dream_detail_preservation=2": "--dream_training",
+    "--ema_inv_gamma=9": "--use_ema",
+    "--ema_power=0.1": "--use_ema",
+    "--ema_max_decay=0.1": "--use_ema",
+    "--huber_c=1": "--loss_type=huber",
     "--timestep_bias_multiplier=9": "--timestep_bias_strategy=later",
     "--timestep_bias_portion=0.5": "--timestep_bias_strategy=later --timestep_bias_multiplier=9",
     "--timestep_bias_begin=500": "--timestep_bias_strategy=range --timestep_bias_multiplier=9",
@@ -55,7 +61,7 @@ _PASSIVE = """
     --logging_dir=elsewhere --tracker_project_name=mine --hub_model_id=me/mine --revision=main --sample_batch_size=1
     --prior_generation_precision=fp32 --prodigy_beta3=0.5 --crops_coords_top_left_w=8 --validation_guidance_scale=2
     --validation_num_inference_steps=2 --validation_scheduler=DDPMScheduler --non_ema_revision=main
-    --dataset_config_name=default --hub_token=made-up
+    --dataset_config_name=default --hub_token=made-up --teacher_revision=main
 """.split()
 # These name the usual model's own files in another way. Each is run with validation, which loads some of them again.
 _NAMING = {
@@ -81,6 +87,8 @@ _OF_THE_LAUNCHER = ("--local_rank", "--help", "-h")
 def _runs(options: Mapping[str, object], validating: Run) -> Iterator[tuple[Run, Run]]:
     """Yield each run with its reference."""
     acting = {flag_of(switch): switch for switch in _ACTING}
+    if "--train_shards_path_or_url" in options:  # there it is the length of an epoch, which every run gives
+        del acting["--max_train_samples"]
     ending = {flag_of(switch): switch for switch in _ENDING}
     for group in (_SWITCHED_OFF, _PASSIVE):
         if switches := tuple(switch for switch in group if options.get(flag_of(switch), False) is not False):

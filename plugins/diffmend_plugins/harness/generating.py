@@ -33,7 +33,10 @@ def generate_little() -> None:
 
     def generate(real: Any, pipeline: Any, *args: Any, **kwargs: Any) -> Any:
         taken = inspect.signature(real).parameters
-        return real(pipeline, *args, **{**kwargs, **{name: value for name, value in _SMALL.items() if name in taken}})
+        small = {name: value for name, value in _SMALL.items() if name in taken}
+        if "Prior" in type(pipeline).__name__:  # whose scheduler cannot make just one step
+            small["num_inference_steps"] = 2
+        return real(pipeline, *args, **{**kwargs, **small})
 
     def shrink(_: object, pipeline: Any) -> None:
         if type(pipeline) not in shrunk:

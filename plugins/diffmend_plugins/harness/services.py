@@ -32,6 +32,7 @@ def mock_the_hub(uploaded: list[str], cards: list[str]) -> None:
     vars(huggingface_hub).update(
         create_repo=lambda repo_id, **_: SimpleNamespace(repo_id=repo_id), upload_folder=upload
     )
+    around(huggingface_hub.HfApi, "upload_folder", lambda real, api, **options: upload(**options))
     around(huggingface_hub.ModelCard, "load", load_card)
 
 

@@ -52,7 +52,8 @@ def mixtures_in(steps: list[TrainingStep]) -> list[Mixture]:
             shares.append(float(without.double() @ latent / (latent @ latent)) if is_read else float("nan"))
             shares.append(float((with_noise.double() - without).mean() / _NOISE) if is_read else float("nan"))
         level = loud.call.inputs.first_noise_level
-        found.append(Mixture(level, shares[0], shares[1], shares[2], shares[3], loud.weight))
+        channels = len(loud.wanted) if loud.call.inputs.has_masked_border else 1
+        found.append(Mixture(level, shares[0], shares[1], shares[2], shares[3], loud.weight / channels))
     return found
 
 

@@ -24,6 +24,7 @@ class Call(NamedTuple):
     inputs: Inputs
     guided: Inputs | None
     output: Any
+    has_gradient: bool
 
 
 class TrainingStep(NamedTuple):
@@ -34,6 +35,8 @@ class TrainingStep(NamedTuple):
     # What the VAE or a guide was given for this step or, where latents are cached, before the first step.
     pictures: list[Tensor]
     weight: float  # of the first row; 0 where the loss is no squared error of it
+    later_calls: list[Call]  # without a gradient, as of a teacher
+    noise: Any  # that was drawn last
 
 
 class Capture:
@@ -46,12 +49,14 @@ class Capture:
         self.default_length: int | None = None  # of the script's --max_sequence_length
         self._pictures: list[Tensor] = []
         self._guided: Inputs | None = None
+        self._noise: Any = None
         self._named = arguments_of(model.denoiser)
         model.before_comparing()
         after(ArgumentParser, "parse_known_args", self._parsed)
         around(model.denoiser, "forward", self._forward)
         around(model.vae, "encode", self._encode)
         around(Tensor, "backward", self._backward)
+        after(torch, "randn_like", lambda noise, *_: setattr(self, "_noise", noise))
         after(PreTrainedTokenizerBase, "__call__", lambda _, __, *texts: self.texts.extend(map(str, texts[:1])))
         after(
             DiffusionPipeline, "register_modules", lambda _, own: self.draws.setdefault(type(own), type(own).__call__)
@@ -70,7 +75,8 @@ class Capture:
 
     def _forward(self, real: Any, *args: Any, **kwargs: Any) -> Any:
         output = real(*args, **kwargs)
-        self.calls.append(Call(self.model.read(self._named(*args, **kwargs)), self._guided, output[0]))
+        inputs = self.model.read(self._named(*args, **kwargs))
+        self.calls.append(Call(inputs, self._guided, output[0], torch.is_grad_enabled()))
         return output
 
     def _encode(self, real: Any, vae: Any, pixels: Tensor, *args: Any, **kwargs: Any) -> Any:
@@ -82,14 +88,17 @@ class Capture:
 
     def _backward(self, real: Any, loss: Tensor, *args: Any, **kwargs: Any) -> None:
         if self.calls:  # under a TorchFunctionMode, `backward` calls itself
-            call, pictures = self.calls[-1], self._pictures or self.steps[-1].pictures
+            last = max(number for number, call in enumerate(self.calls) if call.has_gradient)
+            call, *later = self.calls[last:]
+            pictures = self._pictures or self.steps[-1].pictures
             if call.guided and self._guide.takes_pixels:
                 pictures = [*pictures, 2 * call.guided.latents.cpu() - 1]
             is_split = isinstance(call.output, list)
             asked = wanted(loss, call.output[0] if is_split else call.output)
             weight = measured(loss, call.output if is_split else [call.output], is_split)[0]
             weight = weight or (0.0 if loss.isfinite() else math.nan)
-            self.steps.append(TrainingStep(call, (asked if is_split else asked[0]).cpu(), pictures, weight))
+            first_row = (asked if is_split else asked[0]).cpu()[: len(call.inputs.latents[0])]  # without a variance
+            self.steps.append(TrainingStep(call, first_row, pictures, weight, later, self._noise))
             self.calls, self._pictures = [], []
         real(loss, *args, **kwargs)
 
@@ -121,3 +130,9 @@ def pixels_of(image: Any) -> Tensor:
     """From -1 to 1, with the channels first."""
     values = torch.frombuffer(bytearray(image.tobytes()), dtype=torch.uint8)
     return values.view(image.height, image.width, 3).permute(2, 0, 1) / 127.5 - 1
+
+
+def is_close(one: Tensor, other: Tensor) -> bool:
+    """Some scripts keep their text encoder in bfloat16."""
+    one, other = one.detach().cpu().float(), other.detach().cpu().float()
+    return one.shape == other.shape and bool((one - other).norm() <= 0.02 * other.norm())

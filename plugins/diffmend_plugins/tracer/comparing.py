@@ -17,7 +17,17 @@ from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from diffmend_plugins.harness.spying import around
-from diffmend_plugins.tracer.capture import Call, Capture, TrainingStep, noisy_and_asked, pixels_of, split, with_clean
+from diffmend_plugins.tracer import distilling
+from diffmend_plugins.tracer.capture import (
+    Call,
+    Capture,
+    TrainingStep,
+    is_close,
+    noisy_and_asked,
+    pixels_of,
+    split,
+    with_clean,
+)
 from diffmend_plugins.tracer.crops import wrong_crop
 from diffmend_plugins.tracer.data import TracerData
 from diffmend_plugins.tracer.model import Model
@@ -46,6 +56,7 @@ def compared(
         return Comparison(crop=wrong_crop(steps, data, options))
     if run.compares == "motion":
         return Comparison(motion=wrong_motion(steps, data, options.get("fps", capture.model.frame_rate)))
+    steps = list(map(_unmasked, steps))
     arguments = _arguments(capture, options, data)
     try:
         pipeline = _pipeline(capture.model, options, base, output)
@@ -59,16 +70,26 @@ def compared(
     length = inspect.signature(capture.draws[type(pipeline)]).parameters.get("max_sequence_length")
     if length and capture.default_length not in (None, length.default):
         parts.append("the default of --max_sequence_length")
-    if not all(_is_close(each, clean[0]) for each in clean):
+    for step in steps:
+        if step.later_calls and (fault := distilling.wrong_step(step, pipeline.scheduler, options)):
+            return Comparison(_told(parts), target=fault)
+    if not all(is_close(each, clean[0]) for each in clean):
         kind = pipeline.scheduler.config.get("prediction_type", "the flow")
         return Comparison(_told(parts), target=f"the loss does not ask for {kind}, which its pipeline assumes")
     pixels = _pixels(data).reshape(steps[-1].pictures[0].shape)
     with torch.no_grad():
         encoded = pipeline.vae.encode(pixels.contiguous())[0]
     latents = [encoded] if isinstance(encoded, Tensor) else [encoded.sample(), encoded.mode()]
-    if not any(_is_close(decoded.flatten(), each.flatten()) for each in latents):
+    if not any(is_close(decoded.flatten(), each.flatten()) for each in latents):
         parts.append("the image's latent")
     return Comparison(_told(parts))
+
+
+def _unmasked(step: TrainingStep) -> TrainingStep:
+    """Where the loss does not look, take it to ask for the noise."""
+    if not step.call.inputs.has_masked_border:
+        return step
+    return step._replace(wanted=step.wanted.where(step.wanted.isfinite(), step.noise[0].cpu()))
 
 
 def _arguments(capture: Capture, options: Mapping[str, Any], data: TracerData) -> dict[str, Any]:
@@ -77,7 +98,7 @@ def _arguments(capture: Capture, options: Mapping[str, Any], data: TracerData) -
     prompt = capture.texts[-1] if "placeholder_token" in options else caption  # which stands in a sentence
     if "id_token" in options:
         prompt = f"{options['id_token'].strip()} {prompt}"
-    arguments = {"prompt": prompt, "height": data.size, "width": data.size}
+    arguments = {"prompt": prompt, "height": data.size, "width": data.size, "original_size": data.original_size}
     arguments.update({name: options[name] for name in ("max_sequence_length", "system_prompt") if name in options})
     if "complex_human_instruction" in options:
         arguments["complex_human_instruction"] = options["complex_human_instruction"].splitlines()
@@ -146,6 +167,8 @@ def _drawer(capture: Capture, pipeline: Any, arguments: Mapping[str, Any]) -> An
 
 def _clean_latent(step: TrainingStep, drawn: _Drawn, scheduler: Any) -> Tensor:
     """Return what the scheduler makes of the output that the loss asks for. If the two agree, no noise is left in it."""
+    if step.later_calls:
+        return distilling.clean_latent(step, scheduler).float()
     noisy, asked = noisy_and_asked(step)
     level, first = (each.inputs.first_noise_level for each in (step.call, drawn.calls[0]))
     if not hasattr(scheduler, "alphas_cumprod") or scheduler.config.prediction_type == "flow_prediction":
@@ -193,11 +216,5 @@ def _differing(step: TrainingStep, calls: Sequence[Call]) -> Iterator[str]:
         candidates: list[Tensor] = []
         for parts in drawn:
             candidates.extend(parts.get(key, ()))
-        if not any(_is_close(trained[0], row) for row in candidates):
+        if not any(is_close(trained[0], row) for row in candidates):
             yield key[0]
-
-
-def _is_close(one: Tensor, other: Tensor) -> bool:
-    """Some scripts keep their text encoder in bfloat16."""
-    one, other = one.detach().cpu().float(), other.detach().cpu().float()
-    return one.shape == other.shape and bool((one - other).norm() <= 0.02 * other.norm())

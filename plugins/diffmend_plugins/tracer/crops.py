@@ -25,8 +25,9 @@ def wrong_crop(steps: Sequence[TrainingStep], data: TracerData, options: Mapping
         if data.sources and _top(step, data.source_path(name)) != top:
             return "the source image is cropped otherwise than its image"
         told = None if sizes is None or "crops_coords_top_left_h" in options else sizes.flatten()[:4].tolist()
-        if told and told != [data.striped_height, data.size, top, 0]:
-            return f"the crop starts at row {top}, and the model is told {[int(each) for each in told]}"
+        if told and told != [*data.original_size, top, 0]:
+            found = f"the picture's height and width are {data.original_size}, its crop starts at row {top}"
+            return f"{found}, and the model is told {[int(each) for each in told]}"
     return ""
 
 

@@ -10,6 +10,7 @@ from PIL import Image, ImageChops
 
 from diffmend_plugins.tracer.clips import write_clip
 from diffmend_plugins.tracer.formats import FORMATS, picture, save_as
+from diffmend_plugins.tracer.shards import write_shards
 
 # Steps of 8 survive bfloat16. All are darker than white and lighter than black, which a blank tensor would read as.
 _GREYS = range(12, 250, 8)
@@ -37,6 +38,13 @@ class TracerData:
     frames: int = 0  # for a clip of this length beside each instance image, which is its first frame
     frame_rate: int = 0
     counts_frames: bool = False  # the grey of each frame tells its number
+    shards: bool = False  # the images and captions are in webdataset shards too
+
+    @property
+    def original_size(self) -> tuple[int, int]:
+        """The height and width that a model is to be told. Shards state them, and SDXL's scripts drop small pictures."""
+        zoom = 32 if self.shards else 1
+        return zoom * (self.striped_height or self.size), zoom * self.size
 
     @property
     def instance_folder(self) -> Path:
@@ -148,6 +156,9 @@ class TracerData:
             self._save_in_formats(side)
         if self.frames:
             self._write_clips()
+        elif self.shards:
+            captions = {self.path(name): caption for name, caption in self.expected.items()}
+            write_shards(self.folder, captions, self.original_size)
         elif self.captions:
             (self.instance_folder / "metadata.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
         return self

@@ -20,6 +20,7 @@ class Inputs(NamedTuple):
     others: Mapping[str, Any] = {}  # what else a pipeline must give as training does, by its name and without rows
     noised_parts: Any = None  # of each latent, where the loss is a mean over the rest too
     noise_shares: Any = None  # in each latent, where those are not the levels that the model is told
+    has_masked_border: bool = False  # the loss leaves it out, and adds up the channels of an instance image
 
     @property
     def first_noise_level(self) -> float:
@@ -55,6 +56,7 @@ class Model:
     source_argument: str = "image"  # of that pipeline
     known_by: Any = None  # the class that its scripts name, if that is not the denoiser
     frame_rate: int = 0  # at which its videos play
+    before_running: Callable[[], None] = lambda: None  # stands in for what would keep its scripts from repeating
     before_comparing: Callable[[], None] = (
         lambda: None
     )  # stops what a script does on purpose and its pipeline does not

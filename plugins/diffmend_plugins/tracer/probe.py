@@ -14,7 +14,7 @@ from diffusers import DDPMScheduler
 
 from diffmend_plugins.harness.spying import around
 from diffmend_plugins.tracer import weights
-from diffmend_plugins.tracer.data import TracerData
+from diffmend_plugins.tracer.data import TracerData, is_class
 from diffmend_plugins.tracer.model import Guide, Inputs, Model, arguments_of
 from diffmend_plugins.tracer.rows import NO_TEXT, Row, Trace
 from diffmend_plugins.tracer.signals import CaptionTracer, grey_of, trace_images
@@ -81,13 +81,15 @@ class Probe:
         noise_level = float(inputs.noise_levels.expand(len(inputs.latents))[number])
         if weight and inputs.noised_parts is not None:
             weight /= float(inputs.noised_parts[number])
+        if weight and inputs.has_masked_border and not is_class(image):
+            weight /= len(latent)
         return Row(
             image,
             self._caption(inputs, number),
             None if source is None else self._source_grey(source),
             weight,
             noise_level,
-            self._snr(noise_level) if "snr_gamma" in self.trace.options else None,
+            self._snr(noise_level) if {"snr_gamma", "num_ddim_timesteps"} & set(self.trace.options) else None,
             any(text[0].requires_grad for text in inputs.texts),
             source is not None and not source.any(),
         )
@@ -97,7 +99,9 @@ class Probe:
         return 255 * float(source.float().mean()) if is_pixels else grey_of(source)
 
     def _snr(self, timestep: float) -> float:
-        signal = float(DDPMScheduler.from_pretrained(self._folder / "scheduler").alphas_cumprod[round(timestep)])
+        scheduler = DDPMScheduler.from_pretrained(self._folder / "scheduler")
+        self.trace.options.setdefault("prediction_type", scheduler.config.prediction_type)
+        signal = float(scheduler.alphas_cumprod[round(timestep)])
         return signal / (1 - signal)
 
     def _caption(self, inputs: Inputs, number: int) -> str | None:

@@ -18,7 +18,7 @@ class Row(NamedTuple):
     source_grey: float | None
     weight: float | None  # in the loss
     noise_level: float
-    snr: float | None  # at that level, for a script that was asked to weigh by it
+    snr: float | None  # at that level, for a script that weighs by it
     reaches_encoder: bool  # whether its gradient flows into a text encoder
     lacks_source: bool = False  # whether zeros stand in its place
 

@@ -63,7 +63,11 @@ class CaptionTracer:
         around(torch.nn.Embedding, "forward", self._embed)
         around(PreTrainedModel, "resize_token_embeddings", self._resize)
         for kind, name in [(PreTrainedModel, "__call__"), *methods]:
-            around(kind, name, lambda real, *args, **kwargs: self._replace(real(*args, **kwargs)))
+            around(kind, name, self._encode)
+
+    def _encode(self, real: Any, encoder: Any, *args: Any, **kwargs: Any) -> Any:
+        output = real(encoder, *args, **kwargs)
+        return output if getattr(encoder, "main_input_name", "") == "pixel_values" else self._replace(output)
 
     def texts_in(self, embedding: torch.Tensor) -> set[str] | None:
         """Return None if it holds anything but signals and zeros."""

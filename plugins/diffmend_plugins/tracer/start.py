@@ -15,7 +15,7 @@ from diffmend_plugins.tracer.model import Model
 def changes_at_start(model: Model, folder: Path) -> list[str]:
     """A list that the first training step fills with the denoiser's weights that are not those in the folder."""
     changed: list[str] = []
-    files = [*folder.glob("unet/*.safetensors"), *folder.glob("transformer/*.safetensors")]
+    files = [file for file in folder.glob("*/*.safetensors") if file.parent.name in ("unet", "transformer", "prior")]
 
     def look(_: object, denoiser: Any, *__: Any) -> None:
         while files and torch.is_grad_enabled():

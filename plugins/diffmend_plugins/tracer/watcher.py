@@ -55,10 +55,12 @@ class Watcher:
         self.log = RunLog(changed_at_start=changes_at_start(model, folder))
         self.denoiser: tuple[nn.Module, tuple[Any, ...], dict[str, Any]] | None = None  # its last call in training
         self._weights: list[Tensor] = []
+        self._frozen: set[int] = set()  # those that the optimizer holds, although they take no gradient from the start
         self._prepared: list[Tensor] = []  # DeepSpeed steps flat copies of the weights that it was given
         self._grown: list[tuple[Any, int]] = []  # each text encoder that got new tokens, with their number
         self._looked_up: list[Tensor] = []  # since the last step or picture
         self._pipelines: set[type] = set()
+        self._is_drawing = False
         self._norm = 0.0
         self._batches = 0  # since the last step
         after(ArgumentParser, "parse_known_args", self._parsed)
@@ -87,7 +89,7 @@ class Watcher:
     def weights(self) -> list[Tensor]:
         """All that is trained, but the tables that hold new tokens."""
         tables = {id(encoder.get_input_embeddings().weight) for encoder, _ in self._grown}
-        return [weight for weight in self._weights if id(weight) not in tables]
+        return [weight for weight in self._weights if id(weight) not in tables | self._frozen]
 
     def is_trained(self, weight: Tensor) -> bool:
         return any(weight is each for each in self._weights)
@@ -131,6 +133,8 @@ class Watcher:
     def _before_step(self, optimizer: Any, *_: Any) -> None:
         self._weights = self._prepared or _weights_of(optimizer)
         self.log.start = self.log.start or [digest(*group["params"]) for group in optimizer.param_groups]
+        if not self.log.steps:
+            self._frozen = {id(weight) for weight in self._weights if not weight.requires_grad}
         if self.denoiser and not self.log.steps:
             named, trained = self.denoiser[0].named_parameters(), set(map(id, self._weights))
             self.log.gradients = {name: id(each) in trained for name, each in named if each.grad is not None}
@@ -154,9 +158,18 @@ class Watcher:
     def _watch_pipeline(self, _: object, pipeline: Any) -> None:
         if type(pipeline) not in self._pipelines:
             self._pipelines.add(type(pipeline))
-            after(type(pipeline), "__call__", self._drawn)
+            around(type(pipeline), "__call__", self._draw)
 
-    def _drawn(self, result: Any, pipeline: Any, *_: Any) -> None:
+    def _draw(self, real: Any, pipeline: Any, *args: Any, **kwargs: Any) -> Any:
+        """A pipeline that another one calls makes no picture of its own."""
+        is_inner, self._is_drawing = self._is_drawing, True
+        result = real(pipeline, *args, **kwargs)
+        if not is_inner:
+            self._is_drawing = False
+            self._drawn(result, pipeline)
+        return result
+
+    def _drawn(self, result: Any, pipeline: Any) -> None:
         held = weights_in(pipeline)
         stale = [each for each in self.weights if held.isdisjoint(rounded([each, each.bfloat16()]))]
         widths = set(map(len, self.tokens))  # T5 also looks up a narrow vector for each pair of positions
@@ -164,7 +177,7 @@ class Watcher:
         for vectors in self._looked_up:
             if vectors.shape[-1] in widths:
                 looked_up.update(rounded(vectors.flatten(0, -2)))
-        lacks_tokens = not looked_up.issuperset(rounded(self.tokens))
+        lacks_tokens = any(looked_up.isdisjoint(rounded([each, each.bfloat16()])) for each in self.tokens)
         first = result[0][0]  # a picture, or the frames of a video
         pixels = digest(first if torch.is_tensor(first) else torch.from_numpy(numpy.array(first)))
         assumed = pipeline.scheduler.config.get("prediction_type", "")

@@ -42,6 +42,8 @@ class Latent(NamedTuple):
         config = getattr(vae, "config", None)
         if getattr(config, "latents_std", None) is not None:  # it has a scale for each channel
             config = None
+        if hasattr(config, "num_vq_embeddings"):  # Kandinsky and aMUSEd leave the default factor of theirs unused
+            config = None
         scale, shift = (getattr(config, name, None) for name in ("scaling_factor", "shift_factor"))
         return cls(scale if isinstance(scale, float) else 1.0, shift if isinstance(shift, float) else 0.0, here())
 

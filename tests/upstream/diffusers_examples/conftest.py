@@ -7,6 +7,7 @@ import pytest
 
 from diffmend_plugins.audit.auditor import Auditor
 from diffmend_plugins.audit.discovery import scenarios_of
+from diffmend_plugins.audit.forked import in_family
 from diffmend_plugins.harness.forkserver import ForkServer
 from diffmend_plugins.tracer.data import TracerData
 from tests.upstream import sources
@@ -25,6 +26,12 @@ PRELOAD = [
 FIRST_CRASHES = {
     "train_control_cogview4": ["epoch-schedule", "text-device", "text-mask"],
     "train_cosmos_predict25_lora": ["full-precision", "given-frames"],
+    "train_text_to_image_lora_decoder": ["peft-lora", "last-pictures"],
+    "train_text_to_image_lora_prior": ["peft-lora", "last-pictures"],
+    **{
+        f"train_lcm_distill_{name}_wds": ["shard-end", "shard-defaults"]
+        for name in ("sd", "sdxl", "lora_sd", "lora_sdxl")
+    },
 }
 
 
@@ -59,7 +66,7 @@ def auditor_for(tmp_path_factory):
 
         @lru_cache(maxsize=None)
         def get(stock, *libraries):
-            scripts, path = map(str, stock.glob("examples/*/t*.py")), [*import_path(stock), *libraries]
+            scripts, path = map(str, stock.glob("examples/[!r]*/**/t*.py")), [*import_path(stock), *libraries]
             auditor = Auditor(scripts, path, tmp_path_factory.mktemp("audit").resolve(), on_device=True)
             return stack.enter_context(closing(auditor))
 
@@ -111,7 +118,7 @@ def forked(auditor, tree, script, tmp_path):
         subject = auditor.subject(tree / script)
         with auditor.prepared(subject, scenario, epochs=1) as (_, flags, _):
             given = (str(subject.script), [*flags, *more], tmp_path.parent, *arguments)
-            return auditor.server.run(function, *given, folder=tmp_path)[0]
+            return auditor.server.run(in_family, subject.module, function, *given, folder=tmp_path)[0]
 
     return run
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from diffmend_plugins.audit.discovery import scenarios_of
 from diffmend_plugins.audit.scenarios import BF16
 from tests.upstream.diffusers_examples.asserts import assert_no, fails
 
@@ -24,12 +25,15 @@ def test_no_signal_has_a_weight(cell):
 
 @pytest.mark.scripts("to_image_lora")
 @fails(
-    "at timestep 0, the .* is -?0, not",
+    "at timestep 0, the .* is -?0, not|at timestep 9, the noise's share of the input",  # distillation's first
     behind=["embedding-dtype", "vae-dtype", "table-dtype", "inversion-vae"],
 )
 def test_the_first_timestep_has_its_noise(cell, script):
     """In bfloat16, input and velocity have their shares of noise and latent, within 2%."""
-    assert_no(cell("ends+bf16" if "cogvideo" in script else "ends+v"), "wrong_arithmetic")  # whose model is such a one
+    assert_no(
+        cell("ends+v" if "ends+v" in scenarios_of(script) and "cogvideo" not in script else "ends+bf16"),
+        "wrong_arithmetic",
+    )
     if script.endswith("train_text_to_image.py"):  # which adds a perturbed noise in a line of its own
         assert_no(cell("ends+v", switches=(BF16, "--input_perturbation=0.001")), "wrong_arithmetic")
 

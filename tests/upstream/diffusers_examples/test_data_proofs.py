@@ -55,7 +55,7 @@ def test_a_column_of_file_names_is_named(cell):
 
 
 @pytest.mark.scripts("to_image_lora")
-@fails("also trained by the other rank", behind=["no-seed"])
+@fails("also trained by the other rank", behind=["no-seed", "wrapped-dtype", "prior-statistics"])
 def test_ranks_pick_the_same_rows(cell):
     """With --max_train_samples and no seed, each image goes to one rank in each epoch."""
     assert_no(cell("r+samples"), "unused", "doubled")

@@ -25,11 +25,11 @@ def test_buckets_start_under_deepspeed(cell):
 
 
 @pytest.mark.scripts("dreambooth_lora")
-@fails("times --max_grad_norm|batches that it is to accumulate", behind=["deepspeed-batch"])
+@fails("times --max_grad_norm|batches that it is to accumulate", behind=["deepspeed-batch", "no-modifier"])
 def test_the_flags_reach_deepspeed(cell, script):
     """Each step takes two batches although the config says one, and its gradient is as long as --max_grad_norm."""
-    clipping = ("--lr_scheduler=constant",) if "inversion" in script else ()
-    found = cell("deepspeed+clip", switches=clipping, images=4, accumulation=2)
+    clipping = ("--lr_scheduler=constant",) if "inversion" in script or "unconditional" in script else ()
+    found = cell("deepspeed+bf16" if "unconditional" in script else "deepspeed+clip", switches=clipping, images=4, accumulation=2)
     assert_no(found, "wrong_norm", "wrong_batches")
 
 
@@ -53,18 +53,20 @@ def test_two_ranks_under_deepspeed_are_resumed(cell):
 @fails("with multiple models when using DeepSpeed")
 def test_two_models_are_refused(cell, script):
     """The run stops at start-up, and names the way out."""
-    text = cell("deepspeed" if "inversion" in script else "deepspeed+enc")["text"]
+    text = cell(
+        "deepspeed" if "inversion" in script else "deepspeed+token" if "custom" in script else "deepspeed+enc"
+    )["text"]
     assert "Launch without it" in text, text
 
 
 @pytest.mark.scripts("controlnet_sdxl")
 @fails(
-    "same dtype|should be the same",
+    "same dtype|should be the same|unsupported ScalarType",
     behind=["deepspeed-batch", "embedding-dtype", "validation-dtype", "validation-runs", "source-images"],
 )
-def test_half_precision_under_deepspeed(cell):
+def test_half_precision_under_deepspeed(cell, script):
     """In bfloat16, the weights move, and validation draws from them after each epoch."""
-    assert_no(cell("deepspeed+val"), "stuck", "wrong_pictures")
+    assert_no(cell("deepspeed+bf16" if "unconditional" in script else "deepspeed+val"), "stuck", "wrong_pictures")
 
 
 @pytest.mark.scripts("predict25_lora")
@@ -72,3 +74,10 @@ def test_half_precision_under_deepspeed(cell):
 def test_cosmos_trains_and_saves_under_deepspeed(cell):
     """On two ranks in bfloat16, the run passes a checkpoint, and its weights move."""
     assert_no(cell("deepspeed+bf16"), "stuck", "wrong_batches")
+
+
+@pytest.mark.scripts("distill_sd_wds")
+@fails("requires you to pass at least one of training or evaluation dataloaders")
+def test_shards_start_under_deepspeed(cell):
+    """The weights move, at the rates that were asked for."""
+    assert_no(cell("deepspeed+clip", switches=("--max_grad_norm=1",)), "stuck", "wrong_rate")

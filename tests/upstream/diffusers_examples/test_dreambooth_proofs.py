@@ -5,6 +5,7 @@ from safetensors.torch import load_file
 
 from diffmend_plugins.audit import forked
 from diffmend_plugins.audit.scenarios import EPOCHS
+from diffmend_plugins.audit.discovery import scenarios_of
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 from tests.upstream.diffusers_examples import dreambooth_forked
 from tests.upstream.diffusers_examples.asserts import WEIGHTS_ELSEWHERE, assert_no, fails
@@ -114,7 +115,7 @@ def test_every_class_image_is_used(cell):
 @pytest.mark.parametrize("slow_at", ["counting", "saving"])
 def test_ranks_wait_for_the_class_images(auditor, tree, script, slow_at, tmp_path):
     """Both ranks list the same 4 generated images and take 2 steps, whenever one of them is late."""
-    subject, scenario = auditor.subject(tree / script), SCENARIOS["prior1"]._replace(images=2)
+    subject, scenario = auditor.subject(tree / script), scenarios_of(script)["prior1"]._replace(images=2)
     with auditor.prepared(subject, scenario, epochs=1) as (_, flags, _):
         flags[flags.index("--num_class_images") + 1] = 4
         flags += ["--class_data_dir", tmp_path / "class", "--sample_batch_size", 1]

@@ -27,7 +27,7 @@ def test_a_checkpoint_is_found_by_its_path(cell):
 
 
 @pytest.mark.scripts("pix2pix")
-@fails(f"{RESUMED}|control_type", behind=["resume-weights"], leaves=["adapter-checkpoint"])
+@fails(f"{RESUMED}|control_type", behind=["resume-weights", "accumulate-once"], leaves=["adapter-checkpoint"])
 def test_a_resumed_run_is_the_unbroken_one(cell):
     """Resumed in the middle of an epoch, each step gives the unbroken run's weights, bit for bit."""
     assert_no(cell("resume"), "other_weights")
@@ -98,7 +98,7 @@ def test_the_vae_gets_its_dtype(cell, script):
 
 
 @pytest.mark.scripts("adapter_sdxl")
-@fails("of the rate, not", behind=["epoch-schedule"])
+@fails("of the rate, not", behind=["epoch-schedule", "prior-statistics"])
 def test_the_schedule_counts_updates(cell):
     """On two ranks with accumulation, a linear run of 6 has 0, 0.5, 1, 0.75, 0.5 and 0.25 of the peak rate."""
     assert_no(cell("res+r", alone=True), "wrong_rate")
@@ -133,13 +133,14 @@ def test_the_source_is_the_mode(cell):
 
 
 @pytest.mark.scripts("controlnet_flux")
-@fails("disagree on the control image, the image's latent")
+@fails("disagree on (the control image, )?the image's latent", behind=["lora-keys"])
 def test_the_named_vae_encodes(cell, forked, auditor, script, tmp_path):
     """Both latents are those of the VAE that the flag names."""
     assert_no(cell("vae"), "unlike_inference")
     vae = shutil.copytree(auditor.model_folder(script) / "vae", tmp_path / "mine")
     job, flag = scenarios_of(script)["valid"], f"--pretrained_vae_model_name_or_path={vae}"
-    assert forked(details_forked.first_validation, job, flag, arguments=["FluxControlNetPipeline"])["vae"] == str(vae)
+    pipeline = "FluxControlNetPipeline" if "flux" in script else "StableDiffusionPipeline"
+    assert forked(details_forked.first_validation, job, flag, arguments=[pipeline])["vae"] == str(vae)
 
 
 @pytest.mark.scripts("adapter_sdxl", "to_image_sdxl")
@@ -243,7 +244,7 @@ def test_validation_changes_no_weight(cell, forked, script):
 
 
 @pytest.mark.scripts("inversion")
-@fails("no picture is drawn after step 2|more pictures than were asked for")
+@fails("no picture is drawn after step 2|more pictures than were asked for", behind=["last-attention"])
 def test_validation_comes_when_it_is_due(cell, script):
     """With accumulation, there is one picture after each epoch."""
     assert_no(cell("epochs" if "inversion" in script else "valid", reference=None), "wrong_pictures")

@@ -99,7 +99,7 @@ def test_workers_change_no_weight(cell):
 
 
 @pytest.mark.scripts("cogvideox_lora", "predict25_lora")
-@fails("loads the adapter at 1.33 times its trained strength")
+@fails("loads the adapter at 1.33 times its trained strength", behind=["lora-keys"])
 def test_the_lora_loads_at_its_strength(cell):
     """At rank 4 and alpha 3, the pipeline predicts what the trained model does."""
     assert_no(cell("alpha"), "wrong_adapter", "lost")

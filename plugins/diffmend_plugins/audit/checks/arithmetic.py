@@ -14,17 +14,25 @@ from diffmend_plugins.tracer.run_log import Mixture, RunLog
 class _Right(NamedTuple):
     signal: float
     noise: float
-    asked_signal: float
-    asked_noise: float
+    asked_signal: float | None  # None where a teacher gives the target, which `wrong_target` judges
+    asked_noise: float | None
     weight: float | None  # None where only `misweighted` judges it
+
+
+def _kept(config: Mapping[str, Any]) -> list[float]:
+    """Return the share of the variance that each timestep keeps. The cosine is equation 17 of arXiv:2102.09672."""
+    count, schedule = config["num_train_timesteps"], config["beta_schedule"]
+    if schedule == "squaredcos_cap_v2":
+        left = [math.cos((step / count + 0.008) / 1.008 * math.pi / 2) ** 2 for step in range(count + 1)]
+        return [max(after / before, 0.001) for before, after in zip(left, left[1:])]
+    power = 2 if schedule == "scaled_linear" else 1
+    first, last = (config[end] ** (1 / power) for end in ("beta_start", "beta_end"))
+    return [1 - (first + (last - first) * step / (count - 1)) ** power for step in range(count)]
 
 
 def _signals(config: Mapping[str, Any]) -> list[float]:
     """Return the latent's share at each timestep. Zero terminal SNR is algorithm 1 of arXiv:2305.08891."""
-    count, power = config["num_train_timesteps"], 2 if config["beta_schedule"] == "scaled_linear" else 1
-    first, last = (config[end] ** (1 / power) for end in ("beta_start", "beta_end"))
-    kept = [1 - (first + (last - first) * step / (count - 1)) ** power for step in range(count)]
-    signals = [math.sqrt(each) for each in accumulate(kept, mul)]
+    signals = [math.sqrt(each) for each in accumulate(_kept(config), mul)]
     if config.get("rescale_betas_zero_snr"):
         return [(each - signals[-1]) * signals[0] / (signals[0] - signals[-1]) for each in signals]
     return signals
@@ -35,7 +43,13 @@ def _diffusion(timestep: float, config: Mapping[str, Any], options: Mapping[str,
     signal = _signals(config)[round(timestep)]
     noise = math.sqrt(1 - signal**2)
     snr, gamma = (signal / noise) ** 2, options.get("snr_gamma")
-    if options.get("prediction_type", config["prediction_type"]) == "v_prediction":
+    predicted = options.get("prediction_type", config["prediction_type"])
+    is_velocity = predicted == "v_prediction"
+    if "num_ddim_timesteps" in options:  # distillation compares clean latents
+        return _Right(signal, noise, None, None, noise**2 if is_velocity else 1 / snr)
+    if predicted == "sample":  # which the script for pixels weighs as it would the noise
+        return _Right(signal, noise, 1, 0, snr if "ddpm_num_steps" in options else min(snr, gamma) if gamma else 1)
+    if is_velocity:
         return _Right(signal, noise, -noise, signal, min(snr, gamma) / (snr + 1) if gamma else 1)
     return _Right(signal, noise, 0, 1, gamma / snr if gamma and snr > gamma else 1)
 
@@ -58,12 +72,12 @@ def _wrong_shares(found: Mixture, right: _Right, scale: float, slack: float, is_
         "the noise's share of the target": (found.asked_noise, right.asked_noise, of_target),
     }
     for name, (one, other, tolerance) in shares.items():
-        if not math.isclose(one, other, rel_tol=0.02, abs_tol=tolerance):
+        if other is not None and not math.isclose(one, other, rel_tol=0.02, abs_tol=tolerance):
             yield f"{name} is {one:.3g}, not {other:.3g}"
 
 
 def _faults(log: RunLog) -> Iterator[str]:
-    is_flow = "beta_start" not in log.scheduler or log.scheduler["prediction_type"] == "flow_prediction"
+    is_flow = "beta_schedule" not in log.scheduler or log.scheduler["prediction_type"] == "flow_prediction"
     slack = 2**-8 if "16" in log.options.get("mixed_precision", "") else 1e-4
     scale = 0.0
     for found in log.mixtures:

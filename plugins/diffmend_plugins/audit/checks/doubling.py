@@ -1,6 +1,6 @@
 """Checks that no image goes to two ranks in one epoch.
 
-Ranks may rightly repeat images that do not divide evenly.
+Ranks may rightly repeat images that do not divide evenly, and each draws from shards with replacement.
 """
 
 from __future__ import annotations
@@ -11,7 +11,12 @@ from diffmend_plugins.tracer.rows import Trace
 
 def judge(seen: ObservedSteps) -> Verdict:
     share, rest = divmod(seen.data.instance_images, len(seen.ranks))  # of one rank, in one epoch
-    if rest or seen.data.class_images or not all(_fills_batches(rank, share) for rank in seen.ranks):
+    if (
+        rest
+        or seen.data.class_images
+        or seen.data.shards
+        or not all(_fills_batches(rank, share) for rank in seen.ranks)
+    ):
         return Verdict(0)
     first = [row.image for row in seen.ranks[0].rows]
     twice = []

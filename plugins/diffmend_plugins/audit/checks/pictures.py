@@ -11,6 +11,9 @@ from diffmend_plugins.tracer.run_log import RunLog
 def _fault(seen: ObservedJob) -> str:
     log = seen.ranks[0]
     options, pictures = log.options, log.pictures
+    if "ema_decay" in options:  # each validation shows the target model first, and then the student
+        per_step = Counter(picture.step for picture in pictures)[pictures[0].step] if pictures else 0
+        pictures = [each for number, each in enumerate(pictures) if number % per_step >= per_step / 2]
     if any(picture.stale for picture in pictures):
         return "a picture is drawn without the trained weights"
     if any(picture.lacks_tokens for picture in pictures):
@@ -21,6 +24,8 @@ def _fault(seen: ObservedJob) -> str:
     prompts = options.get("validation_prompt") or options.get("validation_prompts")
     if prompts:
         return _wrong_times(log, len(prompts) if isinstance(prompts, list) else 1)
+    if "num_ddim_timesteps" in options and not pictures:  # distillation has prompts of its own
+        return "no picture is drawn"
     if options.get("final_validation_prompt") and seen.reference and pictures != seen.reference[0].pictures[-1:]:
         return "--final_validation_prompt does not give the last picture of --validation_prompt"
     return ""

@@ -40,8 +40,10 @@ def _expected(flags: Mapping[str, Any], row: Row) -> float:
     """Return the weight that the flags ask for, in upstream's conventions."""
     weight: float = flags["prior_loss_weight"] if is_class(row.image) else 1.0
     sigma = row.noise_level
-    if row.snr is not None and not is_class(row.image):
-        weight *= min(1, flags["snr_gamma"] / row.snr)
+    if row.snr is not None and "num_ddim_timesteps" in flags:  # distillation compares clean latents
+        weight /= row.snr
+    elif row.snr is not None and not is_class(row.image):
+        weight *= min(row.snr, flags["snr_gamma"]) / (1 if flags.get("prediction_type") == "sample" else row.snr)
     if flags.get("weighting_scheme") == "sigma_sqrt":
         weight /= sigma**2
     if flags.get("weighting_scheme") == "cosmap":

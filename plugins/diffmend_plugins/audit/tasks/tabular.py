@@ -12,11 +12,13 @@ from diffmend_plugins.audit import scenarios as shared
 from diffmend_plugins.audit.scenarios import ENCODER, WEIGHTING, Scenario, job, resumed, validating
 from diffmend_plugins.audit.tasks import given_among, images_for_full_batches
 from diffmend_plugins.tracer.data import TOKEN, TracerData
+from diffmend_plugins.tracer.rows import NO_TEXT
 from diffmend_plugins.tracer.run_log import CACHED, OTHER_VAE, OWN_OUTPUT, REPLACED, VELOCITY, Run
 
 _SIZE = 32
 _SOURCES = ("--conditioning_image_column", "--original_image_column")
-_VALIDATION = "--validation_prompt"  # as a switch, it stands for whichever of the next two the script has
+_CAPTIONS = ("--caption_column", "--edit_prompt_column")
+VALIDATION = "--validation_prompt"  # as a switch, it stands for whichever of the next two the script has
 _PROMPTS = ("--validation_prompt", "--validation_prompts")
 _DROPOUT = {"--proportion_empty_prompts": 0.5, "--conditioning_dropout_prob": 0.25}
 _CONDITIONING_DROPOUT, _V_PREDICTION = "--conditioning_dropout_prob=0.25", "--prediction_type=v_prediction"
@@ -25,9 +27,11 @@ _CONDITIONING_DROPOUT, _V_PREDICTION = "--conditioning_dropout_prob=0.25", "--pr
 class Tabular:
     def fits(self, scenario: Scenario, options: Collection[str]) -> bool:
         for switch in scenario.run.switches if scenario.run else ():
-            spellings = _PROMPTS if switch == _VALIDATION else [shared.flag_of(switch)]
+            spellings = _PROMPTS if switch == VALIDATION else [shared.flag_of(switch)]
             if not any(flag in options for flag in spellings):
                 return False
+        if (scenario.flaw == "caption" or scenario.caption_column != "text") and not _has_captions(options):
+            return False
         return not scenario.sources or any(flag in options for flag in _SOURCES)
 
     def data(self, scenario: Scenario, folder: Path, options: Collection[str]) -> TracerData:
@@ -55,9 +59,9 @@ class Tabular:
         if not run:
             return [*shared.words_of(values, options), *scenario.switches]
         values.update(_job_values(scenario, run))
-        if _VALIDATION in run.switches:
+        if VALIDATION in run.switches:
             values.update(_validation_values(scenario, data, options, steps_per_epoch))
-        switches = [switch for switch in run.switches if switch != _VALIDATION]
+        switches = [switch for switch in run.switches if switch != VALIDATION]
         return [*shared.words_of(values, options), *switches]
 
 
@@ -85,13 +89,19 @@ def _validation_values(
 
 
 def _is_plain_folder(options: Collection[str]) -> bool:
-    return "--dataset_name" not in options
+    return "--placeholder_token" in options
+
+
+def _has_captions(options: Collection[str]) -> bool:
+    return any(flag in options for flag in _CAPTIONS)
 
 
 def _data_for(folder: Path, images: int, options: Collection[str]) -> TracerData:
     data = TracerData(folder, images, instance_prompt=TOKEN, size=_SIZE)
     if _is_plain_folder(options):
         return data
+    if not _has_captions(options):
+        return replace(data, instance_prompt=NO_TEXT)
     has_sources = any(flag in options for flag in _SOURCES)
     return replace(data, captions="uneven", sources="dark" if has_sources else "")
 
@@ -107,7 +117,7 @@ def _data_flags(data: TracerData, options: Collection[str]) -> dict[str, object]
         "--placeholder_token": TOKEN,
         "--initializer_token": "a",
         **dict.fromkeys(("--image_column", "--edited_image_column"), "image"),
-        **dict.fromkeys(("--caption_column", "--edit_prompt_column"), data.caption_column),
+        **dict.fromkeys(_CAPTIONS, data.caption_column),
         **dict.fromkeys(_SOURCES, "source"),
     }
     return {flag: value for flag, value in flags.items() if flag in options}
@@ -151,7 +161,7 @@ def _compared(name: str, about: str, *switches: str, base: str = "", **settings:
 
 
 TASK = Tabular()
-_VALID, _VALID_ENCODER, _VALID_FP16 = map(_accumulating, shared.validation_jobs(_VALIDATION))
+_VALID, _VALID_ENCODER, _VALID_FP16 = map(_accumulating, shared.validation_jobs(VALIDATION))
 _STEPS = [
     shared.PLAIN,
     shared.FEW,
@@ -178,8 +188,8 @@ _JOBS = [
     shared.RESUME_ADAM8,
     _VALID,
     _VALID_ENCODER,
-    _accumulating(validating("val+drop", "validation with conditioning dropout", _VALIDATION, _CONDITIONING_DROPOUT)),
-    _accumulating(validating("val+v", "validation with --prediction_type v_prediction", _VALIDATION, _V_PREDICTION)),
+    _accumulating(validating("val+drop", "validation with conditioning dropout", VALIDATION, _CONDITIONING_DROPOUT)),
+    _accumulating(validating("val+v", "validation with --prediction_type v_prediction", VALIDATION, _V_PREDICTION)),
     _VALID._replace(
         name="epochs",
         about="--validation_epochs beside --validation_steps",
@@ -241,7 +251,7 @@ _JOBS = [
         needs=("--cache_dir",),
     ),
     shared.FORMATS,
-    shared.validation_picture(_VALIDATION),
+    shared.validation_picture(VALIDATION),
     job(
         "no-caption",
         "a row without a caption, or a refusal that names its file",
@@ -260,8 +270,8 @@ _JOBS = [
     shared.UNTIDY,
     *shared.ARITHMETIC,
     resumed("adafactor", "resumed with Adafactor", "--use_adafactor"),
-    *shared.service_jobs(_VALIDATION),
-    shared.each_flag(_VALIDATION),
-    *shared.deepspeed_jobs(_VALIDATION),
+    *shared.service_jobs(VALIDATION),
+    shared.each_flag(VALIDATION),
+    *shared.deepspeed_jobs(VALIDATION),
 ]
 SCENARIOS = shared.for_task(TASK, _STEPS + _JOBS)

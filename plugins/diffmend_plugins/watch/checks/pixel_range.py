@@ -12,6 +12,7 @@ import torch
 
 from diffmend_plugins.watch.batches import tensors_in
 from diffmend_plugins.watch.checks import Check
+from diffmend_plugins.watch.marks import Draw
 from diffmend_plugins.watch.places import Place, here
 
 _BATCHES = 4
@@ -25,7 +26,8 @@ class PixelRange(Check):
 
     def on_encode(self, vae: Any, given: list[Any], result: Any) -> None:
         ranges = self.ranges.setdefault(here(), [])
-        pictures = [each.detach() for each in tensors_in(given) if each.dim() > 3 and each.shape[1] == 3]
+        pictures = [each for each in tensors_in(given) if each.dim() > 3 and each.shape[1] == 3]
+        pictures = [each.detach() for each in pictures if not self._is_noise(each)]
         if len(ranges) == _BATCHES or not (pictures and hasattr(getattr(vae, "config", None), "scaling_factor")):
             return
         self.made()
@@ -43,6 +45,11 @@ class PixelRange(Check):
                 self._judge(place)
         if not any(self.ranges.values()):
             self.not_made("no VAE of diffusers encoded a picture")
+
+    def _is_noise(self, pixels: torch.Tensor) -> bool:
+        """A script may encode noise to learn the size of a latent."""
+        trace = self.watcher.tracer.of(pixels)
+        return bool(trace.marked(Draw)) and not trace.rows
 
     def _judge(self, place: Place) -> None:
         lows, highs, greys = zip(*self.ranges[place])

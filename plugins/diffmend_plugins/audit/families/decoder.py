@@ -1,0 +1,48 @@
+"""The decoder of a tiny Kandinsky 2.2, which is told an image's embedding in place of a caption."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from diffusers import AutoPipelineForText2Image, DiffusionPipeline, UNet2DConditionModel, VQModel
+
+from diffmend_plugins.harness.cpu import autocast_like_cuda, normalise_like_cuda
+from diffmend_plugins.tiny.kandinsky import save_decoder, save_prior
+from diffmend_plugins.tracer.model import Inputs, Model
+
+__all__ = ["MODEL", "AutoPipelineForText2Image"]  # which imports every pipeline, so the fork server is to do that once
+
+DECODER, PRIOR = "--pretrained_decoder_model_name_or_path", "--pretrained_prior_model_name_or_path"
+OTHER = "adapter"  # the folder of the other pipeline, under a name that the index passes over
+
+
+def _save(folder: Path) -> None:
+    save_prior(folder / OTHER)
+    save_decoder(folder, folder / OTHER)
+
+
+def _cast_like_cuda() -> None:
+    """Validation asks for the autocast of "cuda" by that name, in any precision."""
+    autocast_like_cuda()
+    normalise_like_cuda()
+
+
+def load(output: Path, base: Path) -> Any:
+    if (output / "model_index.json").exists():
+        return DiffusionPipeline.from_pretrained(output)
+    pipeline = DiffusionPipeline.from_pretrained(base)
+    model = pipeline.components.get("unet") or pipeline.prior
+    model.load_lora_adapter(output, prefix=None, weight_name="pytorch_lora_weights.safetensors")
+    return pipeline
+
+
+MODEL = Model(
+    _save,
+    VQModel,
+    UNet2DConditionModel,
+    lambda given: Inputs(given["sample"], [], given["timestep"]),
+    flags=lambda folder: {DECODER: folder, PRIOR: folder / OTHER},
+    load=load,
+    before_running=_cast_like_cuda,
+)

@@ -1,0 +1,118 @@
+"""What the proofs of distillation, Custom Diffusion, unconditional generation and Kandinsky look at, in a forked process."""
+
+import os
+from pathlib import Path
+
+import diffusers
+import huggingface_hub
+from peft.tuners.lora import LoraLayer
+from safetensors.torch import load_file
+from torch.optim.optimizer import register_optimizer_step_pre_hook
+from torchvision.transforms import functional
+
+from diffmend_plugins.audit.forked import train
+from diffmend_plugins.harness.generating import generate_little
+from diffmend_plugins.harness.services import mock_the_hub
+from diffmend_plugins.harness.spying import after, around
+
+
+def rates(script, flags, scratch):
+    """Of each step."""
+    seen = []
+    register_optimizer_step_pre_hook(lambda optimizer, *_: seen.append(optimizer.param_groups[0]["lr"]))
+    generate_little()
+    train(script, flags, scratch)
+    return seen
+
+
+def refusal(script, flags, scratch):
+    try:
+        train(script, flags, scratch)
+    except ValueError as error:
+        return str(error)
+    return ""
+
+
+def flips(script, flags, scratch):
+    seen = []
+    after(functional, "hflip", lambda *_: seen.append(True))
+    rates(script, [*flags, "--max_train_steps", 6], scratch)
+    return len(seen)
+
+
+def told_lefts(script, flags, scratch):
+    seen = set()
+
+    def forward(real, unet, *args, **kwargs):
+        seen.update(map(int, kwargs["added_cond_kwargs"]["time_ids"][:, 3]))
+        return real(unet, *args, **kwargs)
+
+    around(diffusers.UNet2DConditionModel, "forward", forward)
+    rates(script, flags, scratch)
+    return seen
+
+
+def _strengths(unet):
+    return [
+        strength for layer in unet.modules() if isinstance(layer, LoraLayer) for strength in layer.scaling.values()
+    ]
+
+
+def layers_of_a_checkpoint(script, flags, scratch, base):
+    """How many layers the first checkpoint's LoRA has, and the strength of each that a pipeline loads from it."""
+    rates(script, flags, scratch)
+    checkpoint = Path(flags[flags.index("--output_dir") + 1], "checkpoint-1")
+    (file,) = checkpoint.rglob("pytorch_lora_weights.safetensors")
+    pipeline = diffusers.DiffusionPipeline.from_pretrained(base)
+    pipeline.load_lora_weights(file.parent)
+    return len(load_file(file)) // 2, _strengths(pipeline.unet)
+
+
+def fused_strengths(script, flags, scratch):
+    seen = set()
+    for kind in (diffusers.StableDiffusionPipeline, diffusers.StableDiffusionXLPipeline):
+        after(kind, "fuse_lora", lambda _, pipeline: seen.update(_strengths(pipeline.unet)))
+    rates(script, flags, scratch)
+    return seen
+
+
+def loaded_attention(base, output, with_pipeline):
+    """How many of the saved tensors the UNet holds after the README's call, and how many there are."""
+    pipeline = diffusers.DiffusionPipeline.from_pretrained(base)
+    name = "pytorch_custom_diffusion_weights.safetensors"
+    pipeline.unet.load_attn_procs(output, weight_name=name, _pipeline=pipeline if with_pipeline else None)
+    held, saved = pipeline.unet.state_dict(), load_file(output / name)
+    return sum(key in held and held[key].equal(weight) for key, weight in saved.items()), len(saved)
+
+
+def privacy(script, flags, scratch):
+    asked = []
+
+    def create(real, **options):
+        asked.append(options.get("private"))
+        return real(**options)
+
+    mock_the_hub([], [])
+    around(huggingface_hub, "create_repo", create)
+    rates(script, flags, scratch)
+    return asked[0]
+
+
+def is_checkpointing(script, flags, scratch):
+    seen = []
+    after(diffusers.UNet2DConditionModel, "forward", lambda _, unet, *__: seen.append(unet.is_gradient_checkpointing))
+    rates(script, flags, scratch)
+    return seen[0]
+
+
+def priors_in_validation(script, flags, scratch):
+    """The folder of the pipeline that each prior which draws has come from."""
+    seen = set()
+
+    def note(_, pipeline, *__):
+        folder = str(pipeline.prior.config._name_or_path)
+        seen.add(os.path.dirname(folder) if os.path.basename(folder) == "prior" else folder)
+
+    after(diffusers.KandinskyV22PriorPipeline, "_encode_prompt", note)
+    rates(script, flags, scratch)
+    return seen
