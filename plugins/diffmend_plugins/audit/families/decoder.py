@@ -8,6 +8,7 @@ from typing import Any
 from diffusers import AutoPipelineForText2Image, DiffusionPipeline, UNet2DConditionModel, VQModel
 
 from diffmend_plugins.harness.cpu import autocast_like_cuda, normalise_like_cuda
+from diffmend_plugins.harness.joining import join_like_cuda
 from diffmend_plugins.tiny.kandinsky import save_decoder, save_prior
 from diffmend_plugins.tracer.model import Inputs, Model
 
@@ -26,6 +27,7 @@ def _cast_like_cuda() -> None:
     """Validation asks for the autocast of "cuda" by that name, in any precision."""
     autocast_like_cuda()
     normalise_like_cuda()
+    join_like_cuda()
 
 
 def load(output: Path, base: Path) -> Any:
