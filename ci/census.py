@@ -51,7 +51,7 @@ IN_EVERY_RUN = ("encoder-layers", "special-tokens", "sana-instruction", "cached-
 ALWAYS_CHANGES = ("train_controlnet_sd3", "train_text_to_image_sdxl")
 FAMILIES = ["controlnet", "text_to_image", "instruct_pix2pix", "flux-control", "textual_inversion", "t2i_adapter"]
 FAMILIES += ["cogview4-control", "cogvideo", "cosmos", "consistency_distillation", "custom_diffusion"]
-FAMILIES += ["unconditional_image_generation", "kandinsky2_2/text_to_image"]
+FAMILIES += ["unconditional_image_generation", "kandinsky2_2/text_to_image", "amused", "vqgan", "discrete_diffusion"]
 PARTS = {"dreambooth": ["dreambooth", "advanced_diffusion_training"], "families": FAMILIES}
 
 

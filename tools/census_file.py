@@ -35,7 +35,7 @@ def record(part: str, stock: Report, patched: Report, keeps_weights: Mapping[str
         if is_whole or name not in scripts:
             scripts[name] = {
                 "part": part,
-                "file": "/".join(Path(script["file"]).parts[-3:]),
+                "file": "examples/" + Path(script["file"]).as_posix().rpartition("/examples/")[2],
                 "stock": {},
                 "patched": {},
             }

@@ -312,3 +312,52 @@ def save_kandinsky(folder, names_its_prior=True):
     diffusers.KandinskyV22Pipeline(unet, diffusers.DDPMScheduler(), movq).save_pretrained(folder / "decoder")
     if names_its_prior:
         Path(folder, "decoder/README.md").write_text(f"---\nprior:\n- {folder}/prior\n---\n")
+
+
+class AmusedTest(ExamplesTestsAccelerate):
+    def train(self, folder, flags, before="", launcher=None):
+        """Saves a tiny model, unless it is there, and trains it on four images, after the code `before`."""
+        import diffusers
+
+        if not Path(folder, "base").exists():
+            text = diffusers.DiffusionPipeline.from_pretrained("hf-internal-testing/tiny-stable-diffusion-xl-pipe")
+            config = text.text_encoder_2.config
+            sizes = dict.fromkeys(["hidden_size", "in_channels", "block_out_channels", "intermediate_size"], 48)
+            widths = {"cond_embed_dim": config.projection_dim, "encoder_hidden_size": config.hidden_size}
+            diffusers.AmusedPipeline(
+                vqvae=diffusers.VQModel(lookup_from_codebook=True),
+                tokenizer=text.tokenizer_2,
+                text_encoder=text.text_encoder_2,
+                transformer=diffusers.UVit2DModel(**sizes, **widths, num_hidden_layers=1, sample_size=8),
+                scheduler=diffusers.AmusedScheduler(mask_token_id=8255),
+            ).save_pretrained(folder / "base")
+            grey_images(folder)
+        start = Path(folder, "start.py")
+        run_script = 'runpy.run_path(sys.argv.pop(1), run_name="__main__")'
+        start.write_text(f"import runpy, sys, torch\n{WITHOUT_TRACKERS}\n{before}\n{run_script}")
+        common = f"--pretrained_model_name_or_path {folder}/base --instance_data_dir {folder}/data --resolution 8"
+        flags = f"{common} --output_dir {folder}/out --report_to tensorboard --train_batch_size 2 {flags}".split()
+        script = [str(start), "examples/amused/train_amused.py"]
+        return run_command([*(launcher or self._launch_args), *script, *flags], return_stdout=True)
+
+
+class VQGANTest(ExamplesTestsAccelerate):
+    def train(self, folder, flags, before="", launcher=None):
+        """Trains tiny models on three images, after the code `before`. The perceptual loss has random weights."""
+        import diffusers
+
+        diffusers.VQModel().save_pretrained(folder / "base")
+        Path(folder, "discriminator.json").write_text('{"hidden_channels": 16, "depth": 4}')
+        start = Path(folder, "start.py")
+        start.write_text(f"""import runpy, sys, timm, torch\n{before}
+create_model = timm.create_model
+timm.create_model = lambda *args, **kwargs: create_model(*args, **dict(kwargs, pretrained=False))
+sys.path.insert(0, "examples/vqgan")
+runpy.run_path("examples/vqgan/train_vqgan.py", run_name="__main__")""")
+        flags = f"""
+            --pretrained_model_name_or_path {folder}/base
+            --discriminator_config_name_or_path {folder}/discriminator.json
+            --timm_model_backend test_resnet --timm_model_layers act1 {captioned(grey_images(folder, 3))}
+            --output_dir {folder}/out --resolution 32 --train_batch_size 1 {flags}
+            """
+        return run_command([*(launcher or self._launch_args), str(start), *flags.split()], return_stdout=True)

@@ -71,6 +71,8 @@ class Runner:
 
     def lay_out(self, case, folder):
         """Under another name and on its own, as people keep it."""
+        for helper in (self.stock / case.script).parent.glob("discriminator.py"):  # which VQGAN imports
+            shutil.copy(helper, folder)
         return {case.script: shutil.copyfile(self.stock / case.script, folder / COPY)}
 
     def outcome(self, folder, case):

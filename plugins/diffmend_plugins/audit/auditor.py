@@ -21,7 +21,7 @@ from diffmend_plugins.audit.discovery import family_of, stand_ins_of
 from diffmend_plugins.audit.failures import failed, reason_for
 from diffmend_plugins.audit.own_run import OwnRun
 from diffmend_plugins.audit.runs import Runs, is_refusal
-from diffmend_plugins.audit.scenarios import EPOCHS, Scenario, words_of
+from diffmend_plugins.audit.scenarios import EPOCH_FLAGS, EPOCHS, Scenario, words_of
 from diffmend_plugins.audit.single_flags import cell_of_flags
 from diffmend_plugins.harness.forkserver import Failure, ForkServer
 from diffmend_plugins.tracer.data import TracerData
@@ -30,10 +30,9 @@ from diffmend_plugins.tracer.run_log import OWN_OUTPUT, Run
 LIMIT = 120  # seconds for one run, which takes one or two
 # A sampler that drops another leftover in each epoch is sound. It misses one image of five this often in 1 of 2 million.
 PATIENT_EPOCHS = 10
-_EPOCH_FLAGS = ("--num_train_epochs", "--num_epochs")
 _FORKED = f"{__package__}.forked"
 _OPTIONAL = ["datasets", "peft", "torchvision", "tensorboardX", "bitsandbytes", "diffusers.training_utils"]
-_OPTIONAL += ["deepspeed", "prodigyopt", "webdataset"]
+_OPTIONAL += ["deepspeed", "prodigyopt", "webdataset", "timm"]
 
 
 class Unfit(Exception):
@@ -106,13 +105,15 @@ class Auditor:
     def own_run(self, subject: Subject, origin: str, command: Mapping[str, Any]) -> OwnRun:
         fixed = {flag: value for flag, value in subject.model_flags.items() if flag in subject.options}
         fixed.update(
-            {"--output_dir": self.scratch, **{flag: EPOCHS for flag in _EPOCH_FLAGS if flag in subject.options}}
+            {"--output_dir": self.scratch, **{flag: EPOCHS for flag in EPOCH_FLAGS if flag in subject.options}}
         )
         run = OwnRun(command, subject.options, stand_ins_of(origin), fixed)
         try:
             run.swapped()
         except (ValueError, ZeroDivisionError) as error:
             raise Unfit(f"a size among the flags is no whole number above 0 ({error})") from None
+        except NotImplementedError as error:
+            raise Unfit(str(error)) from None
         return run
 
     def cells(self, subject: Subject, scenarios: Iterable[Scenario]) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -175,7 +176,7 @@ class Auditor:
         output = Path(tempfile.mkdtemp(dir=self.scratch), "output")  # some scripts name their files after it
         flags = words_of(subject.model_flags, subject.options)
         flags += [*scenario.flags(data, subject.options), "--output_dir", output]
-        flags += words_of(dict.fromkeys(_EPOCH_FLAGS, epochs), subject.options)
+        flags += words_of(dict.fromkeys(EPOCH_FLAGS, epochs), subject.options)
         try:
             yield data, flags, output
         finally:

@@ -22,7 +22,7 @@ _LEFT_OUT = {
     "tokenizer_max_length system_prompt complex_human_instruction class_labels_conditioning "
     "controlnet_model_name_or_path non_ema_revision teacher_revision lora_target_modules",
     "it belongs to your real run": "resume_from_checkpoint logging_dir max_train_steps dataset_config_name local_rank "
-    "jsonl_for_train max_train_samples concepts_list real_prior",
+    "jsonl_for_train max_train_samples concepts_list real_prior instance_data_image",
     "it needs a service": "push_to_hub hub_token hub_model_id report_to remote_text_encoder",
     "it needs a GPU": "bnb_quantization_config_path fsdp_text_encoder use_8bit_adam do_fp8_training "
     "enable_xformers_memory_efficient_attention enable_npu_flash_attention",

@@ -20,6 +20,7 @@ from diffmend_plugins.tracer.data import TracerData
 from diffmend_plugins.tracer.run_log import DEEPSPEED, FSDP, ZERO_SNR, ZERO_SNR_VELOCITY, Run
 
 EPOCHS = 2
+EPOCH_FLAGS = ("--num_train_epochs", "--num_epochs")
 ENCODER, FP16, ADAM8 = "--train_text_encoder", "--mixed_precision=fp16", "--use_8bit_adam"
 BF16, PRODIGY, SNR = "--mixed_precision=bf16", "--optimizer=prodigy", "--snr_gamma=5"
 _TINY_NORM = "--max_grad_norm=0.00001"

@@ -13,7 +13,7 @@ from diffmend_plugins.audit.cells import CRASH, NOT_MEASURED, OK, unjudged
 from diffmend_plugins.audit.checks import ObservedJob, ObservedSteps
 from diffmend_plugins.audit.differences import Fault, Fed, Outcome, Stop
 from diffmend_plugins.audit.discovery import all_checks
-from diffmend_plugins.audit.scenarios import EPOCHS, Scenario
+from diffmend_plugins.audit.scenarios import EPOCH_FLAGS, EPOCHS, Scenario, words_of
 from diffmend_plugins.harness.forkserver import Failure
 from diffmend_plugins.tracer.data import TracerData
 from diffmend_plugins.tracer.rows import EMPTY, NO_TEXT
@@ -32,7 +32,7 @@ class _WithoutProbe(NamedTuple):
         return self.steps.data(folder, options)
 
     def flags(self, scenario: Scenario, run: Run | None, data: TracerData, options: Collection[str]) -> list[object]:
-        return [*self.steps.flags(data, options), "--num_train_epochs", EPOCHS]
+        return [*self.steps.flags(data, options), *words_of(dict.fromkeys(EPOCH_FLAGS, EPOCHS), options)]
 
 
 def sides_of(

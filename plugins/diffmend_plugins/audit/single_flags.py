@@ -7,6 +7,7 @@ script's text must show that something reads it.
 from __future__ import annotations
 
 import ast
+import re
 from pathlib import Path
 from typing import Any, Callable, Iterator, Mapping
 
@@ -27,6 +28,7 @@ _ACTING = """
     --conditional_frame_timestep=-1 --conditional_frames_probs={"0":1} --weight_decay=0.5 --id_token=TOK
     --w_min=0 --w_max=30 --num_ddim_timesteps=10 --loss_type=huber --lora_target_modules=to_k --ema_decay=0.5
     --timestep_scaling_factor=0.001 --proportion_empty_prompts=1 --ddpm_num_steps=50 --ddpm_beta_schedule=scaled_linear
+    --min_masking_rate=1 --prompt_prefix=TOK --vae_loss=l1 --discr_learning_rate=0.5 --block_length=1 --prompt_length=2
 """.split()
 # With these the run must end. They act on what a short run on flat pictures and a tiny model does not have.
 _ENDING = """
@@ -79,14 +81,19 @@ _SWITCHED_OFF = ("--prodigy_decouple=False", "--prodigy_use_bias_correction=Fals
 _NOT_RUN = """
     --enable_xformers_memory_efficient_attention --enable_npu_flash_attention --do_fp8_training --remote_text_encoder
     --fsdp_text_encoder --upsample_prompt --with_prior_preservation --push_to_hub --center_crop --train_text_encoder
-    --train_text_encoder_ti --use_8bit_adam --use_adafactor
+    --text_encoder_use_lora --train_text_encoder_ti --use_8bit_adam --use_adafactor
 """.split()
+_FLAGS = re.compile("args|cfg")  # in the name of what holds them
 _OF_THE_LAUNCHER = ("--local_rank", "--help", "-h")
 
 
 def _runs(options: Mapping[str, object], validating: Run) -> Iterator[tuple[Run, Run]]:
     """Yield each run with its reference."""
     acting = {flag_of(switch): switch for switch in _ACTING}
+    if "--use_lora" in options:  # aMUSEd has no LoRA without it
+        del acting["--lora_alpha"], acting["--lora_target_modules"]
+    if "--use_ema" in options:  # and then the decay tunes that
+        del acting["--ema_decay"]
     if "--train_shards_path_or_url" in options:  # there it is the length of an epoch, which every run gives
         del acting["--max_train_samples"]
     ending = {flag_of(switch): switch for switch in _ENDING}
@@ -115,7 +122,11 @@ def unread_flags(script: Path, options: Mapping[str, object]) -> list[str]:
     """A flag is read as an attribute, or by its name as a string."""
     read = set()
     for node in ast.walk(ast.parse(script.read_bytes())):
-        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load) and "args" in ast.unparse(node.value):
+        if (
+            isinstance(node, ast.Attribute)
+            and isinstance(node.ctx, ast.Load)
+            and _FLAGS.search(ast.unparse(node.value))
+        ):
             read.add(node.attr)
         elif isinstance(node, ast.Constant):
             read.add(str(node.value))

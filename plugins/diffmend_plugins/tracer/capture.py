@@ -93,14 +93,19 @@ class Capture:
             pictures = self._pictures or self.steps[-1].pictures
             if call.guided and self._guide.takes_pixels:
                 pictures = [*pictures, 2 * call.guided.latents.cpu() - 1]
-            is_split = isinstance(call.output, list)
-            asked = wanted(loss, call.output[0] if is_split else call.output)
-            weight = measured(loss, call.output if is_split else [call.output], is_split)[0]
-            weight = weight or (0.0 if loss.isfinite() else math.nan)
-            first_row = (asked if is_split else asked[0]).cpu()[: len(call.inputs.latents[0])]  # without a variance
+            first_row, weight = _asked(loss, call) if self.model.has_squared_error else (torch.zeros(1), 0.0)
             self.steps.append(TrainingStep(call, first_row, pictures, weight, later, self._noise))
             self.calls, self._pictures = [], []
         real(loss, *args, **kwargs)
+
+
+def _asked(loss: Tensor, call: Call) -> tuple[Tensor, float]:
+    """Return the output that the loss asks for the first row, without a predicted variance, and that row's weight."""
+    is_split = isinstance(call.output, list)
+    asked = wanted(loss, call.output[0] if is_split else call.output)
+    weight = measured(loss, call.output if is_split else [call.output], is_split)[0]
+    first_row = (asked if is_split else asked[0]).cpu()[: len(call.inputs.latents[0])]
+    return first_row, weight or (0.0 if loss.isfinite() else math.nan)
 
 
 def noisy_and_asked(step: TrainingStep) -> tuple[Tensor, Tensor]:

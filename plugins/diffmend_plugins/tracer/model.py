@@ -56,6 +56,7 @@ class Model:
     source_argument: str = "image"  # of that pipeline
     known_by: Any = None  # the class that its scripts name, if that is not the denoiser
     frame_rate: int = 0  # at which its videos play
+    has_squared_error: bool = True  # without one, neither a row's weight nor its target can be read off the loss
     before_running: Callable[[], None] = lambda: None  # stands in for what would keep its scripts from repeating
     before_comparing: Callable[[], None] = (
         lambda: None

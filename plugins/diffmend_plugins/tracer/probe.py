@@ -25,6 +25,7 @@ class Probe:
     def __init__(self, model: Model, folder: Path, data: TracerData) -> None:
         self._named = arguments_of(model.denoiser)
         self.trace = Trace(dict.fromkeys(model.undecided), [], changes_at_start(model, folder))
+        self.trace.options["has_squared_error"] = model.has_squared_error
         self._model, self._folder, self._data = model, folder, data
         self._calls: list[tuple[Inputs, Any]] = []  # since the last backward pass, each with its prediction
         self._guided: Inputs | None = None  # what the guide was given last
@@ -65,7 +66,9 @@ class Probe:
         rows = []
         for inputs, prediction in self._calls:
             is_split = isinstance(prediction, list)
-            found = weights.measured(loss, prediction if is_split else [prediction], is_split)
+            found: list[float | None] = [None] * len(inputs.latents)
+            if self._model.has_squared_error:
+                found = weights.measured(loss, prediction if is_split else [prediction], is_split)
             rows += [self._row(inputs, number, weight) for number, weight in enumerate(found)]
         if rows:  # under a TorchFunctionMode, `backward` calls itself
             self.trace.steps.append(rows)

@@ -75,7 +75,7 @@ class Recorder:
         return replace(deepcopy(self._summary), flags=flags, trained=sorted(self._trained.values()))
 
     def _parsed(self, result: Any, *_: Any) -> None:
-        if "train_batch_size" in result[0] or "batch_size" in result[0]:
+        if any(name.endswith("batch_size") for name in vars(result[0])):
             self._flags = result[0]
             self._summary.flags = {name: value for name, value in vars(result[0]).items() if type(value) in _PLAIN}
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import warnings
 from argparse import ArgumentParser
+from itertools import chain
 from pathlib import Path
 from typing import Any, Iterable, cast
 
@@ -49,12 +50,19 @@ def _weights_of(optimizer: Any) -> list[Tensor]:
     return weights
 
 
+def _start_of(group: Any) -> str:
+    """Return a digest of its weights, or nothing where they are all frozen, as beside a LoRA."""
+    is_frozen = all(weight.grad is None and not weight.requires_grad for weight in group["params"])
+    return "" if is_frozen else digest(*group["params"])
+
+
 class Watcher:
     def __init__(self, model: Model, folder: Path) -> None:
         self._model, self._named = model, arguments_of(model.denoiser)
         self.log = RunLog(changed_at_start=changes_at_start(model, folder))
         self.denoiser: tuple[nn.Module, tuple[Any, ...], dict[str, Any]] | None = None  # its last call in training
         self._weights: list[Tensor] = []
+        self._held: dict[int, list[Tensor]] = {}  # by each optimizer
         self._frozen: set[int] = set()  # those that the optimizer holds, although they take no gradient from the start
         self._prepared: list[Tensor] = []  # DeepSpeed steps flat copies of the weights that it was given
         self._grown: list[tuple[Any, int]] = []  # each text encoder that got new tokens, with their number
@@ -95,7 +103,7 @@ class Watcher:
         return any(weight is each for each in self._weights)
 
     def _parsed(self, result: Any, *_: Any) -> None:
-        if "train_batch_size" in result[0]:
+        if "learning_rate" in result[0]:
             plain = {name: value for name, value in vars(result[0]).items() if type(value) in _PLAIN}
             self.log.options.update(plain)
 
@@ -131,8 +139,9 @@ class Watcher:
 
     @aside()
     def _before_step(self, optimizer: Any, *_: Any) -> None:
-        self._weights = self._prepared or _weights_of(optimizer)
-        self.log.start = self.log.start or [digest(*group["params"]) for group in optimizer.param_groups]
+        self._held[id(optimizer)] = _weights_of(optimizer)
+        self._weights = self._prepared or list(chain.from_iterable(self._held.values()))
+        self.log.start = self.log.start or list(map(_start_of, optimizer.param_groups))
         if not self.log.steps:
             self._frozen = {id(weight) for weight in self._weights if not weight.requires_grad}
         if self.denoiser and not self.log.steps:

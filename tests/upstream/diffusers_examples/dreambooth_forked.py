@@ -69,7 +69,9 @@ def generating_ranks(script, flags, scratch, signals, slow_at):
 
     def load(_, loader, dataset):
         if hasattr(dataset, "class_images_path"):
-            paths = [each[0] if isinstance(each, tuple) else each for each in dataset.class_images_path]  # or with prompts
+            paths = [
+                each[0] if isinstance(each, tuple) else each for each in dataset.class_images_path
+            ]  # or with prompts
             seen["images"] = sorted(path.name for path in paths)
             assert len(seen["images"]) >= wanted, f"a rank lists {len(seen['images'])} of {wanted} class images"
 

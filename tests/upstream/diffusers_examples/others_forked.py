@@ -1,10 +1,11 @@
-"""What the proofs of distillation, Custom Diffusion, unconditional generation and Kandinsky look at, in a forked process."""
+"""What the proofs of distillation and of the smaller families look at, in a forked process."""
 
 import os
 from pathlib import Path
 
 import diffusers
 import huggingface_hub
+import transformers
 from peft.tuners.lora import LoraLayer
 from safetensors.torch import load_file
 from torch.optim.optimizer import register_optimizer_step_pre_hook
@@ -116,3 +117,48 @@ def priors_in_validation(script, flags, scratch):
     after(diffusers.KandinskyV22PriorPipeline, "_encode_prompt", note)
     rates(script, flags, scratch)
     return seen
+
+
+def empty_prompts_of_one_image(script, flags, scratch):
+    """How many rows have the empty text, where the run has one image in place of its table."""
+    place = flags.index("--instance_data_dataset")
+    flags[place : place + 2] = ["--instance_data_image", flags[place + 1] / "instance0.png"]
+    seen = []
+
+    def note(_, encoder, tokens):
+        seen.extend(int(row[1]) == encoder.config.eos_token_id for row in tokens)
+
+    after(transformers.CLIPTextModelWithProjection, "forward", note)
+    rates(script, flags, scratch)
+    return sum(seen[2:])  # the script encodes two texts before its first step
+
+
+def turns(script, flags, scratch):
+    """The optimizer of each step, by the order of their first steps."""
+    numbers, seen = {}, []
+    register_optimizer_step_pre_hook(lambda optimizer, *_: seen.append(numbers.setdefault(optimizer, len(numbers))))
+    rates(script, flags, scratch)
+    return seen
+
+
+def mask_seeds(script, flags, scratch):
+    seen = []
+
+    def add_noise(real, *args, **kwargs):
+        seen.append(kwargs["generator"].initial_seed())
+        return real(*args, **kwargs)
+
+    around(diffusers.BlockRefinementScheduler, "add_noise", add_noise)
+    rates(script, flags, scratch)
+    return seen
+
+
+def validate_without_wrapper(script, flags, scratch):
+    """It fails where the run would hang."""
+
+    def check(real, pipeline, *args, **kwargs):
+        assert not hasattr(pipeline.text_encoder, "module"), "one process calls the wrapper"
+        return real(pipeline, *args, **kwargs)
+
+    around(diffusers.AmusedPipeline, "__call__", check)
+    train(script, flags, scratch)

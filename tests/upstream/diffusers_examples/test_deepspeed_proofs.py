@@ -4,6 +4,7 @@ from importlib.util import find_spec
 
 import pytest
 
+from diffmend_plugins.audit.discovery import scenarios_of
 from tests.upstream.diffusers_examples.asserts import assert_no, fails
 from tests.upstream.diffusers_examples.releases import other_libraries
 
@@ -29,7 +30,12 @@ def test_buckets_start_under_deepspeed(cell):
 def test_the_flags_reach_deepspeed(cell, script):
     """Each step takes two batches although the config says one, and its gradient is as long as --max_grad_norm."""
     clipping = ("--lr_scheduler=constant",) if "inversion" in script or "unconditional" in script else ()
-    found = cell("deepspeed+bf16" if "unconditional" in script else "deepspeed+clip", switches=clipping, images=4, accumulation=2)
+    found = cell(
+        "deepspeed+bf16" if "unconditional" in script else "deepspeed+clip",
+        switches=clipping,
+        images=4,
+        accumulation=2,
+    )
     assert_no(found, "wrong_norm", "wrong_batches")
 
 
@@ -53,9 +59,9 @@ def test_two_ranks_under_deepspeed_are_resumed(cell):
 @fails("with multiple models when using DeepSpeed")
 def test_two_models_are_refused(cell, script):
     """The run stops at start-up, and names the way out."""
-    text = cell(
-        "deepspeed" if "inversion" in script else "deepspeed+token" if "custom" in script else "deepspeed+enc"
-    )["text"]
+    with_two = ("deepspeed+token", "deepspeed+two", "deepspeed+enc")
+    names = [name for name in with_two if name in scenarios_of(script)]
+    text = cell("deepspeed" if "inversion" in script else names[0])["text"]
     assert "Launch without it" in text, text
 
 

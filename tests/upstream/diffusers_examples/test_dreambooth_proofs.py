@@ -4,8 +4,8 @@ import pytest
 from safetensors.torch import load_file
 
 from diffmend_plugins.audit import forked
-from diffmend_plugins.audit.scenarios import EPOCHS
 from diffmend_plugins.audit.discovery import scenarios_of
+from diffmend_plugins.audit.scenarios import EPOCHS
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 from tests.upstream.diffusers_examples import dreambooth_forked
 from tests.upstream.diffusers_examples.asserts import WEIGHTS_ELSEWHERE, assert_no, fails

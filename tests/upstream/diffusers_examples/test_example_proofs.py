@@ -27,7 +27,11 @@ def test_a_checkpoint_is_found_by_its_path(cell):
 
 
 @pytest.mark.scripts("pix2pix")
-@fails(f"{RESUMED}|control_type", behind=["resume-weights", "accumulate-once"], leaves=["adapter-checkpoint"])
+@fails(
+    f"{RESUMED}|control_type",
+    behind=["resume-weights", "accumulate-once", "shared-loader", "even-turns"],
+    leaves=["adapter-checkpoint"],
+)
 def test_a_resumed_run_is_the_unbroken_one(cell):
     """Resumed in the middle of an epoch, each step gives the unbroken run's weights, bit for bit."""
     assert_no(cell("resume"), "other_weights")

@@ -40,7 +40,8 @@ class ObservedSteps(NamedTuple):
 
     @property
     def caption_dropout(self) -> float:
-        return self.source_dropout or self.ranks[0].options.get("proportion_empty_prompts", 0)
+        options = self.ranks[0].options
+        return self.source_dropout or options.get("proportion_empty_prompts", 0) or options.get("cond_dropout_prob", 0)
 
     def some_rows(self, count: int, what: str) -> str:
         return f"{count} of {len(self.rows)} rows {what}" if count else ""

@@ -7,7 +7,8 @@ from diffmend_plugins.audit.checks import JOB, Check, ObservedJob, Verdict
 
 def judge(seen: ObservedJob) -> Verdict:
     log = seen.unbroken
-    in_epoch = seen.data.instance_images // (log.options.get("train_batch_size", 1) * len(seen.ranks))
+    batch = log.options.get("train_batch_size") or log.options.get("per_device_train_batch_size", 1)
+    in_epoch = seen.data.instance_images // (batch * len(seen.ranks))
     # An epoch ends with a step, however few batches are left.
     right, most = min(log.options.get("gradient_accumulation_steps", 1), in_epoch), max(s.batches for s in log.steps)
     is_wrong = 0 < most < right

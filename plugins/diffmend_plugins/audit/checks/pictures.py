@@ -11,7 +11,7 @@ from diffmend_plugins.tracer.run_log import RunLog
 def _fault(seen: ObservedJob) -> str:
     log = seen.ranks[0]
     options, pictures = log.options, log.pictures
-    if "ema_decay" in options:  # each validation shows the target model first, and then the student
+    if "unet_time_cond_proj_dim" in options:  # each validation shows the target model first, and then the student
         per_step = Counter(picture.step for picture in pictures)[pictures[0].step] if pictures else 0
         pictures = [each for number, each in enumerate(pictures) if number % per_step >= per_step / 2]
     if any(picture.stale for picture in pictures):
@@ -34,7 +34,11 @@ def _fault(seen: ObservedJob) -> str:
 def _wrong_times(log: RunLog, prompts: int) -> str:
     """Validation is due after each epoch, and may come once more at the end."""
     total = len(log.steps)
-    epoch = total // log.options["num_train_epochs"]
+    epoch = (
+        total // log.options["num_train_epochs"]
+        if "num_train_epochs" in log.options
+        else log.options["validation_steps"]
+    )
     due = range(epoch, total + 1, epoch)
     drawn = Counter(picture.step for picture in log.pictures)
     for step in due:

@@ -10,13 +10,15 @@ from diffmend_plugins.audit.checks import JOB, Check, ObservedJob, Verdict
 
 def judge(seen: ObservedJob) -> Verdict:
     log = seen.unbroken
-    options, total = log.options, len(log.steps)
+    options = log.options
+    steps = log.steps[::2] if "discr_learning_rate" in options else log.steps  # every other is a discriminator's
+    total = len(steps)
     epochs, share = options.get("num_train_epochs", 1), options.get("train_text_encoder_frac", 1)
     stop = int(share * epochs) * total // epochs if options.get("train_text_encoder") else total
     rate = options["learning_rate"]
     if options.get("scale_lr"):
         rate *= options["gradient_accumulation_steps"] * options["train_batch_size"] * len(seen.ranks)
-    for number, step in enumerate(log.steps):
+    for number, step in enumerate(steps):
         if number >= stop and any(step.rates[1:]):
             return Verdict(True, f"the text encoder is trained at step {number + 1}, and was to stop after {stop}")
         right = _share_of(options, number, total) if rate else None

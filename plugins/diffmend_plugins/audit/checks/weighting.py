@@ -12,6 +12,8 @@ from diffmend_plugins.tracer.rows import Row
 
 
 def judge(seen: ObservedSteps) -> Verdict:
+    if not seen.ranks[0].options.get("has_squared_error", True):
+        return Verdict(0)
     # An older script may lack a flag, and then act as if it were on or off. Either reading will do.
     wrong = min((_misweighted(seen, undecided) for undecided in (False, True)), key=len)
     gap = seen.unread([row.weight for row in seen.rows].count(None), "the loss is no weighted squared error")

@@ -12,14 +12,8 @@ from transformers import CLIPVisionModelWithProjection
 from diffmend_plugins.audit.families.decoder import DECODER, OTHER, PRIOR, load
 from diffmend_plugins.harness.spying import around
 from diffmend_plugins.tiny.kandinsky import save_decoder, save_prior
+from diffmend_plugins.tracer.encoders import Encoder
 from diffmend_plugins.tracer.model import Inputs, Model
-
-
-class Embedding(torch.nn.Module):
-    """Takes the VAE's place, where the observers read the pictures."""
-
-    def encode(self, pixels: torch.Tensor, embedding: torch.Tensor) -> tuple[torch.Tensor]:
-        return (embedding,)
 
 
 def _save(folder: Path) -> None:
@@ -30,7 +24,7 @@ def _save(folder: Path) -> None:
 def _show_embeddings() -> None:
     def embed(real: Any, encoder: Any, pixels: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
         output = real(encoder, pixels, *args, **kwargs)
-        (output.image_embeds,) = Embedding().encode(pixels, output.image_embeds)
+        (output.image_embeds,) = Encoder().encode(pixels, output.image_embeds)
         return output
 
     around(CLIPVisionModelWithProjection, "forward", embed)
@@ -38,7 +32,7 @@ def _show_embeddings() -> None:
 
 MODEL = Model(
     _save,
-    Embedding,
+    Encoder,
     PriorTransformer,
     lambda given: Inputs(
         given["hidden_states"], [given["encoder_hidden_states"], given["proj_embedding"]], given["timestep"]

@@ -10,14 +10,8 @@ import torch
 from diffusers import DDPMScheduler, UNet2DModel
 
 from diffmend_plugins.harness.spying import around
+from diffmend_plugins.tracer.encoders import Encoder
 from diffmend_plugins.tracer.model import Inputs, Model
-
-
-class Pixels(torch.nn.Module):
-    """Takes the VAE's place, where the observers read the pictures."""
-
-    def encode(self, pixels: torch.Tensor) -> tuple[torch.Tensor]:
-        return (pixels,)
 
 
 def _save(folder: Path) -> None:
@@ -32,7 +26,7 @@ def _show_pixels_and_noise() -> None:
     """Pass them through the calls at which other scripts have theirs observed. Neither changes a value."""
 
     def add_noise(real: Any, scheduler: Any, pixels: torch.Tensor, noise: torch.Tensor, timesteps: Any) -> Any:
-        (encoded,) = Pixels().encode(pixels)
+        (encoded,) = Encoder().encode(pixels, pixels)
         return real(scheduler, encoded, noise if encoded is pixels else torch.randn_like(encoded), timesteps)
 
     def draw(real: Any, *args: Any, **kwargs: Any) -> Any:
@@ -46,7 +40,7 @@ def _show_pixels_and_noise() -> None:
 
 MODEL = Model(
     _save,
-    Pixels,
+    Encoder,
     UNet2DModel,
     lambda given: Inputs(given["sample"], [], given["timestep"]),
     flags=lambda folder: {"--model_config_name_or_path": folder / "unet"},

@@ -22,6 +22,7 @@ _LARGEST = 2.0  # resizing and a little noise overshoot 1
 class PixelRange(Check):
     def __init__(self, watcher: Any) -> None:
         super().__init__(watcher)
+        self.has_judged = False
         self.ranges: dict[Place, list[tuple[float, float, bool]]] = {}  # and whether a pixel lies well between 0 and 1
 
     def on_encode(self, vae: Any, given: list[Any], result: Any) -> None:
@@ -31,11 +32,14 @@ class PixelRange(Check):
         if len(ranges) == _BATCHES or not (pictures and hasattr(getattr(vae, "config", None), "scaling_factor")):
             return
         self.made()
+        self.has_judged = True
         pixels = pictures[0]
         low, high, has_greys = pixels.min(), pixels.max(), ((pixels > 0.1) & (pixels < 0.9)).any()
         ranges.append(tuple(torch.stack([low, high, has_greys.to(low)]).tolist()))
         if max(-ranges[-1][0], ranges[-1][1]) > _LARGEST:
             self.report(f"The VAE gets pixels from {ranges[-1][0]:.3g} to {ranges[-1][1]:.3g}, and expects -1 to 1.")
+        elif hasattr(vae.config, "num_vq_embeddings"):  # some VQ models do take 0 to 1
+            ranges.clear()
         elif len(ranges) == _BATCHES:
             self._judge(here())
 
@@ -43,7 +47,7 @@ class PixelRange(Check):
         for place, ranges in self.ranges.items():
             if len(ranges) > 1:
                 self._judge(place)
-        if not any(self.ranges.values()):
+        if not self.has_judged:
             self.not_made("no VAE of diffusers encoded a picture")
 
     def _is_noise(self, pixels: torch.Tensor) -> bool:
