@@ -44,6 +44,8 @@ MAY_CHANGE |= {"flux r+enc"}
 MAY_CHANGE |= {"train_control_flux readme", "train_text_to_image_sdxl readme"}
 # Without a seed, `rank-order` gives these another random order.
 MAY_CHANGE |= {"train_controlnet_flux ranks", "train_controlnet_sdxl ranks", "train_t2i_adapter_sdxl ranks"}
+# This one saves its LoRA under other names, and clips its gradient, which only jobs look for.
+MAY_CHANGE |= {"train_lcm_distill_lora_sdxl plain", "train_lcm_distill_lora_sdxl few"}
 # These mend a fault of every run that few scenarios look for, but with the last, torch multiplies in another order.
 # The weights of a scenario of steps are compared without them.
 IN_EVERY_RUN = ("encoder-layers", "special-tokens", "sana-instruction", "cached-seed", "frozen-unet")

@@ -1,6 +1,6 @@
 """Loads a checkpoint's LoRA into the layers that are being trained. Patches copy this into the scripts.
 
-It serves diffusers up to 0.25, whose own loaders make new layers that the optimizer does not hold.
+It serves aMUSEd, and diffusers up to 0.25, whose own loaders make new layers that the optimizer does not hold.
 """
 
 from __future__ import annotations

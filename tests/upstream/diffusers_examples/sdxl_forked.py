@@ -49,7 +49,7 @@ def prepare(folder):
     sizes = dict.fromkeys(("width", "height", "original_width", "original_height"), 1024)
     with tarfile.open(folder / "shard.tar", "w") as shard:
         files = {"png": (folder / "images/0.png").read_bytes(), "txt": b"a", "json": json.dumps(sizes).encode()}
-        for row in range(50):
+        for row in range(200):  # so that a run of one step does not read to its end
             for suffix, data in files.items():
                 entry = tarfile.TarInfo(f"{row}.{suffix}")
                 entry.size = len(data)

@@ -6,8 +6,8 @@ Each module serves the upstream scripts that have its name in theirs, and has:
 - `stand_ins`, which gives a user's own command tracer data in place of its real data;
 - perhaps `OWN`, with the scenarios of one script alone, by that script's name. None takes a shared one away.
 
-`dreambooth`, `tabular` and `clips` have the three tasks. The other modules take one of the last two, and add their own
-scenarios, such as their README's commands.
+`dreambooth`, `tabular` and `clips` have the three tasks that many scripts share. Most other modules take one of them,
+and add their own flags and scenarios, such as their README's commands.
 """
 
 from __future__ import annotations
