@@ -14,7 +14,9 @@ from diffmend_plugins.harness.forkserver import Failure
 _PROBE = tuple(f"{Path(__file__).parent.with_name(name)}{os.sep}" for name in ("audit", "tracer"))
 _PROBE += (str(Path(__file__).parent.with_name("harness") / "cpu.py"),)
 _GENERATING = str(Path(__file__).parent.with_name("harness") / "generating.py")
-_OTHER_DTYPE = re.compile("should be the same|same dtype|unsupported ScalarType")  # which does not depend on the model's size
+_OTHER_DTYPE = re.compile(
+    "should be the same|same dtype|unsupported ScalarType"
+)  # which does not depend on the model's size
 
 
 def last_line(failure: Failure) -> str:

@@ -18,7 +18,8 @@ _DATA_DEVIATION = 0.5
 def clean_latent(step: TrainingStep, scheduler: Any) -> Tensor:
     """Return the latent to which the step's noise was added."""
     signal, noise = _shares(step.call, scheduler)
-    return ((_latent(step.call) - noise * step.noise[0].cpu()) / signal).flatten()
+    clean: Tensor = (_latent(step.call) - noise * step.noise[0].cpu()) / signal
+    return clean.flatten()
 
 
 def wrong_step(step: TrainingStep, scheduler: Any, options: Mapping[str, Any]) -> str:
