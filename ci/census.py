@@ -46,6 +46,9 @@ MAY_CHANGE |= {"train_control_flux readme", "train_text_to_image_sdxl readme"}
 MAY_CHANGE |= {"train_controlnet_flux ranks", "train_controlnet_sdxl ranks", "train_t2i_adapter_sdxl ranks"}
 # This one saves its LoRA under other names, and clips its gradient, which only jobs look for.
 MAY_CHANGE |= {"train_lcm_distill_lora_sdxl plain", "train_lcm_distill_lora_sdxl few"}
+# These have an epoch of an odd number of steps, share a mask among batches, or lose a text encoder that they trained.
+MAY_CHANGE |= {"train_vqgan plain", "train_vqgan few", "train_vqgan centre", "train_llada2 readme"}
+MAY_CHANGE |= {"train_amused enc", "train_amused r+enc"}
 # These mend a fault of every run that few scenarios look for, but with the last, torch multiplies in another order.
 # The weights of a scenario of steps are compared without them.
 IN_EVERY_RUN = ("encoder-layers", "special-tokens", "sana-instruction", "cached-seed", "frozen-unet")

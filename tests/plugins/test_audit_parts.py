@@ -38,7 +38,7 @@ def test_a_family_is_found_by_the_longest_name(add):
 
 def test_a_task_is_found(add):
     assert scenarios_of("train_colouring_sdxl.py") == {}
-    add(tasks, "colouring", "SCENARIOS = {'grey': None}")
+    add(tasks, "colouring", "SCENARIOS = {'grey': 'a scenario', 'red': None}")
     assert list(scenarios_of("train_colouring_sdxl.py")) == ["grey"]
 
 

@@ -14,9 +14,8 @@ from diffmend_plugins.harness.forkserver import Failure
 _PROBE = tuple(f"{Path(__file__).parent.with_name(name)}{os.sep}" for name in ("audit", "tracer"))
 _PROBE += (str(Path(__file__).parent.with_name("harness") / "cpu.py"),)
 _GENERATING = str(Path(__file__).parent.with_name("harness") / "generating.py")
-_OTHER_DTYPE = re.compile(
-    "should be the same|same dtype|unsupported ScalarType"
-)  # which does not depend on the model's size
+# These errors do not depend on the model's size.
+_AT_ANY_SIZE = re.compile("should be the same|same dtype|unsupported ScalarType|`prompt`")
 
 
 def last_line(failure: Failure) -> str:
@@ -52,7 +51,7 @@ def failed(failure: Failure, script: Path, versions: Mapping[str, str], is_own_r
     reason = ""
     if in_probe or is_refusal or failure.kind in ("Timeout", "Unmeasurable", "ImportError", "ModuleNotFoundError"):
         reason = reason_for(failure, script, versions)
-    elif any(file == _GENERATING for file, _, _ in failure.frames) and not _OTHER_DTYPE.search(failure.message):
+    elif any(file == _GENERATING for file, _, _ in failure.frames) and not _AT_ANY_SIZE.search(failure.message):
         reason = f"the tiny model could not generate, so try it without validation ({last_line(failure)})"
     elif is_own_run and failure.kind == "FileNotFoundError":
         reason = f"the audit has no stand-in for a path among your flags ({last_line(failure)})"

@@ -35,6 +35,7 @@ def read_output(output: Path, model: Model, base: Path, watcher: Watcher, adapte
         return
     try:
         pipeline = pipeline_of(output, model, base)
+        weights_in(pipeline)  # which fails for a weight that the files lack
     except (OSError, ValueError, KeyError, RuntimeError) as error:
         log.lost = f"its pipeline does not load the output ({type(error).__name__}: {str(error).splitlines()[0]})"
         return

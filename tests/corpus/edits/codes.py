@@ -151,6 +151,15 @@ EDITS = [
         has_fault=False,
     ),
     edit(
+        "perceiver-frozen-in-a-loop",
+        "frozen-perceiver",
+        "Each weight of the perceptual network is frozen.",
+        VQGAN,
+        below("timm_model.eval()", "for weight in timm_model.parameters():", "    weight.requires_grad = False"),
+        run=run("seed"),
+        has_fault=False,
+    ),
+    edit(
         "masks-from-the-global-state",
         "fresh-masks",
         "The masks are drawn without a generator of their own.",

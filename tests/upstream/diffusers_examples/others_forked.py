@@ -5,6 +5,7 @@ from pathlib import Path
 
 import diffusers
 import huggingface_hub
+import timm
 import transformers
 from peft.tuners.lora import LoraLayer
 from safetensors.torch import load_file
@@ -75,15 +76,6 @@ def fused_strengths(script, flags, scratch):
         after(kind, "fuse_lora", lambda _, pipeline: seen.update(_strengths(pipeline.unet)))
     rates(script, flags, scratch)
     return seen
-
-
-def loaded_attention(base, output, with_pipeline):
-    """How many of the saved tensors the UNet holds after the README's call, and how many there are."""
-    pipeline = diffusers.DiffusionPipeline.from_pretrained(base)
-    name = "pytorch_custom_diffusion_weights.safetensors"
-    pipeline.unet.load_attn_procs(output, weight_name=name, _pipeline=pipeline if with_pipeline else None)
-    held, saved = pipeline.unet.state_dict(), load_file(output / name)
-    return sum(key in held and held[key].equal(weight) for key, weight in saved.items()), len(saved)
 
 
 def privacy(script, flags, scratch):
@@ -162,3 +154,10 @@ def validate_without_wrapper(script, flags, scratch):
 
     around(diffusers.AmusedPipeline, "__call__", check)
     train(script, flags, scratch)
+
+
+def gradients_of_the_perceiver(script, flags, scratch):
+    networks = []
+    after(timm, "create_model", lambda network, *_: networks.append(network))
+    rates(script, flags, scratch)
+    return sum(weight.grad is not None for weight in networks[-1].parameters())

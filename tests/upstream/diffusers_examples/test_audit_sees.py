@@ -93,7 +93,7 @@ def test_no_patch_pulls_in_what_observes(trees):
 
 def test_a_copy_is_audited_as_its_original_even_where_it_cannot_be_patched(trees, tmp_path):
     paths = list(filter(trees.target.audits, trees.target.paths))
-    assert len(paths) == 41
+    assert len(paths) == 55
     for path in paths:
         (tmp_path / "mine.py").write_text((trees.stock / path).read_text().replace("DreamBoothDataset", "MyData"))
         assert likeliest(tmp_path / "mine.py", trees.target, paths) == path

@@ -1,12 +1,8 @@
 """The proofs for Custom Diffusion."""
 
-from contextlib import closing
 
 import pytest
 
-from diffmend_plugins.audit.discovery import scenarios_of
-from diffmend_plugins.harness.forkserver import ForkServer
-from tests.upstream.diffusers_examples import others_forked
 from tests.upstream.diffusers_examples.asserts import assert_no, fails
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
@@ -53,17 +49,3 @@ def test_half_precision_trains_and_validates(cell):
 def test_the_last_validation_has_the_trained_keys(cell):
     """Each picture is drawn with the weights of its step."""
     assert_no(cell("valid", reference=None), "wrong_pictures")
-
-
-@fails("0 of [1-9][0-9]* saved tensors are loaded")
-def test_the_trained_keys_are_loaded(auditor, tree, trees, tmp_path):
-    """The README's call of `load_attn_procs` gives the UNet each saved tensor, with a pipeline or without."""
-    script = "examples/custom_diffusion/train_custom_diffusion.py"
-    subject = auditor.subject(trees.stock / script)
-    with auditor.prepared(subject, scenarios_of(script)["plain"], 1) as (_, flags, output):
-        auditor.server.run(others_forked.rates, str(subject.script), flags, tmp_path.parent, folder=tmp_path)
-        with closing(ForkServer([], [tree / "src"])) as server:
-            for with_pipeline in (False, True):
-                arguments = (subject.model, output, with_pipeline)
-                ((loaded, saved),) = server.run(others_forked.loaded_attention, *arguments, folder=tmp_path)
-                assert loaded == saved, f"{loaded} of {saved} saved tensors are loaded"

@@ -83,7 +83,7 @@ def test_the_report_fits_a_screen(trees, tmp_path):
 def test_a_renamed_copy_of_each_script_gets_its_own_patches(trees, tmp_path):
     """Also under the name of another script."""
     scripts = trees.target.paths
-    assert len(scripts) == 44
+    assert len(scripts) == 55
     for number, script in enumerate(scripts):
         for name in (f"mine{number}.py", "train_dreambooth.py"):
             copy = shutil.copyfile(trees.stock / script, tmp_path / name)  # over the one that was patched last

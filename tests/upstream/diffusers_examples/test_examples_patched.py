@@ -12,6 +12,7 @@ from diffmend.planning import identify
 from diffmend.scan import FileSet, scripts_in, values_of
 from diffmend.system.launcher import Command
 from diffmend.workspace import Tree
+from diffmend_plugins.audit.auditor import Unfit
 from diffmend_plugins.audit.discovery import scenarios_of
 from diffmend_plugins.tracer.run_log import LATER, OTHER_VAE, OWN_OUTPUT, REPLACED
 from tests.engine.project import ROOT, diffmend
@@ -59,7 +60,7 @@ def test_a_planted_fault_is_reported(trees, auditor, tmp_path, plant):
 
 def test_the_census_has_every_script(trees):
     audited = [path for path in trees.target.paths if trees.target.audits(path) and "dreambooth" not in path]
-    assert (len(CENSUS), set(CENSUS)) == (19, {name for name, path in trees.target.scripts.items() if path in audited})
+    assert (len(CENSUS), set(CENSUS)) == (33, {name for name, path in trees.target.scripts.items() if path in audited})
 
 
 def test_the_docs_name_the_folders_that_are_not_covered(trees):
@@ -100,6 +101,10 @@ def test_a_copy_that_went_its_own_way_is_a_conflict(trees, tmp_path, name, old, 
     assert {each["name"]: each["state"] for each in report["patches"]}[patch] == "conflict"
 
 
+def default_schedule_in(text):
+    return "cosine" if re.search(r'"--lr_scheduler",\s*type=str,\s*default="cosine"', text) else "constant"
+
+
 def options_in(text):
     return set(re.findall(r'add_argument\(\s*"(--\w+)"', text))
 
@@ -109,15 +114,24 @@ def test_the_readme_scenario_has_the_flags_of_upstreams_readme(trees, name):
     path = trees.stock / path_of(trees, name)
     pages = "\n".join(page.read_text() for page in sorted(path.parent.glob("README*"))).replace("\\\n", " ")
     started = path.name.replace("_image_to_video", "")  # for which its README says to take the other's command
+    started = re.sub(r"lora_(decoder|prior)", r"\1_lora", started)  # as Kandinsky's README misnames them
     launcher, flags = re.search(rf"accelerate launch(.*)[ /]{started}([^`\n]*)", pages).groups()
     words = shlex.split(re.sub(r"(--\w+) +(?=\w)", r"\1=", flags))
     given = {word.partition("=")[0]: word for word in words if word.startswith("--")}
-    given.setdefault("--lr_scheduler", "--lr_scheduler=constant")
+    given.setdefault("--lr_scheduler", f"--lr_scheduler={default_schedule_in(path.read_text())}")
     run = scenarios_of(path.name)["readme"].run
     assert run.launcher_precision == "".join(re.findall("fp16|bf16", launcher))
-    ours = [re.sub(r"^(--id_token|--validation_prompt)=.*", r"\1", each) for each in run.switches]  # the user's words
+    # The user's own words, and the number of workers, do not count.
+    ours = [
+        re.sub(r"^(--id_token|--validation_prompts?|--dataloader_num_workers)=.*", r"\1", each)
+        for each in run.switches
+    ]
+    if {"--validation_prompts", "--validation_steps", "--validation_images"} & set(given):
+        given.update(dict.fromkeys(("--validation_prompt", "--validation_steps=2")))  # which switch validation on
     assert [each for each in ours if each not in (given.get(each.partition("=")[0]), *given)] == []
     switches = {flag for flag, word in given.items() if re.search(rf'"{flag}",\s*(default=False,\s*)?action="store_true"', path.read_text())}  # fmt: skip
+    if scenarios_of(path.name)["readme"].prior:  # with our own class images
+        switches -= {"--with_prior_preservation", "--real_prior"}
     assert switches - set(run.switches) <= {"--push_to_hub", "--enable_xformers_memory_efficient_attention"}
 
 
@@ -132,6 +146,10 @@ def facts_of(scenario):
         "over a tenth of the clips are too short, damaged or without a caption": scenario.flaw == "caption",
         "TensorBoard is installed, and not just tensorboardX": False,  # as for the census
         **({"conditional_frames_probs": '{"1": 1}'} if run and run.compares else {}),  # which JSON parses
+        "the decoder's model card does not name your prior": base == OWN_OUTPUT,
+        **({"pretrained_decoder_model_name_or_path": "output"} if base == OWN_OUTPUT else {}),
+        "the run reaches --validation_steps": bool(run and "--validation_steps" in f"{run.switches}"),
+        "webdataset is 1.0 or later": True,  # as for the census
         "the clips differ in length": scenario.flaw == "lengths",
         "a long clip has more frames a second than the model": bool(run and run.compares == "motion"),
         "the model is CogVideoX 1.5": base == LATER,
@@ -181,6 +199,7 @@ def test_scan_lists_a_faulty_scenario_and_no_sound_one(trees, name):
                 not scenario.reference
             )
             unseen += ["noise-precision"] * (not key.startswith("ends")) + ["cached-seed"] * (key != "cached")
+            unseen += ["idle-flags", "fresh-masks"] + ["saved-parts"] * (not scenario.is_job)  # which these do not look for
             unseen += ["sequence-length"] * (key != "infer") + ["id-token"] * (key != "token")
             is_right = all(patch in unseen or patches[patch].is_met(path, Run({})).holds for patch in listed)
         wrong.update({} if is_right else {key: listed})
@@ -191,7 +210,13 @@ def test_scan_lists_a_faulty_scenario_and_no_sound_one(trees, name):
 def test_a_command_of_ones_own_is_audited(trees, auditor, name):
     path = path_of(trees, name)
     subject = auditor.subject(trees.patched / path)
-    data = "--dataset_name" if "--dataset_name" in subject.options else "--train_data_dir"
+    if name == "train_llada2":
+        with pytest.raises(Unfit, match="cannot read the rows of a text model"):
+            auditor.own_run(subject, path, {"flags": []})
+        return
+    sources = ("--dataset_name", "--train_data_dir", "--train_shards_path_or_url", "--instance_data_dataset")
+    data = next((flag for flag in sources if flag in subject.options), "--instance_data_dir")
     flags = [data, "mine", "--train_batch_size=8"]
     flags += [f"{flag}=512" for flag in ("--resolution", "--height", "--max_train_steps") if flag in subject.options]
+    flags += ["--max_train_samples=512"] if "wds" in name else []
     assert auditor.cell(subject, auditor.own_run(subject, path, {"flags": flags}).scenario)["text"] == "ok"

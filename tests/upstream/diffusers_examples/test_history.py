@@ -66,7 +66,7 @@ def test_a_copy_without_its_keywords_is_recognised_by_its_statements(script_of):
     assert script["origin"] == "examples/controlnet/train_controlnet.py"
 
 
-@pytest.mark.parametrize("folder", ["kandinsky2_2", "vqgan", "research_projects/autoencoderkl"])
+@pytest.mark.parametrize("folder", ["research_projects/autoencoderkl", "research_projects/wuerstchen"])
 def test_upstreams_other_trainers_are_not_taken_for_copies(trees_of, folder):
     report = json.loads(diffmend("scan", trees_of("diffusers").stock / "examples" / folder, "--json").out)
     assert {script["origin"] for script in report["scripts"]} == {None}  # the general rules have findings in them

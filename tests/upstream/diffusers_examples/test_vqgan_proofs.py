@@ -53,3 +53,11 @@ def test_a_run_without_validation_images_ends(cell):
 def test_the_model_is_uploaded(cell):
     """The upload holds the weights."""
     assert_no(cell("hub"), "not_uploaded")
+
+
+@pytest.mark.scripts("vqgan")
+@fails(r"assert [1-9]\d* == 0")
+def test_the_perceptual_network_is_frozen(forked, cell, script):
+    """None of its weights gets a gradient, and the autoencoder still learns."""
+    assert forked(others_forked.gradients_of_the_perceiver, scenarios_of(script)["seed"]) == 0
+    assert_no(cell("seed"), "stuck", "without_gradient")

@@ -11,6 +11,9 @@ def judge(seen: ObservedJob) -> Verdict:
         return Verdict(True, "trained weights are in float16")
     if any(len(step.dtypes) > 1 for step in log.steps):
         return Verdict(True, "a part of the trained weights is in bfloat16")
+    most = log.options.get("gradient_accumulation_steps", 1)
+    if "discr_learning_rate" in log.options and any(step.batches > most for step in log.steps):
+        return Verdict(True, "one of the two optimizers skips its step")
     for group, start in enumerate(log.start):
         if any(step.rates[group] for step in log.steps) and log.steps[-1].weights[group] == start:
             return Verdict(True, f"no step moves the weights of the optimizer's group {group}")

@@ -69,7 +69,7 @@ _STEPS = [
     shared.TWO_RANKS,
     shared.TWO_RANKS_ENCODER,
 ]
-_README = Run((FP16, "--gradient_checkpointing", "--lr_scheduler=constant", "--report_to=wandb", _VALIDATION))
+_README = Run((FP16, "--gradient_checkpointing", "--lr_scheduler=constant", _VALIDATION))
 _JOBS = [
     shared.RESUME,
     shared.RESUME_BY_PATH,

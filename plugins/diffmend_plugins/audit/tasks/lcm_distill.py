@@ -77,7 +77,7 @@ _JOBS = [
     job("r+rate", "the schedule of the learning rate on two ranks", Run(), images=4, ranks=2, epochs=3),
 ]
 SCENARIOS = shared.for_task(TASK, [*tabular.SCENARIOS.values(), *_JOBS])
-_STREAMED = "--loss_type=huber --adam_weight_decay=0 --dataloader_num_workers=2 --resume_from_checkpoint=latest"
+_STREAMED = "--loss_type=huber --adam_weight_decay=0.0 --dataloader_num_workers=2 --resume_from_checkpoint=latest"
 OWN = {
     "train_lcm_distill_sd_wds": _readme(_STREAMED),
     "train_lcm_distill_lora_sd_wds": _readme(_STREAMED),

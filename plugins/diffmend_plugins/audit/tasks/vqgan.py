@@ -5,6 +5,7 @@ A checkpoint or a validation comes only after a discriminator's step, so each is
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Collection, Mapping
 
@@ -18,6 +19,11 @@ _VALIDATION = "--validation_steps=2"
 
 
 class Adversarial(tabular.Tabular):
+    def data(self, scenario: Scenario, folder: Path, options: Collection[str]) -> TracerData:
+        """The discriminator divides by a picture's deviation, which overflows float16 for a flat one."""
+        data = super().data(scenario, folder, options)
+        return replace(data, striped_height=data.size) if "16" in scenario.name else data
+
     def flags(self, scenario: Scenario, run: Run | None, data: TracerData, options: Collection[str]) -> list[object]:
         has_pictures = run and _VALIDATION in run.switches and scenario.name != _WITHOUT_PICTURES.name
         pictures = ["--validation_images", data.validation_image] if has_pictures else []
