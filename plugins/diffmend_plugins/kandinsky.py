@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from diffusers import AutoPipelineForText2Image, DiffusionPipeline
+import diffusers
+from diffusers import AutoPipelineForText2Image
 
 
 def with_prior(prior_path: str) -> Any:
@@ -12,7 +13,7 @@ def with_prior(prior_path: str) -> Any:
 
     def from_pretrained(decoder_path: str, **parts: Any) -> Any:
         given = {name[len("prior_") :]: part for name, part in parts.items() if name.startswith("prior_")}
-        prior = DiffusionPipeline.from_pretrained(prior_path, torch_dtype=parts.get("torch_dtype"), **given)
+        prior = diffusers.DiffusionPipeline.from_pretrained(prior_path, torch_dtype=parts.get("torch_dtype"), **given)
         parts.update({f"prior_{name}": part for name, part in prior.components.items()})
         return AutoPipelineForText2Image.from_pretrained(decoder_path, **parts)
 

@@ -1,5 +1,6 @@
 """Runs a script of diffusers for a comparison, in one of `audit`'s scenarios with further flags."""
 
+import re
 import shlex
 import shutil
 from dataclasses import replace
@@ -48,7 +49,7 @@ class _ChangedTask:
             if not made.exists():
                 made.mkdir()
                 self.auditor.server.run(self.spec.make, made, folders["model"], folders["images"], folder=made)
-        words = [str(word).format(**folders) for word in words]
+        words = [re.sub(r"\{([a-z]+)\}", lambda name: str(folders[name[1]]), str(word)) for word in words]
         for flag in self.spec.without.split():
             while flag in words:
                 del words[words.index(flag) : words.index(flag) + 2]
