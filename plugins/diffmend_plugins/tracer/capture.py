@@ -137,7 +137,7 @@ def pixels_of(image: Any) -> Tensor:
     return values.view(image.height, image.width, 3).permute(2, 0, 1) / 127.5 - 1
 
 
-def is_close(one: Tensor, other: Tensor) -> bool:
+def is_close(one: Tensor, other: Tensor, tolerance: float = 0.02) -> bool:
     """Some scripts keep their text encoder in bfloat16."""
     one, other = one.detach().cpu().float(), other.detach().cpu().float()
-    return one.shape == other.shape and bool((one - other).norm() <= 0.02 * other.norm())
+    return one.shape == other.shape and bool((one - other).norm() <= tolerance * other.norm())

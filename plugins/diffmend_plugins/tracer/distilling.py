@@ -36,7 +36,9 @@ def wrong_step(step: TrainingStep, scheduler: Any, options: Mapping[str, Any]) -
     with_text, without = (each.output[0].cpu().double() for each in (guided, unguided))
     clean, noise = _parts(student, with_text + options["w_min"] * (with_text - without), scheduler)
     signal_share, noise_share = _shares(target, scheduler)
-    if not is_close(_latent(target), signal_share * clean + noise_share * noise):
+    # Guidance is a small part of one step, so in float32 this must hold closely.
+    tolerance = 0.02 if "16" in options.get("mixed_precision", "") else 2e-4
+    if not is_close(_latent(target), signal_share * clean + noise_share * noise, tolerance):
         return "the target model's latent is not one guided step of the teacher"
 
     scaling = options.get("timestep_scaling_factor", 10)

@@ -217,6 +217,11 @@ SOUND = {
     "mixup": [ENCODE, f"{ENCODE}{STEP}latents = 0.7 * latents + 0.3 * latents.flip(0)"],
     "rows that are folded and unfolded": [TEXT, f"{TEXT}.reshape(1, -1).view(2, 9, 6)"],
     "a source that is not scaled": ["model(noisy,", f"model(noisy + {ENCODE},"],
+    "noise that is encoded for its size": before_loop("size = vae.encode(torch.randn(4, 3, 16, 16)).shape"),
+    "a VQ model, on 0 to 1 and without its scale": [
+        *("shift_factor=0.25", "shift_factor=0.25, num_vq_embeddings=8"),
+        *(" * 2 - 1", "", " * vae.config.scaling_factor", ""),
+    ],
     "bright pictures": [" * 2 - 1", " * 0.5 + 0.4"],
     "accumulation": [CLIP, f"if step % 2 == 0: continue{STEP}{CLIP}"],
     "zeroed in place": [ZERO, "[each.grad.data.zero_() for each in params]"],

@@ -1,6 +1,5 @@
 """The proofs for Custom Diffusion."""
 
-
 import pytest
 
 from tests.upstream.diffusers_examples.asserts import assert_no, fails

@@ -38,6 +38,10 @@ PLANTS = {
     "zeros for a caption": ("train_text_to_image_sdxl", "dropout", "empty.to(batch[name])", "0", "becomes zeros"),
     "a source that is never dropped": ("train_instruct_pix2pix", "dropout", "= image_mask * original", "= original", "source image is dropped in 0 of 80"),
     "a frozen input": ("train_control_flux", "blocks", 'name.startswith("x_embedder.")', "False", "trains single_transformer_blocks, transformer_blocks$"),
+    "a teacher without guidance": ("train_lcm_distill_sd_wds", "infer", "cond_pred_x0 + w * (", "cond_pred_x0 + 0 * (", "not one guided step of the teacher"),
+    "a target at the student's timestep": ("train_lcm_distill_lora_sdxl", "infer", "start_timesteps - topk", "start_timesteps", "not told the timestep that comes next"),
+    "a target without its skip": ("train_lcm_distill_sd_wds", "infer", "target = c_skip * x_prev + c_out", "target = x_prev + c_out", "does not ask the student to end where"),
+    "codes of other rows": ("train_amused", "plain", "pixel_values[start_idx:end_idx]", "pixel_values[start_idx:end_idx].flip(0)", "rows mispaired"),
     "no token": ("textual_inversion", "plain", ".format(placeholder_string)", '.format("cat")', "10 of 10 rows mispaired"),
 }  # fmt: skip
 
@@ -199,7 +203,9 @@ def test_scan_lists_a_faulty_scenario_and_no_sound_one(trees, name):
                 not scenario.reference
             )
             unseen += ["noise-precision"] * (not key.startswith("ends")) + ["cached-seed"] * (key != "cached")
-            unseen += ["idle-flags", "fresh-masks"] + ["saved-parts"] * (not scenario.is_job)  # which these do not look for
+            unseen += ["idle-flags", "fresh-masks"] + ["saved-parts"] * (
+                not scenario.is_job
+            )  # which these do not look for
             unseen += ["sequence-length"] * (key != "infer") + ["id-token"] * (key != "token")
             is_right = all(patch in unseen or patches[patch].is_met(path, Run({})).holds for patch in listed)
         wrong.update({} if is_right else {key: listed})

@@ -1,4 +1,6 @@
-from regression_setup import DistillationTest, calls_of, write_shard
+import textwrap
+
+from regression_setup import DistillationTest, write_shard
 
 
 class TestScaleLr(DistillationTest):
@@ -7,7 +9,10 @@ class TestScaleLr(DistillationTest):
 
     # Without the fix, it fails with `AssertionError: the rate is not scaled`.
     def test_the_rate_is_scaled(self, tmp_path):
-        flags = f"{write_shard(tmp_path)} --scale_lr --learning_rate 0.5 --train_batch_size 2 --max_train_steps 1"
-        [[optimizer]] = calls_of(["torch.optim.Optimizer.__init__"], self, tmp_path, flags)
+        note = """
+        from torch.optim.optimizer import register_optimizer_step_pre_hook as before_step
+        before_step(lambda optimizer, *_: print("rate", optimizer.param_groups[0]["lr"]))
+        """
+        flags = f"{write_shard(tmp_path)} --scale_lr --learning_rate 0.25 --train_batch_size 2 --max_train_steps 1"
 
-        assert optimizer["defaults"]["lr"] == 1, "the rate is not scaled"
+        assert "rate 0.5" in self.train(tmp_path, flags, textwrap.dedent(note)), "the rate is not scaled"
