@@ -153,6 +153,7 @@ def facts_of(scenario):
         "the decoder's model card does not name your prior": base == OWN_OUTPUT,
         **({"pretrained_decoder_model_name_or_path": "output"} if base == OWN_OUTPUT else {}),
         "the run reaches --validation_steps": bool(run and "--validation_steps" in f"{run.switches}"),
+        "the decoder's model card names no prior": False,  # where the prior is what is trained
         "webdataset is 1.0 or later": True,  # as for the census
         "the clips differ in length": scenario.flaw == "lengths",
         "a long clip has more frames a second than the model": bool(run and run.compares == "motion"),
