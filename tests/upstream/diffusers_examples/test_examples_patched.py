@@ -204,9 +204,8 @@ def test_scan_lists_a_faulty_scenario_and_no_sound_one(trees, name):
                 not scenario.reference
             )
             unseen += ["noise-precision"] * (not key.startswith("ends")) + ["cached-seed"] * (key != "cached")
-            unseen += ["idle-flags", "fresh-masks"] + ["saved-parts"] * (
-                not scenario.is_job
-            )  # which these do not look for
+            unseen += ["idle-flags"] * name.endswith("prior")  # which every scenario gives --resolution
+            unseen += ["fresh-masks"] * (key == "readme") + ["saved-parts"] * (not scenario.is_job)
             unseen += ["sequence-length"] * (key != "infer") + ["id-token"] * (key != "token")
             is_right = all(patch in unseen or patches[patch].is_met(path, Run({})).holds for patch in listed)
         wrong.update({} if is_right else {key: listed})
