@@ -22,6 +22,7 @@ from diffmend.patchfile import Catalog, Patch, Target
 from diffmend.rules import RULES
 from diffmend.watch import check_texts
 from diffmend_plugins.audit.discovery import all_checks, scenarios_of
+from diffmend_plugins.audit.pyramid_vae.jobs import JOBS
 from diffmend_plugins.audit.scenarios import Scenario
 from tools.census_file import Report, census
 
@@ -148,6 +149,10 @@ def scenarios(part: str) -> str:
     return table(["scenario", "kind", "what it runs", "its weights must equal those of"], rows)
 
 
+def vae_scenarios() -> str:
+    return table(["scenario", "what it runs"], [[f"`{name}`", as_text(job.about)] for name, job in JOBS.items()])
+
+
 def checks() -> str:
     rows = []
     for check in all_checks():
@@ -174,7 +179,7 @@ def watch_checks() -> str:
 
 MAKERS = (
     *(faults, harm, groups, rules, watch_checks),
-    *(totals, results_by_script, faulty_scenarios, sound_runs, scenarios, checks),
+    *(totals, results_by_script, faulty_scenarios, sound_runs, scenarios, vae_scenarios, checks),
 )
 PARTS: dict[str, Callable[..., str]] = {maker.__name__: maker for maker in MAKERS}
 

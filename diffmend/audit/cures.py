@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Callable, Collection, Mapping
 
 from diffmend.audit.running import AuditedScript, Cell, Sides
-from diffmend.audit.variants import copy_of
+from diffmend.audit.variants import Changes, copy_of, with_fixes, without_fixes
 from diffmend.patchfile import Run
 from diffmend.planning import Plan, Selection
 from diffmend.workspace import SingleFile, Tree
@@ -62,9 +62,8 @@ def _is_faulty(cell: Cell) -> bool:
 
 def _stock_version(script: AuditedScript, sides: Sides, plan: Plan, folder: Path) -> tuple[AuditedScript, Plan]:
     """Return a copy without the fixes, which has the stock side's very cells, and the plan that puts them back."""
-    assert plan.single_file
-    file = copy_of(script, plan.single_file.bytes_with([]) or b"", folder)
-    tree = Tree(folder, SingleFile(file.name, sides.fixes.origin))
+    file = copy_of(script, plan, without_fixes(plan), folder)
+    tree = Tree(folder, SingleFile(file.name, sides.fixes.origin) if plan.tree.single else None)
     selection = Selection(only=[patch.name for patch in sides.fixes.patches])
     return script._replace(file=file, cells=sides.cells["stock"], sides=None), Plan(plan.target, tree, selection)
 
@@ -82,11 +81,8 @@ def _met_by_stock(sides: Sides) -> list[str]:
 
 
 def _claiming(plan: Plan, scenario: str, met: Collection[str]) -> tuple[str, ...]:
-    return tuple(
-        unit.patch.name
-        for unit in plan.going_in
-        if unit.patch.name in met or unit.patch.cures_in(unit.paths[0], scenario)
-    )
+    units = [unit for unit in plan.going_in if unit.patch.name in met or unit.patch.cures_in(unit.paths[0], scenario)]
+    return tuple(dict.fromkeys(unit.patch.name for unit in units))
 
 
 class _Copies:
@@ -94,18 +90,18 @@ class _Copies:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.by_text: dict[tuple[Path, bytes], AuditedScript] = {}
-        self._texts: dict[tuple[Path, tuple[str, ...]], bytes] = {}
+        self.by_text: dict[object, AuditedScript] = {}
+        self._changes: dict[tuple[Path, tuple[str, ...]], Changes] = {}
 
     def with_patches(self, script: AuditedScript, plan: Plan, names: tuple[str, ...]) -> AuditedScript:
-        if (script.file, names) not in self._texts:
-            self._texts[script.file, names] = Plan(plan.target, plan.tree, Selection(only=names)).writes[0].new or b""
-        text = self._texts[script.file, names]
-        if (script.file, text) not in self.by_text:
-            file = copy_of(script, text, self.folder / str(len(self.by_text)))
-            copy = AuditedScript(f"{script.name}, patched", file, script.shown, script.origin, {}, [], [])
-            self.by_text[script.file, text] = copy
-        return self.by_text[script.file, text]
+        if (script.file, names) not in self._changes:
+            self._changes[script.file, names] = with_fixes(Plan(plan.target, plan.tree, Selection(only=names)))
+        changes = self._changes[script.file, names]
+        key = script.file, frozenset(changes.items())
+        if key not in self.by_text:
+            file = copy_of(script, plan, changes, self.folder / str(len(self.by_text)))
+            self.by_text[key] = AuditedScript(f"{script.name}, patched", file, script.shown, script.origin, {}, [], [])
+        return self.by_text[key]
 
 
 def excuse_older(scripts: list[AuditedScript]) -> None:

@@ -20,9 +20,18 @@ def tree_for(words: Sequence[str], target: Target, origin: Origin) -> ContextMan
     if origin.checkout and not origin.checkout.is_dir() and not origin.names_commit:
         raise UserError(f"there is no checkout at {origin.checkout}; `apply` makes one")
     are_own_files = bool(words) and all(map(os.path.isfile, words))
-    if are_own_files and origin.is_default and not origin.folder(target).is_dir():
+    around = _checkout_around(Path(words[0]), target) if are_own_files and target.is_one_program else None
+    if around:
+        if not origin.is_default and origin.folder(target).resolve() != around:
+            raise UserError(f"{words[0]} runs on the modules of its own checkout, {around}; name no other, and no pin")
+        return viewed_tree(target, Tree(around))
+    if are_own_files and origin.is_default and not origin.folder(target).is_dir() and not target.is_one_program:
         return nullcontext()
     return viewed_tree(target, origin)
+
+
+def _checkout_around(file: Path, target: Target) -> Path | None:
+    return next((folder for folder in file.resolve().parents if _paths_in(Tree(folder), target)), None)
 
 
 def scripts_named(
@@ -36,6 +45,8 @@ def scripts_named(
     for shown in files:
         file = shown.resolve()
         origin = _origin(shown, known.get(file), target, original)
+        if target.is_one_program and not target.audits(origin):
+            raise UserError(f"audit runs {', '.join(target.audited)}, and not {origin}; `watch` looks at any real run")
         if tree and file in known:
             shown = tree.shown / known[file]
         scripts[file] = AuditedScript(names.get(file, shown.stem), file, shown, origin, {}, [], [])
@@ -50,7 +61,7 @@ def _origin(file: Path, path_in_checkout: str | None, target: Target, original: 
         single = identify(file, original, target).single
         assert single
         return single.upstream_path
-    candidates = [path for path in target.paths if target.audits(path)]
+    candidates = [path for path in target.paths if target.audits(path) or target.is_one_program]
     if path_in_checkout:
         candidates.append(path_in_checkout)
     return likeliest(file.resolve(), target, candidates) if candidates else file.resolve().name
@@ -90,12 +101,13 @@ def plans_for(
     plans = {}
     for script in scripts:
         path = known.get(script.file)
-        if path and path not in target.paths:
+        if path and path not in target.paths and not target.is_one_program:
             continue
         try:
-            own = (
-                Tree(tree.root, SingleFile(path, path)) if tree and path else identify(script.shown, original, target)
-            )
+            if tree and path:
+                own = Tree(tree.root, None if target.is_one_program else SingleFile(path, path))
+            else:
+                own = identify(script.shown, original, target)
             plans[script.file] = Plan(target, own, Selection())
         except (UserError, Conflict) as error:
             log.info(f"note: no patch can be named for {script.shown}: {error}")

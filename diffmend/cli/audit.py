@@ -76,8 +76,9 @@ def _audited(
     run_auditor = partial(audit.run_auditor, target.tools["audit"], order=order, python=args.python)
     met = []
     if command:
-        for plan in plans.values():
-            met += _patches_met(plan, command)
+        for script in scripts:
+            if script.file in plans:
+                met += _patches_met(script, plans[script.file], command)
     with tempfile.TemporaryDirectory(prefix="diffmend-sides-") as scratch:
         if args.compare:
             scripts = audit.with_sides(scripts, plans, Path(scratch).resolve())
@@ -87,16 +88,19 @@ def _audited(
     return [script for script in scripts if script.cells], legend
 
 
-def _patches_met(plan: Plan, command: Command) -> list[str]:
+def _patches_met(script: AuditedScript, plan: Plan, command: Command) -> list[str]:
     """Return the patches whose fault the command meets, and whose cure an audit could see."""
-    file = plan.single_file
+    file = plan.single_file or plan.files.get(script.origin)
     if not (file and file.base):
         return []
     values = values_of(file.base, command)
     values["script"] = posixpath.basename(file.upstream_path)
-    (script,) = scripts_in(plan, {file.upstream_path: Path(file.name)}, values)
+    paths = [file.upstream_path] if plan.tree.single else plan.target.paths
+    findings = []
+    for scanned in scripts_in(plan, {path: Path(path) for path in paths}, values):
+        findings += scanned.findings
     patches = plan.target.patches
-    return [each.patch for each in script.findings if patches[each.patch].scenarios or each.severity == "crash"]
+    return [each.patch for each in findings if patches[each.patch].scenarios or each.severity == "crash"]
 
 
 def _suggest_apply(scripts: list[AuditedScript], target: Target, tree: Tree | None) -> None:

@@ -45,6 +45,12 @@ class Target(NamedTuple):
                     paths.add(path)
         return sorted(paths)
 
+    @property
+    def is_one_program(self) -> bool:
+        """Whether its scripts import files that its patches edit, so that no script runs or is mended on its own."""
+        folders = {Path(folder) for folder in self.import_folders}
+        return any(folders.intersection(Path(path).parents) for path in self.paths)
+
     def paths_ending_in(self, ending: str) -> list[str]:
         return [path for path in self.paths if f"/{path}".endswith(f"/{ending}")]
 

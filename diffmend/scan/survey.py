@@ -112,8 +112,11 @@ class Survey:
         return looked_for - ignored, (known - looked_for) | (known & ignored)
 
     def is_unaudited(self, scripts: Sequence[ScannedScript]) -> bool:
-        """Whether one of them is left out of its target's audit, so that few of its faults can be known."""
-        audited = {target.name: target for target in self.targets if target.audited}
+        """Whether one of them is left out of its target's audit, so that few of its faults can be known.
+
+        The files of one program share their fixes, so that does not follow for them.
+        """
+        audited = {target.name: target for target in self.targets if target.audited and not target.is_one_program}
         return any(each.target in audited and not audited[each.target].audits(each.origin) for each in scripts)
 
     def _by_rules(self, unknown: Unchecked, command: Command | None = None) -> Unchecked:

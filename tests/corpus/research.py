@@ -9,11 +9,11 @@ from tests.corpus.diffusers_runs import run
 
 
 def make_shards(folder, model, images):
-    """The rows are all alike, since webdataset shuffles by the clock."""
+    """The rows are all alike, since webdataset shuffles by the clock. The script crashes at the end of a shard."""
     with import_module("webdataset").TarWriter(str(folder / "shard.tar")) as shard:
         picture = min(images.glob("instance*.png")).read_bytes()
         sizes = {"original_width": 512, "original_height": 512, "pwatermark": 0.1}
-        for row in range(3):
+        for row in range(1100):
             shard.write({"__key__": str(row), "png": picture, "txt": "a toy", "json": json.dumps(sizes)})
 
 

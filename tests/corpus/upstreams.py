@@ -25,13 +25,16 @@ CANNOT_RUN = {
     "research/lora/*": "it leaves its UNet on the CPU, and its --use_peft needs a peft older than 0.5",
     "research/onnxruntime/*": "it needs ONNX Runtime's training build",
     "*/train_cosmos_predict25_lora": "it has no way to resume, and the census runs it",
+    "v0.2[2-7].*/train_text_to_image_lora_prior": "it fixes its LoRA's width at the released prior's 2048",
     "v0.24.0/train_text_to_image_lora": "it leaves its adapter on the CPU, and so crashes on a GPU",
     "v0.31.0/train_controlnet_sd3": "its own release cannot make a ControlNet of a transformer",
     "v0.32.0/train_control_lora_flux": "it needs a newer peft than the other scripts of its time run on",
     "v0.21.0/train_instruct_pix2pix_sdxl": "its parser does not build, since a flag's type is the string 'choice'",
 }
-# Early versions end by drawing pictures, even without a prompt for them.
-FLAGS = {"train_text_to_image_lora": "--num_validation_images=0"}
+FLAGS = {
+    "*/train_text_to_image_lora": "--num_validation_images=0",  # early versions draw pictures even without a prompt
+    "v0.2[012].*/train_custom_diffusion": "--no_safe_serialization",  # their library cannot save its layers otherwise
+}
 
 
 class Version(NamedTuple):
@@ -50,8 +53,9 @@ def released_versions():
         present = git(repository_of(commit), "--git-dir=.", "ls-tree", "-r", "--name-only", commit, "examples")
         for path in sorted(filter(target.audits, set(present.splitlines()).intersection(target.paths))):
             text = git_bytes(repository_of(commit), b"", "--git-dir=.", "cat-file", "blob", f"{commit}:{path}")
-            spec = run("resume", FLAGS.get(Path(path).stem, ""))
-            version = Version(f"{tag}/{Path(path).stem}", path, {Path(path).name: text}, tag, spec)
+            name = f"{tag}/{Path(path).stem}"
+            spec = run("resume", " ".join(flags for glob, flags in FLAGS.items() if fnmatchcase(name, glob)))
+            version = Version(name, path, {Path(path).name: text}, tag, spec)
             versions.setdefault(version_digest(text), version)
     return list(versions.values())
 

@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
-import sys
 import tempfile
 from contextlib import closing
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from diffmend_plugins.harness.forkserver import ask_for_gpu
-from diffmend_plugins.harness.worker import Refusal, Tell, serve
+from diffmend_plugins.audit.refusals import check_environment, chosen_among
+from diffmend_plugins.harness.worker import Tell, serve
 
 _NEEDS = ("torch", "torchvision", "transformers", "accelerate", "PIL")
 
 
 def work(order: dict[str, Any], tell: Tell) -> None:
-    missing = ", ".join(name for name in _NEEDS if find_spec(name) is None)
-    if missing:
-        raise Refusal(f"{sys.executable} lacks {missing}; name your training environment's Python with --python")
-    if order["on_gpu"] and not ask_for_gpu():
-        raise Refusal(f"the torch of {sys.executable} finds no CUDA GPU; leave --gpu out, or use --pretend-gpu")
+    check_environment(order, _NEEDS)
     from diffmend_plugins.audit import own_run
     from diffmend_plugins.audit.auditor import LIMIT, Auditor
     from diffmend_plugins.audit.discovery import scenarios_of
@@ -31,9 +25,7 @@ def work(order: dict[str, Any], tell: Tell) -> None:
     known = {}
     for origin in order["all_origins"]:  # a scenario may be one of another worker's scripts alone
         known.update({name: each.about for name, each in scenarios_of(origin).items()})
-    for name in set(order["scenarios"]).difference(known):
-        raise Refusal(f"there is no scenario '{name}'; there are {', '.join(known)}")
-    chosen = {name: about for name, about in known.items() if name in (order["scenarios"] or known)}
+    chosen = chosen_among(known, order)
     tell(scenarios={own_run.NAME: own_run.ABOUT} if order["command"] else chosen)
     with tempfile.TemporaryDirectory(prefix="diffmend-audit-") as scratch:
         folders = [Path(folder) for folder in order["path"]]

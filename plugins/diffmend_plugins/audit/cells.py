@@ -7,7 +7,7 @@ judge leaves a *gap*, and a cell with a gap is never ok.
 from __future__ import annotations
 
 import hashlib
-from typing import Any
+from typing import Any, Sequence
 
 from diffmend_plugins.audit.checks import JOB, STEPS, Check, ObservedJob, ObservedSteps, Verdict
 from diffmend_plugins.audit.discovery import all_checks
@@ -36,7 +36,12 @@ def judged(seen: ObservedSteps) -> dict[str, Any]:
 def judged_job(seen: ObservedJob) -> dict[str, Any]:
     if not seen.unbroken.steps:
         return unjudged(NOT_MEASURED, "not measured: no optimizer of torch made a step")
-    verdicts = [(check, check.judge(seen)) for check in all_checks() if JOB in check.judges]
+    return judged_by([check for check in all_checks() if JOB in check.judges], seen)
+
+
+def judged_by(checks: Sequence[Check], seen: Any) -> dict[str, Any]:
+    """`seen` is a job, as these checks take it."""
+    verdicts = [(check, check.judge(seen)) for check in checks]
     saved = hashlib.sha1(str(sorted(seen.ranks[0].saved.items())).encode()).hexdigest()
     return {**_cell(verdicts, _gaps(verdicts), rows=0), "saved": saved}
 

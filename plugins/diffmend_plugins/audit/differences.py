@@ -69,7 +69,10 @@ def compare(before: Outcome | Stop, after: Outcome | Stop) -> dict[str, Any]:
         if before.is_crash and isinstance(after, Stop) and after.is_refusal:
             return {**found, "cured": [before.text]}
         if isinstance(after, Stop) or not before.is_crash:
-            return {**found, "gaps": [f"the run before the fixes did not end ({before.text})"]}
+            gap = f"the run before the fixes did not end ({before.text})"
+            if isinstance(after, Stop) and after.text != before.text:
+                gap += f", nor did that after them ({after.text})"
+            return {**found, "gaps": [gap]}
         broken = [f"a new fault: {fault.text}" for fault in after.faults.values()]
         return {**found, "broken": broken, "gaps": list(after.gaps), "cured": [before.text]}
     if isinstance(after, Stop):

@@ -21,6 +21,7 @@ _AT_ANY_SIZE = re.compile("should be the same|same dtype|unsupported ScalarType|
 def last_line(failure: Failure) -> str:
     """Return the error as the last line of its traceback would have it."""
     message = next(iter(failure.message.strip().splitlines()), "")
+    message = re.sub(r"\x1b\[\d+m", "", message)  # torch writes some errors in bold
     if failure.kind == "Unmeasurable":
         return message
     text = f"{failure.kind}: {message}".rstrip(": ")

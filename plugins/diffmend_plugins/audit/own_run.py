@@ -61,7 +61,7 @@ class OwnRun:
             self._given.setdefault("--mixed_precision", ["--mixed_precision", command["mixed_precision"]])
         self._values = dict(defaults)
         for flag, words in self._given.items():
-            self._values[flag] = _value(words)
+            self._values[flag] = value_of(words)
         self.scenario = Scenario(NAME, ABOUT, task=self, ranks=min(int(self._asked_ranks), 2))
 
     def fits(self, scenario: Scenario, options: Collection[str]) -> bool:
@@ -82,7 +82,7 @@ class OwnRun:
     def swapped(self) -> list[dict[str, str]]:
         """Return the swaps for the report. They hold none of the user's values, since one may be a secret."""
         swaps = {**self._fixed, **self._swaps(Path())}
-        told = {flag: _shown(value) for flag, value in swaps.items()}
+        told = {flag: shown(value) for flag, value in swaps.items()}
         for flag in self._given:
             if _why_left_out(flag) and flag not in swaps:
                 told[flag] = f"left out: {_why_left_out(flag)}"
@@ -106,7 +106,7 @@ class OwnRun:
         return swaps
 
 
-def _value(words: Sequence[str]) -> object:
+def value_of(words: Sequence[str]) -> object:
     """The words are `--flag value`, `--flag=value`, or a switch."""
     if not words[-1].startswith("--"):
         return words[-1]
@@ -120,5 +120,5 @@ def _why_left_out(flag: str) -> str:
     return ""
 
 
-def _shown(value: object) -> str:
+def shown(value: object) -> str:
     return "a path of the audit" if isinstance(value, Path) else shlex.quote(str(value))

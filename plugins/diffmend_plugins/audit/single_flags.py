@@ -136,7 +136,6 @@ def unread_flags(script: Path, options: Mapping[str, object]) -> list[str]:
 def cell_of_flags(
     scenario: Scenario, script: Path, options: Mapping[str, object], examine: Callable[[Scenario], dict[str, Any]]
 ) -> dict[str, Any]:
-    """The cell is that of the first run that is not ok, with the text of all such runs."""
     assert scenario.run
     cells = {}
     for run, reference in _runs(options, scenario.run):
@@ -149,6 +148,11 @@ def cell_of_flags(
             "ignored_flags": True,
             "faults": {"ignored_flags": text},
         }
+    return summed_up(cells)
+
+
+def summed_up(cells: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    """Return the cell of the first flag that is not ok, with the text of all such flags."""
     wrong = {flag: cell for flag, cell in cells.items() if cell["state"] != OK}
     if not wrong:
         return {**unjudged(OK, OK), "mark": OK}

@@ -43,7 +43,7 @@ def generate_little() -> None:
             shrunk.add(type(pipeline))
             around(type(pipeline), "__call__", generate)
             # Offloading refuses a machine without a GPU. In old releases, the base class lacks it.
-            if not is_gpu_real():
+            if not is_gpu_real() and hasattr(pipeline, "enable_model_cpu_offload"):
                 around(type(pipeline), "enable_model_cpu_offload", _move)
 
     after(DiffusionPipeline, "register_modules", shrink)

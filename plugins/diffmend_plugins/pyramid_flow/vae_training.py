@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import random
 from contextlib import contextmanager
 from typing import Any, Iterator
 
@@ -27,7 +28,8 @@ def folder_of_stage(args: Any) -> str:
 def skip_batches(batches: Any, count: int) -> None:
     """Moves an `IterLoader` on, without loading what it skips."""
     loader = batches._dataloader
-    passes, read_in_pass = divmod(count, len(loader))
+    passes = (count - 1) // len(loader)  # one that has just ended stays, since the next one draws a random number
+    read_in_pass = count - passes * len(loader)
     batches._epoch += passes
     loader.sampler.set_epoch(batches._epoch if passes else 0)
     rest_of_pass = torch.utils.data.DataLoader(
@@ -38,6 +40,35 @@ def skip_batches(batches: Any, count: int) -> None:
         pin_memory=loader.pin_memory,
     )
     batches.iter_loader = iter(rest_of_pass)
+
+
+def rank_state_file(folder: str, epoch: int) -> str:
+    rank, ranks = torch.distributed.get_rank(), torch.distributed.get_world_size()
+    return os.path.join(folder, "rank_states", f"epoch{epoch}_rank{rank}_of_{ranks}.pt")
+
+
+def save_rank_state(folder: str, epoch: int, scaler: Any) -> None:
+    state = {"format_version": 1, "python": random.getstate(), "torch": torch.get_rng_state()}
+    state["cuda"] = torch.cuda.get_rng_state() if torch.cuda.is_available() else None
+    state["scaler"] = scaler.state_dict() if scaler else None
+    os.makedirs(os.path.join(folder, "rank_states"), exist_ok=True)
+    torch.save(state, rank_state_file(folder, epoch))
+
+
+def load_rank_state(checkpoint: str, epoch: int, scaler: Any) -> None:
+    file = rank_state_file(os.path.dirname(checkpoint), epoch)
+    if not checkpoint or not os.path.exists(file):
+        print(f"WARNING: there is no {file}, so the run goes on with new random numbers")
+        return
+    state = torch.load(file, weights_only=True)
+    if state["format_version"] != 1:
+        raise SystemExit(f"{file} has format {state['format_version']}, and this script reads 1. Update it.")
+    random.setstate(state["python"])
+    torch.set_rng_state(state["torch"])
+    if state["cuda"] is not None and torch.cuda.is_available():
+        torch.cuda.set_rng_state(state["cuda"])
+    if scaler and state["scaler"]:
+        scaler.load_state_dict(state["scaler"])
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -19,6 +20,24 @@ def tiny_vae(channels: int = 16) -> Any:
     sizes = {f"{half}_{name}": value for half in ("encoder", "decoder") for name, value in sizes.items()}
     model = import_module("video_vae").CausalVideoVAE
     return model(encoder_out_channels=channels, decoder_in_channels=channels, **sizes).eval()
+
+
+def narrow_the_perceptual_network() -> None:
+    """Gives VGG 8 channels wherever the VAE's loss reads none, and no classifier. Call it in a forked process only."""
+    models = import_module("torchvision.models")
+    layers = [8, 64, "M", 8, 128, "M", 8, 8, 256, "M", 8, 8, 512, "M", 8, 8, 512]
+    vars(models).update(vgg16=lambda **_: SimpleNamespace(features=models.vgg.make_layers(layers)))
+
+
+def save_vae_and_loss(vae_folder: Path, lpips_file: Path) -> None:
+    """Writes what the VAE's trainer expects as `--model_path` and `--lpips_ckpt`. Call it in a forked process only."""
+    narrow_the_perceptual_network()
+    torch.manual_seed(0)
+    tiny_vae(channels=4).save_pretrained(vae_folder)
+    lpips = import_module("video_vae.modeling_lpips").LPIPS
+    lpips.load_from_pretrained = lambda _: None
+    weights = lpips().state_dict()
+    torch.save({name: each.abs() if "lin" in name else each for name, each in weights.items()}, lpips_file)
 
 
 def save_checkpoint(folder: Path, model_name: str, heads: int = 1) -> None:

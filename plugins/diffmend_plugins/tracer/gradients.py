@@ -8,7 +8,7 @@ from typing import Any
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from diffmend_plugins.tracer.aside import aside
-from diffmend_plugins.tracer.owners import Owners
+from diffmend_plugins.tracer.owners import NO_MODEL, Owners
 from diffmend_plugins.tracer.recorder import digest
 
 
@@ -24,7 +24,10 @@ def gradients_at_steps() -> list[dict[str, str]]:
         steps.append({})
         for group in optimizer.param_groups:
             for weight in group["params"]:
-                steps[-1]["'s ".join(owners.of(weight))] = "" if weight.grad is None else digest(weight.grad)
+                owner, name = owners.of(weight)
+                steps[-1][name if owner == NO_MODEL else f"{owner}'s {name}"] = (
+                    "" if weight.grad is None else digest(weight.grad)
+                )
 
     register_optimizer_step_pre_hook(note)
     return steps

@@ -67,6 +67,15 @@ EDITS = [
         has_fault=False,
     ),
     edit(
+        "average-is-never-saved",
+        "lora-average",
+        "Checkpoints leave the average out, and it starts anew on resuming.",
+        AMUSED,
+        instead("ema.save_pretrained(", "pass"),
+        run=run("lora", "--use_ema"),
+        has_fault=False,
+    ),
+    edit(
         "lora-fused-at-the-end",
         "saved-parts",
         "The LoRA is fused into the model that is saved.",

@@ -82,6 +82,15 @@ EDITS = [
         has_fault=False,
     ),
     edit(
+        "momentum-set-in-main",
+        "momentum",
+        "The momentum is fixed at 0.5, just before the optimizer is built.",
+        VAE_ENTRY,
+        above("optimizer = create_optimizer(", "args.momentum = 0.5"),
+        run=run("--opt sgd"),
+        has_fault=False,
+    ),
+    edit(
         "last-step-is-saved",
         "resumed-step",
         "The checkpoint holds the number of the last step that was made.",

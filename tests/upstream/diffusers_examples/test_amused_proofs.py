@@ -89,3 +89,10 @@ def test_both_models_are_clipped(cell):
 def test_checkpointing_changes_no_weight(cell):
     """Each step gives the weights of a run that keeps its activations."""
     assert_no(cell("seed", switches=("--gradient_checkpointing",)), "other_weights")
+
+
+@pytest.mark.scripts("amused")
+@fails("doesn't match the broadcast shape")
+def test_the_average_of_a_lora_is_resumed(cell):
+    """The run saves the averaged LoRA of one that never stopped."""
+    assert_no(cell("res+lora+ema"), "other_weights")

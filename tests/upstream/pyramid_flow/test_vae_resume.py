@@ -33,7 +33,7 @@ def test_a_checkpoint_resumes(vae, trees, tree):
 def assert_both_stages_train(vae, first_flags, second_flags):
     clips, images = vae.start(first_flags, ranks=2)
     assert (clips.frames, images.frames) == ([17, 17], [1, 1])
-    saved = {file: file.stat().st_mtime_ns for file in vae.output.iterdir()}
+    saved = {file: file.stat().st_mtime_ns for file in vae.output.rglob("*")}
 
     second, other = vae.start(second_flags, ranks=2)
     assert second.frames == [33, 33], "the second stage trained nothing"
@@ -88,6 +88,7 @@ def test_weights_that_are_not_loaded_are_refused(vae):
     ("flags", "ranks"),
     [
         ("--iters_per_epoch 3", 1),
+        pytest.param("--iters_per_epoch 2", 1, marks=pytest.mark.thorough),
         pytest.param("--iters_per_epoch 2 --num_workers 1", 1, marks=pytest.mark.thorough),
         pytest.param(
             "--iters_per_epoch 3 --use_image_video_mixed_training --max_frames 9", 2, marks=pytest.mark.thorough
@@ -95,13 +96,19 @@ def test_weights_that_are_not_loaded_are_refused(vae):
     ],
 )
 def test_a_resumed_run_goes_on_in_its_data(vae, flags, ranks):
-    """Each rank has the rows of a run that never stopped, and no random numbers that the run has had."""
+    """Each rank has the rows and the weights of a run that never stopped. Without its state, it has new noise."""
     flags = f"--epochs 2 --save_ckpt_freq 1 --batch_size 4 --max_frames 1 --seed 3 {flags}"
     flags += " --batch_size 1" if ranks > 1 else ""
     whole = vae.run(flags, ranks=ranks)
     resumed = vae.run(flags, "--resume", vae.output / "checkpoint-0.pth", ranks=ranks, fresh=False)
     half = len(whole[0].rows) // 2
     assert [seen.rows for seen in resumed] == [seen.rows[half:] for seen in whole], "the data was replayed"
+    assert [differing(ours.vae, theirs.vae) for ours, theirs in zip(resumed, whole)] == [[]] * ranks
+
+    shutil.rmtree(vae.output / "rank_states")
+    resumed = vae.run(flags, "--resume", vae.output / "checkpoint-0.pth", ranks=ranks, fresh=False)
+    assert [seen.rows for seen in resumed] == [seen.rows[half:] for seen in whole]
+    assert "goes on with new random numbers" in resumed[0].output
     earlier = {state for seen in whole for state in seen.noise[:half]}
     assert earlier.isdisjoint(state for seen in resumed for state in seen.noise)
 

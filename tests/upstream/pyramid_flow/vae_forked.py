@@ -1,59 +1,22 @@
 """Runs the VAE's real trainer in a forked process, and notes down what it trains on."""
 
-import time
 from importlib import import_module
 from types import SimpleNamespace
 
 import torch
-import torchvision
-from torch.nn.parallel import DistributedDataParallel
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from diffmend_plugins.harness.cpu import multiply_in_float32
-from diffmend_plugins.harness.forkserver import is_gpu_real
-from diffmend_plugins.harness.old_torch import gather_like_nccl
-from diffmend_plugins.harness.spying import after, around
-from diffmend_plugins.tiny.pyramid_flow import tiny_vae
+from diffmend_plugins.harness.plain_ddp import run_ddp_here
+from diffmend_plugins.harness.spying import around
+from diffmend_plugins.tiny.pyramid_flow import narrow_the_perceptual_network
 from diffmend_plugins.watch import hooks
 from tests.upstream.pyramid_flow import forked, watching
 
 GREY_STEP = 6  # between the pictures of two rows
 
 
-def _build_features_alone():
-    """The perceptual loss drops VGG's classifier, which takes seconds to make."""
-    vgg = torchvision.models.vgg
-    torchvision.models.vgg16 = lambda **_: SimpleNamespace(features=vgg.make_layers(vgg.cfgs["D"]))
-
-
-def save_models(vae_folder, lpips_file):
-    _build_features_alone()
-    torch.manual_seed(0)
-    tiny_vae(channels=4).save_pretrained(vae_folder)
-    lpips = import_module("video_vae.modeling_lpips").LPIPS
-    lpips.load_from_pretrained = lambda _: None
-    torch.save(
-        {name: each.abs() if "lin" in name else each for name, each in lpips().state_dict().items()}, lpips_file
-    )
-
-
 def _weights_of(model):
     return {name: each.detach().cpu().clone() for name, each in model.state_dict().items()} if model else {}
-
-
-def _save_time():
-    real_sleep = time.sleep
-    _build_features_alone()
-    time.sleep = lambda seconds: real_sleep(0 if seconds == 2 else seconds)  # upstream's pause after each pass
-
-
-def _on_the_cpu():
-    sends = []
-    multiply_in_float32(["conv2d"])
-    gather_like_nccl()
-    torch.cuda.synchronize = lambda: None
-    around(DistributedDataParallel, "__init__", lambda real, *args, device_ids, **given: real(*args, **given))
-    after(torch.distributed, "isend", lambda work, *_: sends.append(work))  # gloo drops a send that nothing holds
 
 
 def train(path, arguments):
@@ -79,9 +42,8 @@ def train(path, arguments):
         noted = {"rate": groups[0]["lr"], "betas": tuple(groups[0]["betas"]), "gradient": torch.cat(gradients).cpu()}
         seen.updates.append(SimpleNamespace(of="vae" if is_vae else "discriminator", **noted))
 
-    _save_time()
-    if not is_gpu_real():
-        _on_the_cpu()
+    narrow_the_perceptual_network()
+    run_ddp_here()
     around(import_module("video_vae").CausalVideoVAELossWrapper, "forward", forward)
     register_optimizer_step_pre_hook(update)
     with watching.output_into(seen):

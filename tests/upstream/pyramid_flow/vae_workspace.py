@@ -7,6 +7,7 @@ import subprocess
 import cv2
 import numpy
 
+from diffmend_plugins.tiny.pyramid_flow import save_vae_and_loss
 from tests.upstream.pyramid_flow import vae_forked
 
 VAE_ENTRY = "train/train_video_vae.py"
@@ -60,7 +61,7 @@ class VaeWorkspace:
 
 
 def save_models(server, tree, folder):
-    server.run(vae_forked.save_models, folder / "vae", folder / "lpips.pth", folder=tree)
+    server.run(save_vae_and_loss, folder / "vae", folder / "lpips.pth", folder=tree)
     return folder
 
 

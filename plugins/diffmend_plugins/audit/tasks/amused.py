@@ -76,6 +76,7 @@ _JOBS = [
     resumed("res+enc", "resumed with a trained text encoder", ENCODER),
     resumed("res+ema", "resumed with an average of the weights", "--use_ema"),
     resumed("res+lora", "resumed with a LoRA in both models", _LORA, ENCODER, _ENCODER_LORA),
+    resumed("res+lora+ema", "resumed with a LoRA and an average of the weights", _LORA, "--use_ema"),
     shared.RESUME_TWO_RANKS,
     shared.RESUME_ADAM8,
     validating("valid", "validation after each epoch, and what is saved", _VALIDATION),
