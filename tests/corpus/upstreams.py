@@ -26,6 +26,10 @@ CANNOT_RUN = {
     "research/onnxruntime/*": "it needs ONNX Runtime's training build",
     "*/train_cosmos_predict25_lora": "it has no way to resume, and the census runs it",
     "v0.2[2-7].*/train_text_to_image_lora_prior": "it fixes its LoRA's width at the released prior's 2048",
+    "v0.2[67].*/train_text_to_image_lora_decoder": "its own release refuses its attention processors as deprecated",
+    "v0.2[4-7].*/train_lcm_distill_sd*_wds": "its student crashes on the embedding of the guidance scale",
+    "v0.24.0/train_lcm_distill_lora_sd_wds": "it takes four columns from a batch of two",
+    "v0.24.0/train_lcm_distill_lora_sdxl_wds": "it needs a newer peft than the other scripts of its time run on",
     "v0.24.0/train_text_to_image_lora": "it leaves its adapter on the CPU, and so crashes on a GPU",
     "v0.31.0/train_controlnet_sd3": "its own release cannot make a ControlNet of a transformer",
     "v0.32.0/train_control_lora_flux": "it needs a newer peft than the other scripts of its time run on",
@@ -33,7 +37,7 @@ CANNOT_RUN = {
 }
 FLAGS = {
     "*/train_text_to_image_lora": "--num_validation_images=0",  # early versions draw pictures even without a prompt
-    "v0.2[012].*/train_custom_diffusion": "--no_safe_serialization",  # their library cannot save its layers otherwise
+    "v0.2[0-8].*/train_custom_diffusion": "--no_safe_serialization",  # their library cannot save its layers otherwise
 }
 
 
@@ -45,18 +49,23 @@ class Version(NamedTuple):
     run: object
 
 
+def _blob(commit, path):
+    return git_bytes(repository_of(commit), b"", "--git-dir=.", "cat-file", "blob", f"{commit}:{path}")
+
+
 def released_versions():
     """Each under the first release that has it."""
     target, versions = load_target("diffusers"), {}
     for tag in release_tags(target.pin(None).url):
         commit = fetch_ref(target.pin(None).url, tag)
         present = git(repository_of(commit), "--git-dir=.", "ls-tree", "-r", "--name-only", commit, "examples")
-        for path in sorted(filter(target.audits, set(present.splitlines()).intersection(target.paths))):
-            text = git_bytes(repository_of(commit), b"", "--git-dir=.", "cat-file", "blob", f"{commit}:{path}")
+        present = set(present.splitlines())
+        for path in sorted(filter(target.audits, present.intersection(target.paths))):
+            helper = f"{Path(path).parent}/discriminator.py"  # which VQGAN imports
+            files = {Path(each).name: _blob(commit, each) for each in (path, helper) if each in present}
             name = f"{tag}/{Path(path).stem}"
             spec = run("resume", " ".join(flags for glob, flags in FLAGS.items() if fnmatchcase(name, glob)))
-            version = Version(name, path, {Path(path).name: text}, tag, spec)
-            versions.setdefault(version_digest(text), version)
+            versions.setdefault(version_digest(files[Path(path).name]), Version(name, path, files, tag, spec))
     return list(versions.values())
 
 

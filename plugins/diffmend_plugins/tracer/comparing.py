@@ -12,6 +12,7 @@ from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 import torch
 from diffusers import AutoencoderKL
+from diffusers.schedulers.scheduling_utils import SchedulerOutput
 from PIL import Image
 from torch import Tensor
 from torch.utils._pytree import tree_map
@@ -60,6 +61,7 @@ def compared(
     arguments = _arguments(capture, options, data)
     try:
         pipeline = _pipeline(capture.model, options, base, output)
+        arguments.update(capture.model.fit_pipeline(pipeline, base, _first_picture(data)))
         draw = _drawer(capture, pipeline, arguments)
         first = draw(None)
         clean = [_clean_latent(step, first, pipeline.scheduler) for step in steps]
@@ -105,8 +107,13 @@ def _arguments(capture: Capture, options: Mapping[str, Any], data: TracerData) -
     if data.sources:
         arguments[capture.model.source_argument] = Image.open(data.source_path(name))
     if data.frames:
-        arguments.update(num_frames=data.frames, image=data.frames_of(name)[0])
+        arguments.update(num_frames=data.frames, image=_first_picture(data))
     return arguments
+
+
+def _first_picture(data: TracerData) -> Any:
+    (name,) = data.expected
+    return data.frames_of(name)[0] if data.frames else Image.open(data.path(name))
 
 
 def _pixels(data: TracerData) -> Tensor:
@@ -145,7 +152,7 @@ def _drawer(capture: Capture, pipeline: Any, arguments: Mapping[str, Any]) -> An
 
     def end_step(_: Any, prediction: Tensor, timestep: Any, sample: Tensor, **__: Any) -> Any:
         state["sign"] = float(prediction.mean().sign())
-        return (sample if state["end"] is None else state["end"].reshape(sample.shape),)
+        return SchedulerOutput(sample if state["end"] is None else state["end"].reshape(sample.shape))
 
     def decode(_: Any, latents: Tensor, **__: Any) -> None:
         raise _Decoding(latents)

@@ -54,6 +54,8 @@ class Model:
     source_axis: int = 0  # without a guide, the source is the second half of a row's latents along this axis
     load: Callable[[Path, Path], Any] | None = None  # the pipeline for an output and its base, unless it is theirs
     source_argument: str = "image"  # of that pipeline
+    # Gives a pipeline without a `vae` one. Returns the arguments, beyond a prompt, with which it draws the given picture.
+    fit_pipeline: Callable[[Any, Path, Any], Mapping[str, Any]] = lambda pipeline, base, picture: {}
     known_by: Any = None  # the class that its scripts name, if that is not the denoiser
     frame_rate: int = 0  # at which its videos play
     has_squared_error: bool = True  # without one, neither a row's weight nor its target can be read off the loss

@@ -8,6 +8,7 @@ import pytest
 
 from diffmend.planning import likeliest
 from diffmend_plugins.audit.auditor import Unfit
+from diffmend_plugins.audit.discovery import scenarios_of
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS, STEPS
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
@@ -54,6 +55,22 @@ def planted(trees, auditor, tmp_path):
 def test_a_planted_fault_is_reported(auditor, planted, name, scenario, old, new, state, text):
     cell = auditor.cell(planted(name, old, new), SCENARIOS[scenario])
     assert (cell["state"], bool(re.search(text, cell["text"]))) == (state, True), cell["text"]
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "text"),
+    [
+        ("decoder", '{"image_embeds": image_embeds}', '{"image_embeds": 2 * image_embeds}', "the image's embedding"),
+        ("decoder", "target = noise", "target = latents", "does not ask for epsilon"),
+        ("prior", "(image_embeds - clip_mean) / clip_std", "image_embeds / clip_std", "the image's latent"),
+    ],
+)
+def test_kandinsky_is_held_against_its_pipelines(auditor, trees, tmp_path, name, old, new, text):
+    origin = f"train_text_to_image_{name}.py"
+    script = (trees.patched / "examples/kandinsky2_2/text_to_image" / origin).read_text()
+    assert old in script
+    (tmp_path / "mine.py").write_text(script.replace(old, new))
+    assert text in auditor.cell(auditor.subject(tmp_path / "mine.py", origin), scenarios_of(origin)["infer"])["text"]
 
 
 def test_a_hanging_script_is_stopped(auditor, planted, monkeypatch):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Mapping
 
 import torch
 from diffusers import AmusedPipeline, AmusedScheduler, UVit2DModel, VQModel
-from diffusers.loaders import AmusedLoraLoaderMixin
 from transformers import CLIPTextModelWithProjection
 
 from diffmend_plugins.tiny.parts import save_index, tiny_vae
@@ -49,7 +49,7 @@ def _load(output: Path, base: Path) -> Any:
     if (output / "text_encoder").is_dir():
         pipeline.text_encoder = CLIPTextModelWithProjection.from_pretrained(output / "text_encoder")
     if (output / "pytorch_lora_weights.safetensors").exists():
-        loader = AmusedLoraLoaderMixin
+        loader = import_module("diffusers.loaders").AmusedLoraLoaderMixin  # which releases up to 0.29 lack
         weights, alphas, metadata = loader.lora_state_dict(output, return_lora_metadata=True)
         for part in {name.partition(".")[0] for name in weights}:
             getattr(loader, f"load_lora_into_{part}")(weights, alphas, getattr(pipeline, part), metadata=metadata)

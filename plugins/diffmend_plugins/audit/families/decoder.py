@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Mapping
 
 from diffusers import AutoPipelineForText2Image, DiffusionPipeline, UNet2DConditionModel, VQModel
 
@@ -39,12 +39,30 @@ def load(output: Path, base: Path) -> Any:
     return pipeline
 
 
+def _read(given: Mapping[str, Any]) -> Inputs:
+    """Under guidance, the last row is the one that is told of the picture."""
+    others = {"the image's embedding": given["added_cond_kwargs"]["image_embeds"][-1]}
+    return Inputs(given["sample"], [], given["timestep"], others=others)
+
+
+def embedding_of(picture: Any, prior: Any) -> Any:
+    """`prior` is that pipeline."""
+    return prior.image_encoder(prior.image_processor(picture, return_tensors="pt").pixel_values).image_embeds.detach()
+
+
+def _fit_pipeline(pipeline: Any, base: Path, picture: Any) -> dict[str, Any]:
+    pipeline.vae = pipeline.movq
+    embedding = embedding_of(picture, DiffusionPipeline.from_pretrained(base / OTHER))
+    return {"image_embeds": embedding, "negative_image_embeds": 0 * embedding}
+
+
 MODEL = Model(
     _save,
     VQModel,
     UNet2DConditionModel,
-    lambda given: Inputs(given["sample"], [], given["timestep"]),
+    _read,
     flags=lambda folder: {DECODER: folder, PRIOR: folder / OTHER},
     load=load,
+    fit_pipeline=_fit_pipeline,
     before_running=_cast_like_cuda,
 )

@@ -87,7 +87,8 @@ class Trainer:
         if not data.folder.exists():
             data.write()
         output = Path(tempfile.mkdtemp(dir=self._folder))
-        flags, reference = list(job.flags), []
+        flags = list(job.flags)
+        reference: list[VaeLog] = []
         if job.reference is not None:
             earlier, reference = self._once(job.reference, job.ranks, data)
             if job.resumes:

@@ -69,7 +69,7 @@ def _doubled(seen: Observed) -> Verdict:
 def _wrong_looks(seen: Observed) -> Verdict:
     if seen.data.kind != FORMATS:
         return Verdict(0)
-    upright = set()
+    upright: set[str | None] = set()
     for batch in seen.ranks[0].batches:
         upright.update(seen.data.name_of(row.bottom) for row in batch.rows if row.top > 250)
     wrong = [f"{kind} image" for kind in seen.data.images if kind not in upright]

@@ -6,8 +6,8 @@ from diffmend_plugins.audit.tasks import tabular
 from diffmend_plugins.audit.tasks.tabular import readme
 
 SCENARIOS = tabular.SCENARIOS
-# Kandinsky's models have one kind of scheduler, and no pipeline takes a prompt to the latent of a given image.
-_KANDINSKY = dict.fromkeys(("infer", "v-base", "ends+v", "ends+snr", "ends+snr+v"))
+# Kandinsky's models have one kind of scheduler.
+_KANDINSKY = dict.fromkeys(("v-base", "ends+v", "ends+snr", "ends+snr+v"))
 OWN = {
     "train_text_to_image": readme("--use_ema --center_crop --random_flip --gradient_checkpointing", "fp16"),
     "train_text_to_image_lora": readme("--random_flip --validation_prompt", "fp16"),
