@@ -25,6 +25,7 @@ CANNOT_RUN = {
     "research/lora/*": "it leaves its UNet on the CPU, and its --use_peft needs a peft older than 0.5",
     "research/onnxruntime/*": "it needs ONNX Runtime's training build",
     "*/train_cosmos_predict25_lora": "it has no way to resume, and the census runs it",
+    "*/train_llada2": "it has no way to resume, and the census runs it",
     "v0.2[2-7].*/train_text_to_image_lora_prior": "it fixes its LoRA's width at the released prior's 2048",
     "v0.2[67].*/train_text_to_image_lora_decoder": "its own release refuses its attention processors as deprecated",
     "v0.2[4-7].*/train_lcm_distill_sd*_wds": "its student crashes on the embedding of the guidance scale",

@@ -83,7 +83,7 @@ EDITS = [
     ),
     edit(
         "momentum-set-in-main",
-        "momentum",
+        "other-optimizers",
         "The momentum is fixed at 0.5, just before the optimizer is built.",
         VAE_ENTRY,
         above("optimizer = create_optimizer(", "args.momentum = 0.5"),

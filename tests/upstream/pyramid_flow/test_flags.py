@@ -31,7 +31,7 @@ def test_each_flag_is_read_or_said_to_be_ignored(clips):
     read = read_by(*flags.split())
     clips.annotate(clips.image_rows(16))
     read |= read_by("--task", "t2i", "--load_text_encoder", "--load_vae")
-    read |= {"sp_group_size", "warmup_lr", "load_ema_model", "momentum"}  # each has a proof of its own
+    read |= {"sp_group_size", "warmup_lr", "load_ema_model"}  # each has a proof of its own
     helps, epilog = parser_of(clips)
     named = set(re.findall(r"--(\w+)", epilog or "")) - {"no_pin_mem"}
     assert named == helps.keys() - read, f"nothing reads {', '.join(sorted(helps.keys() - read - named))}"
@@ -51,11 +51,15 @@ def test_the_warm_up_starts_at_its_rate(clips):
 
 
 @pytest.mark.fails_on_stock("AttributeError", "no attribute 'momentum'", at="create_optimizer")
-def test_sgd_has_a_momentum(clips):
-    """It is 0.9 by default."""
-    clips.run(*ONE_STEP, "--epochs", 1, "--opt", "sgd")
-    (state,) = clips.output.glob("checkpoint-*/optimizer.bin")
-    assert {group["momentum"] for group in torch.load(state, weights_only=False)["param_groups"]} == {0.9}
+def test_each_optimizer_makes_a_step(clips):
+    """Those with a momentum have 0.9, and Adam keeps its betas."""
+    settings = {"sgd": ("momentum", 0.9), "rmsprop": ("momentum", 0.9), "adadelta": ("rho", 0.9)}
+    for name, (key, right) in {**settings, "adam": ("betas", (0.5, 0.999))}.items():
+        clips.run(*ONE_STEP, "--epochs", 1, "--opt", name, "--opt_beta1", 0.5)
+        (file,) = clips.output.glob("checkpoint-*/optimizer.bin")
+        saved = torch.load(file, weights_only=False)
+        assert saved["state"]
+        assert {group[key] for group in saved["param_groups"]} == {right}
 
 
 @pytest.mark.fails_on_stock("NotImplementedError", "scheduler linear", at="main")

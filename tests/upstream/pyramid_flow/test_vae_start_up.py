@@ -3,7 +3,6 @@
 import re
 
 import pytest
-import torch
 
 from tests.upstream.failures import failure_of
 from tests.upstream.pyramid_flow import vae_forked, watching
@@ -24,14 +23,6 @@ def test_the_optimizer_has_the_given_betas(vae):
     assert (len(seen.updates), betas) == (2, {(0.5, 0.9)}), f"the betas are {betas}"
 
 
-@pytest.mark.fails_on_stock("AttributeError", "no attribute 'momentum'", at="create_optimizer")
-def test_sgd_trains_the_vae_with_a_momentum(vae):
-    """It is 0.9 by default."""
-    vae.run("--opt sgd")
-    groups = torch.load(vae.output / "checkpoint.pth", weights_only=False)["optimizer"]["param_groups"]
-    assert {group["momentum"] for group in groups} == {0.9}
-
-
 @pytest.mark.fails_on_stock("AssertionError", "^it started at 0.0")
 def test_both_warm_ups_start_at_their_rate(vae):
     """The rates rise from --warmup_lr to --lr and --lr_disc."""
@@ -43,7 +34,7 @@ def test_both_warm_ups_start_at_their_rate(vae):
 @pytest.mark.fails_on_stock("AssertionError", "^nothing reads .*ema_update")
 def test_each_flag_is_read_or_said_to_be_ignored(vae):
     """The help names just the flags that no run reads, and a run warns of those that it gets."""
-    read = {"opt_betas", "warmup_lr", "momentum"}  # each has a proof of its own
+    read = {"opt_betas", "warmup_lr"}  # each has a proof of its own
     for flags in (f"{DISCRIMINATOR} --use_context_parallel --context_size 1 --disc_start 0", IMAGES):
         read |= vae.run(flags, job=vae_forked.flags_read)[0]
     helps, epilog = vae.server.run(watching.flags_of, VAE_ENTRY, folder=vae.tree)[0]

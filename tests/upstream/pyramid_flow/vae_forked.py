@@ -39,7 +39,11 @@ def train(path, arguments):
         groups = optimizer.param_groups
         gradients = [weight.grad.flatten() for group in groups for weight in group["params"]]
         is_vae = any(weight is groups[0]["params"][0] for weight in models[0].vae.parameters())
-        noted = {"rate": groups[0]["lr"], "betas": tuple(groups[0]["betas"]), "gradient": torch.cat(gradients).cpu()}
+        noted = {
+            "rate": groups[0]["lr"],
+            "betas": tuple(groups[0].get("betas", ())),
+            "gradient": torch.cat(gradients).cpu(),
+        }
         seen.updates.append(SimpleNamespace(of="vae" if is_vae else "discriminator", **noted))
 
     narrow_the_perceptual_network()
