@@ -151,6 +151,7 @@ COMMANDS = {
         ),
         (
             "audit --target diffusers --script my_script.py",
+            "audit --target pyramid-flow --checkout my_fork",
             "audit --target diffusers --script my_script.py --compare -- --cache_latents --train_batch_size 2 ...",
         ),
         usage="[--target NAME] [options] [-- FLAGS or COMMAND]",

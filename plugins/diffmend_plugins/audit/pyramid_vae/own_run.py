@@ -39,6 +39,8 @@ def own_job(command: Mapping[str, Any], defaults: Mapping[str, Any]) -> tuple[Jo
     told.update({flag: "left out: it belongs to your real run" for flag in _OF_THE_REAL_RUN if flag in given})
     if start:
         told["--pretrained_vae_weight"] = "the checkpoint of a short run"
+    if command.get("launcher") == "python":
+        told["launcher"] = "torchrun, without which this trainer does not start"
     if ranks != command.get("ranks", 1):
         told["processes"] = str(ranks)
     return job, [{"flag": flag, "now": now} for flag, now in told.items()]
