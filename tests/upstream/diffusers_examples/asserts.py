@@ -1,5 +1,7 @@
 """What the proofs of diffusers' scripts share: how one fails on the stock script, and what it asks of a cell."""
 
+import ast
+
 import pytest
 
 from diffmend_plugins.audit.checks import JOB, STEPS
@@ -23,3 +25,14 @@ def assert_no(cell, *kinds):
     scenario = STEPS if cell["rows"] else JOB
     judging = {check.field for check in all_checks() if scenario in check.judges}
     assert judging.issuperset(kinds), f"{set(kinds) - judging} is not measured in a scenario of the kind {scenario!r}"
+
+
+def assert_each_import_is_used(script):
+    """Upstream's linter refuses a name that a fix has left without a use."""
+    imported, used = set(), set()
+    for node in ast.walk(ast.parse(script.read_bytes())):
+        if isinstance(node, ast.ImportFrom):
+            imported.update(alias.asname or alias.name for alias in node.names)
+        elif isinstance(node, ast.Name):
+            used.add(node.id)
+    assert imported - used == set()

@@ -3,7 +3,7 @@
 import pytest
 
 from diffmend_plugins.audit.discovery import scenarios_of
-from tests.upstream.diffusers_examples import others_forked
+from tests.upstream.diffusers_examples import others_forked, runs_forked
 from tests.upstream.diffusers_examples.asserts import assert_no, fails
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
@@ -29,11 +29,13 @@ def test_a_split_batch_gives_the_same_weights(cell):
 
 @pytest.mark.scripts("amused")
 @fails("pass only one of `prompt`")
-def test_validation_needs_no_prompt_and_changes_no_weight(cell):
+def test_validation_needs_no_prompt_and_changes_no_weight(cell, forked, script):
     """Without a prompt the run goes on. With one, each tracker gets pictures, and the weights stay as they are."""
     assert_no(cell("val+none"), "stuck")
     assert_no(cell("valid"), "wrong_pictures", "other_weights")
     assert_no(cell("valid", switches=("--validation_prompts=a toy", "--report_to=wandb")), "wrong_pictures")
+    settings = forked(runs_forked.tracked_settings, scenarios_of(script)["seed"], "--validation_prompts", "a toy")
+    assert settings["validation_prompts"] == "['a toy']"  # TensorBoard refuses a list
 
 
 @pytest.mark.scripts("amused")

@@ -4,7 +4,7 @@ import pytest
 
 from diffmend_plugins.audit.discovery import scenarios_of
 from tests.upstream.diffusers_examples import others_forked
-from tests.upstream.diffusers_examples.asserts import assert_no, fails
+from tests.upstream.diffusers_examples.asserts import assert_each_import_is_used, assert_no, fails
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
 
@@ -75,7 +75,7 @@ def test_the_rate_is_scaled(cell):
 
 @pytest.mark.scripts("distill_lora_sdxl", "distill_lora_sd_wds")
 @fails("its pipeline does not load")
-def test_the_distilled_lora_loads_whole(cell, forked, auditor, script):
+def test_the_distilled_lora_loads_whole(cell, forked, auditor, tree, script):
     """The pipeline loads each trained layer, from the output and from a checkpoint, and validation draws with them."""
     assert_no(cell("lora_rank", switches=("--lora_rank=4",)), "wrong_adapter", "lost")
     assert_no(cell("valid", reference=None), "wrong_pictures")
@@ -83,6 +83,7 @@ def test_the_distilled_lora_loads_whole(cell, forked, auditor, script):
     arguments = [auditor.model_folder(script)]
     saved, loaded = forked(others_forked.layers_of_a_checkpoint, job, "--checkpointing_steps=1", arguments=arguments)
     assert len(loaded) == saved
+    assert_each_import_is_used(tree / script)
 
 
 @pytest.mark.scripts("distill_lora_sdxl")

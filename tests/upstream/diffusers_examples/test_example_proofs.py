@@ -248,7 +248,7 @@ def test_validation_changes_no_weight(cell, forked, script):
 
 
 @pytest.mark.scripts("inversion")
-@fails("no picture is drawn after step 2|more pictures than were asked for", behind=["last-attention"])
+@fails("no picture is drawn after step 2|more pictures than were", behind=["last-attention", "accumulate-once"])
 def test_validation_comes_when_it_is_due(cell, script):
     """With accumulation, there is one picture after each epoch."""
     assert_no(cell("epochs" if "inversion" in script else "valid", reference=None), "wrong_pictures")

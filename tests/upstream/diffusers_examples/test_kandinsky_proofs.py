@@ -6,18 +6,19 @@ import pytest
 
 from diffmend_plugins.audit.discovery import scenarios_of
 from tests.upstream.diffusers_examples import others_forked
-from tests.upstream.diffusers_examples.asserts import assert_no, fails
+from tests.upstream.diffusers_examples.asserts import assert_each_import_is_used, assert_no, fails
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
 
 
 @pytest.mark.scripts("lora_decoder")
 @fails("unexpected keyword argument 'hidden_size'")
-def test_the_lora_is_trained_and_loads(cell):
+def test_the_lora_is_trained_and_loads(cell, tree, script):
     """It loads at its strength, two ranks share its gradients, and in float16 each picture is drawn with it."""
     assert_no(cell("rank"), "stuck", "wrong_adapter", "lost")
     assert_no(cell("ranks"), "unshared")
     assert_no(cell("fp16", reference=None), "stuck", "wrong_pictures")
+    assert_each_import_is_used(tree / script)
 
 
 @pytest.mark.scripts("lora_prior")

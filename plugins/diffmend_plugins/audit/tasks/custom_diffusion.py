@@ -55,6 +55,7 @@ _REFUSED = job(
 )
 _JOBS = [
     _REFUSED,
+    dreambooth.SCENARIOS["valid"]._replace(images=3, accumulation=2),
     job("no-token", "without --modifier_token, and what is saved", Run((_NO_TOKEN,), reads_output=True)),
     job("r+no-token", "two ranks without --modifier_token", Run((_NO_TOKEN,)), images=4, ranks=2),
     job("attention", "all of cross-attention is trained", Run((_ALL_OF_ATTENTION,), reads_output=True)),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Collection, Mapping
@@ -131,7 +132,8 @@ def _job_values(scenario: Scenario, run: Run, data: TracerData) -> dict[str, obj
     if ADAM8 in run.switches:
         values["--rank"] = 256  # a smaller tensor keeps its state in 32 bits
     if _VALIDATION in run.switches or _FINAL in run.switches:
-        values.update({"--num_validation_images": 1, "--validation_epochs": 1, "--validation_steps": scenario.images})
+        steps = math.ceil(scenario.images / scenario.accumulation)
+        values.update({"--num_validation_images": 1, "--validation_epochs": 1, "--validation_steps": steps})
         if data.sources:
             values["--validation_image"] = data.validation_image
     return values
