@@ -73,6 +73,12 @@ def test_kandinsky_is_held_against_its_pipelines(auditor, trees, tmp_path, name,
     assert text in auditor.cell(auditor.subject(tmp_path / "mine.py", origin), scenarios_of(origin)["infer"])["text"]
 
 
+def test_an_optimizer_of_frozen_weights_is_stuck(auditor, trees):
+    """Loading a checkpoint adds a second adapter there, and freezes the first."""
+    script = trees.stock / "examples/advanced_diffusion_training/train_dreambooth_lora_sd15_advanced.py"
+    assert "frozen weights alone" in auditor.cell(auditor.subject(script), SCENARIOS["resume"])["faults"]["stuck"]
+
+
 def test_a_hanging_script_is_stopped(auditor, planted, monkeypatch):
     subject = planted("lora", BACKWARD, "__import__('time').sleep(1000)")
     monkeypatch.setattr(auditor, "limit", 2)

@@ -14,6 +14,8 @@ def judge(seen: ObservedJob) -> Verdict:
     most = log.options.get("gradient_accumulation_steps", 1)
     if "discr_learning_rate" in log.options and any(step.batches > most for step in log.steps):
         return Verdict(True, "one of the two optimizers skips its step")
+    if not any(log.start):
+        return Verdict(True, "the optimizer holds frozen weights alone")
     for group, start in enumerate(log.start):
         if any(step.rates[group] for step in log.steps) and log.steps[-1].weights[group] == start:
             return Verdict(True, f"no step moves the weights of the optimizer's group {group}")
