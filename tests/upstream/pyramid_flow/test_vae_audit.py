@@ -5,6 +5,7 @@ import shutil
 from contextlib import closing
 
 import pytest
+import torch
 
 from diffmend_plugins.audit.pyramid_vae.auditor import Setting, Trainer, start_server
 from diffmend_plugins.audit.pyramid_vae.jobs import JOBS
@@ -82,6 +83,7 @@ def test_a_command_of_ones_own_is_compared(trees):
 
 
 @thorough
+@pytest.mark.skipif(torch.__version__ < "2.3", reason="one scenario needs float16 on a CPU")
 def test_each_fault_of_the_stock_tree_has_a_cure_and_the_fixes_do_no_harm(trees):
     script = audit(trees.stock, "--compare")
     assert {name: cell["text"] for name, cell in script["patched"].items() if cell["state"] != "ok"} == {}
