@@ -243,7 +243,8 @@ def test_validation_changes_no_weight(cell, forked, script):
     """Each step gives the weights of a run that does not validate, bit for bit."""
     assert_no(cell("valid" if "pix2pix" not in script else "val+drop"), "other_weights")
     if "pix2pix" not in script:
-        job, pipeline = scenarios_of(script)["valid"], "StableDiffusion3ControlNetPipeline"
+        job = scenarios_of(script)["valid"]
+        pipeline = "CogView4ControlPipeline" if "cogview4" in script else "StableDiffusion3ControlNetPipeline"
         assert forked(details_forked.first_validation, job, arguments=[pipeline])["has_own_generator"]
 
 
