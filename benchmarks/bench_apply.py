@@ -131,7 +131,7 @@ def reformatted(folder: Path, functions: int) -> tuple[list[str], Path]:
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
     model = folder / "model.py"
     model.write_text(re.sub(r"step=([0246])", r"step = \1", model.read_text()))
-    return [*command, "revert"], folder
+    return [*APPLY, "revert", *command[len(APPLY) :]], folder
 
 
 def scaling(scratch: Path) -> bool:
