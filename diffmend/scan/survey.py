@@ -114,7 +114,7 @@ class Survey:
     def is_unaudited(self, scripts: Sequence[ScannedScript]) -> bool:
         """Whether one of them is left out of its target's audit, so that few of its faults can be known.
 
-        The files of one program share their fixes, so that does not follow for them.
+        A target that is one program is left out: its patches cover all its files, whichever script is audited.
         """
         audited = {target.name: target for target in self.targets if target.audited and not target.is_one_program}
         return any(each.target in audited and not audited[each.target].audits(each.origin) for each in scripts)

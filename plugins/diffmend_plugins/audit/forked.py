@@ -11,7 +11,6 @@ import random
 import shutil
 import sys
 import time
-from argparse import ArgumentParser
 from importlib import import_module
 from io import BytesIO
 from pathlib import Path
@@ -25,6 +24,7 @@ from accelerate import PartialState
 from safetensors.torch import load_file
 
 from diffmend_plugins.audit.confine import Unmeasurable, confined
+from diffmend_plugins.audit.parsing import defaults_of
 from diffmend_plugins.harness.cpu import autocast_like_cuda, normalise_like_cuda
 from diffmend_plugins.harness.generating import generate_little
 from diffmend_plugins.harness.joining import join_like_cuda
@@ -52,31 +52,12 @@ from diffmend_plugins.tracer.watcher import Watcher
 _MODEL_FLAGS = ("--pretrained_model_name_or_path", "--pretrained_teacher_model")
 
 
-class _Parsed(BaseException):
-    pass
-
-
 def options_of(script: str, scratch: Path, module: str) -> dict[str, object]:
     """Run the script until it parses its arguments, and return the flags that it has, with their defaults."""
     model = import_module(module).MODEL
     if (model.known_by or model.denoiser).__name__.encode() not in Path(script).read_bytes():
         raise Unmeasurable("it names no denoiser that there is a tiny model for")
-
-    def stop(real: Any, parser: ArgumentParser, *args: Any, **kwargs: Any) -> Any:
-        flags = {}
-        for flag, action in parser._option_string_actions.items():
-            flags[flag] = action.default if type(action.default) in (bool, int, float, str) else None
-        if any(flag in flags for flag in (*_MODEL_FLAGS, *model.flags(scratch))):
-            raise _Parsed(flags)
-        return real(parser, *args, **kwargs)
-
-    around(ArgumentParser, "parse_known_args", stop)
-    try:
-        with confined(scratch):
-            run_script(script, [])
-    except _Parsed as parsed:
-        return dict(parsed.args[0])
-    raise Unmeasurable("the script takes no --pretrained_model_name_or_path through argparse")
+    return defaults_of(script, scratch, [*_MODEL_FLAGS, *model.flags(scratch)])
 
 
 def versions() -> dict[str, str]:

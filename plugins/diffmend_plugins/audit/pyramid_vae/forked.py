@@ -19,12 +19,13 @@ from torch import Tensor
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from diffmend_plugins.audit.confine import Unmeasurable, confined
+from diffmend_plugins.audit.parsing import defaults_of
 from diffmend_plugins.audit.pyramid_vae.log import DISCRIMINATOR, VAE, Batch, Update, VaeLog
 from diffmend_plugins.harness.cpu import do_without_cuda, multiply_in_float32, send_cuda_to_cpu
 from diffmend_plugins.harness.forkserver import is_gpu_real
 from diffmend_plugins.harness.plain_ddp import run_ddp_here, scale_losses_briskly
 from diffmend_plugins.harness.scripts import run_script
-from diffmend_plugins.harness.spying import after, around
+from diffmend_plugins.harness.spying import after
 from diffmend_plugins.tiny.pyramid_flow import narrow_the_perceptual_network, save_vae_and_loss
 from diffmend_plugins.tracer.alarms import Alarms
 from diffmend_plugins.tracer.aside import aside
@@ -33,27 +34,12 @@ from diffmend_plugins.tracer.recorder import Recorder, digest
 from diffmend_plugins.tracer.run_log import Look
 
 
-class _Parsed(BaseException):
-    pass
-
-
 def prepare(script: str, scratch: Path, models: Path) -> tuple[dict[str, object], dict[str, str]]:
     """Save the tiny models, and return the script's flags with their defaults, and the libraries' versions."""
-
-    def stop(real: Any, parser: ArgumentParser, *args: Any, **kwargs: Any) -> Any:
-        if "--model_path" in parser._option_string_actions:
-            raise _Parsed({flag: action.default for flag, action in parser._option_string_actions.items()})
-        return real(parser, *args, **kwargs)
-
-    around(ArgumentParser, "parse_known_args", stop)
-    try:
-        with confined(scratch):
-            run_script(script, [])
-    except _Parsed as parsed:
-        models.mkdir()
-        save_vae_and_loss(models / "vae", models / "lpips.pth")
-        return parsed.args[0], {name: str(import_module(name).__version__) for name in ("diffusers", "torch")}
-    raise Unmeasurable("the script takes no --model_path through argparse")
+    defaults = defaults_of(script, scratch, ["--model_path"])
+    models.mkdir()
+    save_vae_and_loss(models / "vae", models / "lpips.pth")
+    return defaults, {name: str(import_module(name).__version__) for name in ("diffusers", "torch")}
 
 
 def watch(script: str, flags: Sequence[object], scratch: Path, logs: Path, ambient: int, on_device: bool) -> VaeLog:

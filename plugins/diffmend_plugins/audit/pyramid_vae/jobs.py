@@ -97,6 +97,7 @@ _JOBS = [
 EACH_FLAG = Job("flags", "each flag alone, with the others at their defaults")
 JOBS = {job.name: job for job in (*_JOBS, EACH_FLAG)}
 
+# --not_add_normalize is left out: it asks for pixels from 0 to 1, which `watch` reports.
 _ALONE = """
     --kl_weight=1 --pixelloss_weight=5 --perceptual_weight=5 --logvar_init=3 --seed=1 --min_lr=0
     --opt_eps=0.1 --weight_decay=0.5 --weight_decay_end=0.5 --ema_update --eval --opt=adam --opt=sgd --opt=rmsprop
