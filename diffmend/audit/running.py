@@ -94,7 +94,8 @@ def run_auditor(module: str, scripts: list[AuditedScript], order: Mapping[str, A
     """Fill in the scripts' cells."""
     shares, parts = _shares(scripts, order)
     what = "Trying the cures on" if scripts[0].wanted else "Auditing"
-    log.info(f"{what} {counted(len(scripts), 'script')}; loading torch comes first")
+    count = len({script.shown for script in scripts})  # a script is there once for each set of cures
+    log.info(f"{what} {counted(count, 'script')}; loading torch comes first")
     orders = []
     for number, share in enumerate(shares):
         own = [_order_for(script) for script in share]
