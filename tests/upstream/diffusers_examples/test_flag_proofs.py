@@ -216,3 +216,10 @@ def test_the_saved_pipeline_is_that_of_the_revision(forked, script):
     flags = ("--save_as_full_pipeline", "--revision=other", "--train_batch_size=1")
     loads = forked(variants_of_pipelines, scenarios_of(script)["plain"], *flags)
     assert [revision for _, revision in loads] == ["other"]
+
+
+@pytest.mark.scripts("cogvideox_lora", "pix2pix_sdxl")
+@fails("Caught \\w+ in DataLoader worker process 0")
+def test_workers_change_no_weight(cell):
+    """With --dataloader_num_workers, each step gives the weights of a run without it."""
+    assert_no(cell("seed", run=Run(("--dataloader_num_workers=1",), "a run without workers")), "other_weights")

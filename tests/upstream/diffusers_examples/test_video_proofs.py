@@ -91,13 +91,6 @@ def test_each_rank_gets_clips_of_any_length(cell):
     assert_no(cell("ranks", flaw="lengths"), "mispaired", "unused", "unshared")
 
 
-@pytest.mark.scripts("cogvideox_lora")
-@fails("Caught \\w+ in DataLoader worker process 0")
-def test_workers_change_no_weight(cell):
-    """With --dataloader_num_workers, each step gives the weights of a run without it."""
-    assert_no(cell("seed", run=Run(("--dataloader_num_workers=1",), "a run without workers")), "other_weights")
-
-
 @pytest.mark.scripts("cogvideox_lora", "predict25_lora")
 @fails("loads the adapter at 1.33 times its trained strength", behind=["lora-keys"])
 def test_the_lora_loads_at_its_strength(cell):
