@@ -72,9 +72,12 @@ class Runner:
 
     def lay_out(self, case, folder):
         """Under another name and on its own, as people keep it."""
+        self.add_helpers(case, folder)
+        return {case.script: shutil.copyfile(self.stock / case.script, folder / COPY)}
+
+    def add_helpers(self, case, folder):
         for helper in (self.stock / case.script).parent.glob("discriminator.py"):  # which VQGAN imports
             shutil.copy(helper, folder)
-        return {case.script: shutil.copyfile(self.stock / case.script, folder / COPY)}
 
     def outcome(self, folder, case):
         (outcome,) = self.outcomes(folder / COPY, case.script, [case.run])

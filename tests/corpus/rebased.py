@@ -48,6 +48,7 @@ def try_rebase(case, runner, scratch):
     if json.loads(done.stdout)["conflicts"]:
         return Result([], ["has a marker", release])
 
+    runner.add_helpers(case, new)
     outcome = runner.outcome(new, case)
     subprocess.run([*APPLY, "revert", new / COPY], capture_output=True, check=True)  # a fix may change the edit's line
     lost = set(text.splitlines()) - set(stock.splitlines()) - set((new / COPY).read_text("utf-8").splitlines())
@@ -57,6 +58,7 @@ def try_rebase(case, runner, scratch):
         return Result([], ["merges and runs", release])
     # The edits were written for the pin, and need not work in an old release.
     with closing(Runner(stock_of("diffusers", release, scratch / "stock"), scratch / "runs")) as of_its_time:
+        of_its_time.add_helpers(case, old)
         if isinstance(of_its_time.outcome(old, case), Stop):
             return Result([], ["did not run before either", release, outcome.text])
     return Result([f"it stops: {outcome.text}"], ["merges", release])
