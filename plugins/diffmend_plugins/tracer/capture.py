@@ -50,12 +50,15 @@ class Capture:
         self._pictures: list[Tensor] = []
         self._guided: Inputs | None = None
         self._noise: Any = None
+        self._loss_scale = 1.0  # a gradient scaler halves it after a step that overflows
         self._named = arguments_of(model.denoiser)
         model.before_comparing()
         after(ArgumentParser, "parse_known_args", self._parsed)
         around(model.denoiser, "forward", self._forward)
         around(model.vae, "encode", self._encode)
         around(Tensor, "backward", self._backward)
+        scaler = getattr(torch.amp, "GradScaler", torch.cuda.amp.GradScaler)
+        after(scaler, "scale", lambda _, own, *__: setattr(self, "_loss_scale", own.get_scale()))
         after(torch, "randn_like", lambda noise, *_: setattr(self, "_noise", noise))
         after(PreTrainedTokenizerBase, "__call__", lambda _, __, *texts: self.texts.extend(map(str, texts[:1])))
         after(
@@ -94,7 +97,7 @@ class Capture:
             if call.guided and self._guide.takes_pixels:
                 pictures = [*pictures, 2 * call.guided.latents.cpu() - 1]
             first_row, weight = _asked(loss, call) if self.model.has_squared_error else (torch.zeros(1), 0.0)
-            self.steps.append(TrainingStep(call, first_row, pictures, weight, later, self._noise))
+            self.steps.append(TrainingStep(call, first_row, pictures, weight / self._loss_scale, later, self._noise))
             self.calls, self._pictures = [], []
         real(loss, *args, **kwargs)
 
