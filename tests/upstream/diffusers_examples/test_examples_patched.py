@@ -22,6 +22,7 @@ from tools.census_file import census
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
 CENSUS = {name: script["stock"] for name, script in census()["scripts"].items() if script["part"] == "families"}
+QUICK_COMMANDS = ("textual_inversion", "train_lcm_distill_sd_wds")
 SCALED, TARGET = "latents = latents * vae.config.scaling_factor", "target = noise\n"
 PLANTS = {
     "another scale": ("train_text_to_image", "infer", SCALED, "pass", r"disagree on the image's latent; .*\[latent-scale]$"),
@@ -212,7 +213,7 @@ def test_scan_lists_a_faulty_scenario_and_no_sound_one(trees, name):
     assert wrong == {}
 
 
-@pytest.mark.parametrize("name", ["textual_inversion", *thorough(*sorted(set(CENSUS) - {"textual_inversion"}))])
+@pytest.mark.parametrize("name", [*QUICK_COMMANDS, *thorough(*sorted(set(CENSUS) - set(QUICK_COMMANDS)))])
 def test_a_command_of_ones_own_is_audited(trees, auditor, name):
     path = path_of(trees, name)
     subject = auditor.subject(trees.patched / path)

@@ -136,7 +136,7 @@ def stand_ins(folder: Path, values: Mapping[str, Any], ranks: int) -> tuple[Trac
     flags["--train_batch_size"] = batch
     if _is_plain_folder(values):
         flags["--max_train_steps"] = shared.EPOCHS * data.instance_images // (batch * ranks)
-    elif not values["--dataset_name"] and values.get("--train_data_dir"):
+    elif values.get("--train_data_dir") and not values["--dataset_name"]:
         flags["--train_data_dir"] = flags.pop("--dataset_name")
     return data, flags
 
