@@ -183,7 +183,7 @@ def tree(request, trees, side, pin, first_crashes):
     mark = request.node.get_closest_marker("fails_on_stock")
     options = mark.kwargs if mark else {}
     if side == "left_out":
-        gone = [_patch_led_by(request.node).name, *options.get("leaves", ())]
+        gone = [_patch_left_out(request.node, script).name, *options.get("leaves", ())]
         return trees.with_just([each.patch.name for each in trees.plan.outcomes if each.patch.name not in gone])
     own = [patch.name for patch in patches_naming(request.node)]
     behind = [*options.get("behind", ()), *(name for name in first_crashes if name not in own)]
@@ -215,6 +215,12 @@ def _patch_led_by(item):
         ),
         None,
     )
+
+
+def _patch_left_out(item, script):
+    """Patches may share a proof for different scripts, and the one that it leads may not touch this script."""
+    patches = [_patch_led_by(item), *patches_naming(item)]
+    return next(patch for patch in patches if script in (None, *scripts_of(item, patch)))
 
 
 def _expected_failure(item, trees):
