@@ -9,6 +9,7 @@ import pytest
 
 from diffmend.watch import Logs, check_texts
 from diffmend_plugins.audit.discovery import scenarios_of
+from diffmend_plugins.audit.forked import in_family
 from diffmend_plugins.harness.forkserver import Failure
 from diffmend_plugins.tracer.run_log import Run
 from tests.upstream.diffusers_examples import watch_forked
@@ -74,7 +75,8 @@ def watched(auditor, tmp_path_factory, tmp_path):
             flags = flags.format(shifted=with_a_shift(subject.model, tmp_path / "model"))
         with auditor.prepared(subject, scenario, epochs=3) as (_, given, _), suppress(*[Failure] * may_crash):
             arguments = str(script), [*given, *flags.split()], tmp_path.parent, logs.folder, scenario.run or Run()
-            auditor.server.run(watch_forked.watched, *arguments, folder=tmp_path, ranks=ranks, on_device=not ranks)
+            call = in_family, subject.module, watch_forked.watched, *arguments
+            auditor.server.run(*call, folder=tmp_path, ranks=ranks, on_device=not ranks)
         logs.read()
         assert [logs.state_of(name) for name in check_texts() if logs.state_of(name).state == "switched off"] == []
         return logs
