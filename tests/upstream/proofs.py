@@ -218,7 +218,7 @@ def _patch_led_by(item):
 
 
 def _patch_left_out(item, script):
-    """Patches may share a proof for different scripts, and the one that it leads may not touch this script."""
+    """Of the patches that share this proof, the one that it proves in this script."""
     patches = [_patch_led_by(item), *patches_naming(item)]
     return next(patch for patch in patches if script in (None, *scripts_of(item, patch)))
 
