@@ -13,7 +13,7 @@ from diffmend.verify.proving import proofs_of
 from diffmend_plugins.audit.tasks.dreambooth import SCENARIOS
 from tests.engine.project import diffmend
 from tests.upstream.diffusers_examples import dreambooth_forked
-from tests.upstream.diffusers_examples.releases import assert_passes_ruff
+from tests.upstream.diffusers_examples.releases import assert_passes_ruff, other_libraries
 from tests.upstream.matrix import thorough
 
 pytestmark = pytest.mark.target("diffusers", one_pin=True)
@@ -204,6 +204,18 @@ def test_the_patches_fit_other_commits(release):
     assert [unit.detail for unit in trees.plan.conflicts] == []
     assert len(trees.plan.writes) >= 18
     assert_passes_ruff(trees)
+
+
+@pytest.mark.thorough
+def test_flags_that_train_the_text_encoder_name_their_cure_on_the_newest_libraries(trees, tmp_path, monkeypatch):
+    """The scenario's name does not say that one of its flags comes with --train_text_encoder."""
+    if not other_libraries("newest"):
+        pytest.skip("needs the second set of libraries that ci/environment installs")
+    monkeypatch.setenv("PYTHONPATH", str(*other_libraries("newest")))
+    audit = ["audit", "--target", "diffusers", "--checkout", trees.stock, "--out", tmp_path, "--json"]
+    (script,) = json.loads(diffmend(*audit, "--script", "lora_sdxl", "--scenario", "flags").out)["scripts"]
+    assert "names of the text encoder lack text_model" in script["cells"]["flags"]["text"]
+    assert "clip-names" in script["cells"]["flags"]["cures"]
 
 
 @pytest.mark.thorough
