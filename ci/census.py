@@ -13,6 +13,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -78,6 +79,11 @@ def cells_of(report: Report) -> dict[tuple[str, str], Any]:
     return cells
 
 
+def without_clip_level(weights: dict[str, str]) -> list[tuple[str, str]]:
+    """From transformers 5.6 on, a stock script saves names without `text_model`, and `clip-names` puts it back."""
+    return sorted((re.sub(r"text_model[._]", "", name), digest) for name, digest in weights.items())
+
+
 def compare_weights(scripts: list[Any], stock: Path, patched: Path, applied: Report) -> dict[str, bool]:
     """For each sound stock run of a script that was patched, whether it kept its weights."""
     results = {}
@@ -96,8 +102,8 @@ def compare_weights(scripts: list[Any], stock: Path, patched: Path, applied: Rep
                     scenario = scenario._replace(images=4)
                     cell = auditor.cell(before, scenario)
                 if cell["state"] == "ok":
-                    weights = auditor.weights(before, scenario)
-                    results[f"{script['name']} {name}"] = bool(weights) and weights == auditor.weights(after, scenario)
+                    old, new = (without_clip_level(auditor.weights(each, scenario)) for each in (before, after))
+                    results[f"{script['name']} {name}"] = bool(old) and old == new
     return results
 
 
